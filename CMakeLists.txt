@@ -41,6 +41,7 @@ file(GLOB graph_sources CONFIGURE_DEPENDS compiler/graph/*.cc)
 add_library(matchstick_graph STATIC ${graph_sources})
 compile_by_folder(matchstick_graph)
 target_link_libraries(matchstick_graph PUBLIC absl::flat_hash_set absl::status absl::strings nlohmann_json::nlohmann_json)
+add_subdirectory(compiler)
 
 set(templates launcher_templates/minifier_launcher.py launcher_templates/repro.py.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${templates})

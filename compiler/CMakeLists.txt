@@ -1,0 +1,26 @@
+# Shape rules, which the minifier links too.
+file(GLOB fake_sources CONFIGURE_DEPENDS symbolic/*.cc fake/*.cc)
+add_library(matchstick_fake STATIC ${fake_sources})
+compile_by_folder(matchstick_fake)
+target_link_libraries(matchstick_fake PUBLIC matchstick_graph)
+set_target_properties(matchstick_graph matchstick_fake PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+foreach(prelude scalars cpu vectors cuda threads)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codegen/prelude/${prelude}.inc)
+  file(READ codegen/prelude/${prelude}.inc PRELUDE_${prelude})
+endforeach()
+configure_file(codegen/preludes.h.in ${PROJECT_BINARY_DIR}/generated/compiler/codegen/preludes.h @ONLY)
+
+# All but runtime/, which links LibTorch and so is built on the user's machine, for the user's torch. The headers that
+# it includes from here use the standard library alone.
+file(GLOB compiler_sources CONFIGURE_DEPENDS guards/*.cc passes/*.cc loops/*.cc codegen/*.cc codegen/*/*.cc driver/*.cc)
+add_library(matchstick_compiler SHARED ${compiler_sources})
+compile_by_folder(matchstick_compiler)
+target_include_directories(matchstick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_compile_options(matchstick_compiler PRIVATE -fno-semantic-interposition)
+target_link_libraries(matchstick_compiler PRIVATE matchstick_fake absl::flat_hash_map absl::inlined_vector Boost::headers
+                                                  Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(matchstick_compiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS matchstick_compiler DESTINATION matchstick/native)
+install(DIRECTORY . DESTINATION matchstick/native/include/compiler FILES_MATCHING PATTERN *.h REGEX "runtime/.*\\.cc$")

@@ -1,0 +1,222 @@
+// The loops are the kept axes and then the reduced ones, with the vectors along whichever is innermost in memory. The
+// outer kept axes are counted as one, to be shared among threads. Each instruction stands in the outermost loop it can.
+#include "compiler/codegen/cpu/emitter.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "compiler/codegen/cpu/statements.h"
+#include "compiler/loops/phases.h"
+
+namespace matchstick::compiler {
+namespace {
+
+// Enough items to share evenly among many threads.
+constexpr int64_t kEnoughItems = 256;
+// The elements of an item, where the innermost axis must be shared too.
+constexpr int64_t kBlock = 2048;
+// In vectors.
+constexpr int64_t kLongestPlainSum = 128;
+constexpr int64_t kLongestRowOnStack = 512;
+constexpr int64_t kCostlyWork = 8;
+
+class CpuEmitter {
+ public:
+  CpuEmitter(const Kernel& kernel, const Shapes& shapes, const Isa& isa, bool vectorised)
+      : kernel_(kernel),
+        source_(kernel),
+        statements_(kernel, source_, isa, vectorised),
+        phases_(kernel),
+        innermost_(static_cast<int>(kernel.axes.size()) - 1) {
+    for (const bool reduced : {false, true}) {
+      kept_ = static_cast<int>(loops_.size());
+      for (int axis = 0; axis <= innermost_; ++axis) {
+        if (kernel.axes[axis].reduced == reduced) loops_.push_back(axis);
+      }
+    }
+    PlaceInstructions();
+    for (; shared_ < kept_ && loops_[shared_] != innermost_ && shapes.Hint(items_) < kEnoughItems; ++shared_)
+      items_ = items_ * kernel.axes[loops_[shared_]].extent;
+    if (shared_ < kept_ && loops_[shared_] == innermost_ && shapes.Hint(items_) < kEnoughItems) {
+      const int64_t block = kernel.Reduces() ? statements_.lanes() : kBlock;
+      if (source_.Steps(innermost_, block) != 1) block_ = block;
+      items_ = items_ * source_.Steps(innermost_, block);
+    }
+  }
+
+  Launch Emit() {
+    DeclareKeptRows();
+    WriteRowLevel(0, 0, 0);
+    source_.Open("for (Index item = begin; item < end; ++item)");
+    source_.Decode("item", {loops_.begin(), loops_.begin() + shared_ + static_cast<int>(block_ > 0)},
+                   std::max<int64_t>(block_, 1), block_ > 0 ? "start" : "");
+    WriteRowLevel(0, 1, shared_);
+    for (int loop = shared_; loop < kept_; ++loop) {
+      OpenLoop(loops_[loop]);
+      WriteRowLevel(0, loop + 1, loop + 1);
+    }
+    for (int walk = 0; walk < phases_.count(); ++walk) {
+      WriteWalk(walk);
+      WriteRowLevel(walk + 1, 0, kept_);
+    }
+    for (int i = 0; i < std::ssize(kernel_.code); ++i) {
+      if (kernel_.code[i].stores() && !phases_.per_element[i]) statements_.Write(i);
+    }
+    for (int loop = shared_; loop <= kept_; ++loop) source_.Close();
+
+    Launch launch = source_.Finish(Function());
+    int64_t cost = 0;
+    for (const Instruction& instruction : kernel_.code) cost += instruction.is_costly() ? kCostlyWork : 1;
+    launch.items = items_;
+    launch.work = kernel_.Scatters() ? 0 : kernel_.Rows() * kernel_.RowLength() * cost;
+    return launch;
+  }
+
+ private:
+  // An instruction's depth is the number of loops around it.
+  void PlaceInstructions() {
+    for (size_t i = 0; i < kernel_.code.size(); ++i) {
+      const Instruction& instruction = kernel_.code[i];
+      int depth = 0;
+      for (int loop = 0; loop <= innermost_; ++loop) {
+        if (Mentions(instruction.index, Atom::Kind::kAxis, loops_[loop])) depth = loop + 1;
+      }
+      for (const int input : Inputs(instruction)) depth = std::max(depth, depths_[input]);
+      depths_.push_back(instruction.reduces() ? kept_ : depth);
+      if (depth <= innermost_ || statements_.lanes() == 1 || !statements_.IsVector(static_cast<int>(i)))
+        phases_.worth_keeping[i] = false;
+    }
+    phases_.Plan(kernel_);
+  }
+
+  Expr StepsInRow() const {
+    Expr steps = 1;
+    for (int loop = kept_; loop <= innermost_; ++loop) {
+      const int64_t step = loops_[loop] == innermost_ ? statements_.lanes() : 1;
+      steps = steps * FloorDiv(kernel_.axes[loops_[loop]].extent + step - 1, step);
+    }
+    return steps;
+  }
+
+  bool RowIsWithin(int64_t steps) const { return StepsInRow().is_constant() && StepsInRow().constant() <= steps; }
+
+  void DeclareKeptRows() {
+    for (int i = 0; i < std::ssize(kernel_.code); ++i) {
+      if (!phases_.kept[i]) continue;
+      const std::string type = statements_.VectorType(kernel_.code[i].dtype);
+      if (RowIsWithin(kLongestRowOnStack)) {
+        source_.Line(type, " kept", i, "[", source_.Index(StepsInRow()), "];");
+        continue;
+      }
+      source_.Line("const Row<", type, "> kept", i, "(", source_.Index(StepsInRow()), ");");
+      source_.Line("if (kept", i, ".memory == nullptr) return report_no_memory(errors);");
+    }
+  }
+
+  void OpenLoop(int axis) {
+    const std::string variable = absl::StrCat("i", axis);
+    const int lanes = axis == innermost_ ? statements_.lanes() : 1;
+    const bool blocked = axis == innermost_ && block_ > 0;
+    const std::string end = source_.Index(source_.End(axis));
+    source_.Open("for (Index ", variable, " = ", blocked ? "start" : "0", "; ", variable, " < ",
+                 blocked ? absl::StrCat("least(start + ", block_, ", ", end, ")") : end, "; ",
+                 lanes == 1 ? "++" + variable : absl::StrCat(variable, " += ", lanes), ")");
+    if (axis == innermost_ && statements_.ragged())
+      source_.Line("const int n = least(", lanes, ", ", end, " - ", variable, ");");
+  }
+
+  void WriteRowLevel(int ready, int least_depth, int most_depth) {
+    for (int i = 0; i < std::ssize(kernel_.code); ++i) {
+      const Instruction& instruction = kernel_.code[i];
+      if (phases_.per_element[i] || instruction.stores() || instruction.reduces() || phases_.ready[i] != ready)
+        continue;
+      if (depths_[i] >= least_depth && depths_[i] <= most_depth) statements_.Write(i);
+    }
+  }
+
+  void WriteWalk(int walk) {
+    const std::vector<int>& members = phases_.walks[walk];
+    const bool vectors = statements_.lanes() > 1;
+    const bool across_lanes = vectors && kernel_.axes.back().reduced;
+    const auto identity = [&](const Instruction& each) {
+      return vectors ? statements_.Spread(Source::Identity(each), each.dtype) : Source::Identity(each);
+    };
+    const auto type = [&](const Instruction& each, bool vector) {
+      return vector ? statements_.VectorType(each.dtype) : RegisterType(each.dtype);
+    };
+    const auto each_member = [&](const auto& wanted, const auto& write) {
+      for (const int i : members) {
+        if (wanted(kernel_.code[i])) write(i, kernel_.code[i]);
+      }
+    };
+    const auto reduces = std::mem_fn(&Instruction::reduces);
+
+    each_member(reduces, [&](int i, const Instruction& each) {
+      source_.Line(Source::Accumulator(each, !RowIsWithin(kLongestPlainSum)), "<", type(each, vectors), "> total", i,
+                   "{", identity(each), "};");
+    });
+    const bool counts = std::ranges::any_of(members, [&](int i) { return phases_.kept[i]; });
+    const std::string step = absl::StrCat("step", walk);
+    if (counts) source_.Line("Index ", step, " = 0;");
+    for (int loop = kept_; loop <= innermost_; ++loop) {
+      OpenLoop(loops_[loop]);
+      each_member([](const Instruction& each) { return !each.reduces() && !each.stores(); },
+                  [&](int i, const Instruction& each) {
+                    if (depths_[i] != loop + 1) return;
+                    if (phases_.kept[i] && phases_.first_walk[i] < walk)
+                      return source_.Line("const ", type(each, true), " v", i, " = kept", i, "[", step, "];");
+                    statements_.Write(i);
+                    if (phases_.kept[i]) source_.Line("kept", i, "[", step, "] = v", i, ";");
+                  });
+    }
+    each_member(reduces, [&](int i, const Instruction& each) {
+      const std::string value = vectors ? statements_.Spread(each.operands[0]) : source_.Name(each.operands[0]);
+      source_.Line("total", i, ".add(",
+                   across_lanes && statements_.ragged()
+                       ? absl::StrCat("first_lanes(n, ", value, ", ", identity(each), ")")
+                       : value,
+                   ");");
+    });
+    each_member(std::mem_fn(&Instruction::stores), [&](int i, const Instruction& /*store*/) { statements_.Write(i); });
+    if (counts) source_.Line("++", step, ";");
+    for (int loop = kept_; loop <= innermost_; ++loop) source_.Close();
+    each_member(reduces, [&](int i, const Instruction& each) {
+      source_.Line("const ", type(each, statements_.IsVector(i)), " v", i, " = ",
+                   across_lanes ? absl::StrCat("fold(total", i, ");") : absl::StrCat("total", i, ".result();"));
+    });
+  }
+
+  std::string Function() const {
+    std::string text = absl::StrJoin(statements_.declarations(), "\n");
+    absl::StrAppend(
+        &text, text.empty() ? "" : "\n",
+        "extern \"C\" void NAME(void* const* buffers, const Index* sizes, Index begin, Index end, Errors errors) {\n");
+    for (size_t i = 0; i < source_.pointers().size(); ++i) {
+      const Source::Pointer& pointer = source_.pointers()[i];
+      absl::StrAppend(&text, "  auto* const ", pointer.name, " = static_cast<", pointer.type, ">(buffers[", i, "]);\n");
+    }
+    for (size_t i = 0; i < source_.size_count(); ++i)
+      absl::StrAppend(&text, "  const Index s", i, " = sizes[", i, "];\n");
+    return absl::StrCat(text, source_.text(), "}\n");
+  }
+
+  const Kernel& kernel_;
+  Source source_;
+  Statements statements_;
+  Phases phases_;
+  const int innermost_;
+  std::vector<int> loops_;  // Axes, outermost first.
+  int kept_ = 0;            // How many of the loops are not reduced,
+  int shared_ = 0;          // and how many of those an item fixes.
+  int64_t block_ = 0;       // If not 0, an item also fixes a block of the innermost axis.
+  Expr items_ = 1;
+  std::vector<int> depths_;
+};
+
+}  // namespace
+
+Launch EmitForCpu(const Kernel& kernel, const Shapes& shapes, const Isa& isa, const Gate& gate) {
+  return CpuEmitter(kernel, shapes, isa, !kernel.axes.empty() && gate("vectorisation", kernel.origin)).Emit();
+}
+
+}  // namespace matchstick::compiler

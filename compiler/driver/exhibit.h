@@ -1,0 +1,29 @@
+// Writes down a compilation for people to read, as `matchstick compile` shows it.
+#ifndef MATCHSTICK_COMPILER_DRIVER_EXHIBIT_H_
+#define MATCHSTICK_COMPILER_DRIVER_EXHIBIT_H_
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "compiler/driver/function.h"
+
+namespace matchstick::compiler {
+
+class Exhibit {
+ public:
+  // Without a folder it does nothing.
+  explicit Exhibit(std::filesystem::path folder);
+
+  void AddPass(const std::string& name, const std::function<std::string()>& text);
+  // The guards, the fallbacks, the steps and the kernels. With an architecture, also their cubins.
+  void AddOutcome(const Specialisation& compiled, int architecture) const;
+
+ private:
+  std::filesystem::path folder_;
+  int passes_ = 0;
+};
+
+}  // namespace matchstick::compiler
+
+#endif  // MATCHSTICK_COMPILER_DRIVER_EXHIBIT_H_

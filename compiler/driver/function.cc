@@ -1,0 +1,128 @@
+#include "compiler/driver/function.h"
+
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/codegen/cpu/toolchain.h"
+#include "compiler/codegen/cuda/driver.h"
+#include "compiler/driver/exhibit.h"
+#include "compiler/driver/planning.h"
+#include "compiler/errors.h"
+#include "compiler/passes/passes.h"
+
+namespace matchstick::compiler {
+namespace {
+
+std::vector<Fallback> FallbacksOf(const TypedGraph& graph) {
+  std::vector<Fallback> fallbacks;
+  for (size_t position = 0; position < graph.size(); ++position) {
+    const Facts& facts = graph.facts(position);
+    const SourceLine& source = graph.node(position).source;
+    if (facts.opaque)
+      fallbacks.push_back(
+          {facts.op, facts.why, source.file.empty() ? "" : absl::StrCat(source.file, ":", source.line)});
+  }
+  return fallbacks;
+}
+
+Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Exhibit& exhibit) {
+  Schedule schedule = Lower(graph, options.gate, options.architecture != 0);
+  const auto inspect = [&](const char* pass) {
+    for (const Task& task : schedule.tasks) {
+      if (options.verify && task.kernel) VerifyKernel(*task.kernel);
+    }
+    exhibit.AddPass(pass, [&] { return ToString(schedule); });
+  };
+  inspect("lowering");
+  Fuse(schedule);
+  inspect("fusion");
+  SplitReductions(schedule);
+  inspect("splitting");
+  return schedule;
+}
+
+void LoadKernels(Plan& plan) {
+  std::vector<Launch*> on_cpu, on_gpu;
+  for (Step& step : plan.steps) {
+    if (step.launch) (step.launch->on_gpu ? on_gpu : on_cpu).push_back(&*step.launch);
+  }
+  LoadCpuKernels(on_cpu, ChooseIsa());
+  LoadCudaKernels(on_gpu);
+}
+
+Specialisation Compile(const Arguments& arguments, const History& history, const Tracing& tracing,
+                       const CompileOptions& options, Exhibit exhibit) {
+  Context context;
+  Specialisation compiled = {.guards = FakeInputs(arguments, history, tracing.foreknowledge, context)};
+  Builder builder(context, options.gate);
+  std::vector<Argument> inputs;
+  for (const Expected& input : compiled.guards.inputs) inputs.push_back(builder.AddInput(input.name, input.value));
+  builder.graph().SetResult(Argument::Tuple(tracing.trace(builder, inputs)));
+
+  const TypedGraph graph = RunPasses(std::move(builder.graph()), {options.gate, tracing.fixed_results},
+                                     [&](const std::string& pass, const TypedGraph& after) {
+                                       if (options.verify) VerifyTypedGraph(after);
+                                       exhibit.AddPass(pass, [&] { return ToString(after); });
+                                     });
+  compiled.fallbacks = FallbacksOf(graph);
+  compiled.plan = MakePlan(Scheduled(graph, options, exhibit));
+  compiled.guards.conditions = context.shapes.conditions();
+  compiled.guards.symbol_count = context.shapes.hints().size();
+  if (compiled.plan.written_inputs.empty()) compiled.guards.alias_groups.clear();
+  exhibit.AddOutcome(compiled, options.architecture);
+  if (options.loads) LoadKernels(compiled.plan);
+  return compiled;
+}
+
+CompileOptions WithGate(CompileOptions options) {
+  if (!options.gate) options.gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
+  return options;
+}
+
+}  // namespace
+
+Function::Function(std::function<Tracing()> start_tracing, CompileOptions options)
+    : start_tracing_(std::move(start_tracing)), options_(WithGate(std::move(options))) {}
+
+std::shared_ptr<const Specialisation> Function::Find(const Arguments& arguments, std::vector<int64_t>& symbols) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = cache_.begin(); entry != cache_.end(); ++entry) {
+    if (!(*entry)->guards.Check(arguments, symbols)) continue;
+    cache_.splice(cache_.begin(), cache_, entry);
+    return cache_.front();
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const Specialisation> Function::Specialise(const Arguments& arguments, std::vector<int64_t>& symbols) {
+  const auto started = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  std::string cause;
+  if (!cache_.empty()) cache_.front()->guards.Check(arguments, symbols, &cause);
+  history_.Record(arguments.inputs);
+  const History history = history_;
+  const int number = compilations_++;
+  lock.unlock();
+
+  const std::string folder =
+      options_.show_in.empty() || number == 0 ? options_.show_in : absl::StrCat(options_.show_in, "-again-", number);
+  auto compiled =
+      std::make_shared<Specialisation>(Compile(arguments, history, start_tracing_(), options_, Exhibit(folder)));
+  compiled->cause = cause;
+  compiled->seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+  if (std::string why; !compiled->guards.Check(arguments, symbols, &why))
+    throw InternalError("a new plan fails its own guards: " + why);
+
+  lock.lock();
+  cache_.push_front(compiled);
+  if (cache_.size() > options_.cache_limit) cache_.pop_back();
+  return compiled;
+}
+
+std::vector<std::shared_ptr<const Specialisation>> Function::specialisations() const {
+  const std::lock_guard lock(mutex_);
+  return {cache_.begin(), cache_.end()};
+}
+
+}  // namespace matchstick::compiler

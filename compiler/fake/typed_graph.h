@@ -1,0 +1,83 @@
+// A graph of ATen ops in which every node has its fake value.
+#ifndef MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_
+#define MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/fake/tensor.h"
+#include "compiler/graph/ir.h"
+
+namespace matchstick::compiler {
+
+inline constexpr std::string_view kAten = "torch.ops.aten.";
+// A node that stands for a symbolic size.
+inline constexpr std::string_view kSizeTarget = "matchstick.size";
+
+// What a call of LibTorch does beside yielding a value. The positions are those of its arguments.
+struct Effects {
+  std::vector<int> writes;
+  int aliases = -1;      // Its result is a view of this argument, or this argument itself.
+  bool ordered = false;  // It draws random numbers, checks something, or has effects that nobody has described.
+  int host = -1;         // It is not called through the dispatcher, but is this function of the host language.
+};
+
+struct Facts {
+  Fake value;
+  bool opaque = false;  // No rule gave the value, and LibTorch runs the node.
+  std::string why;      // Why not.
+  Effects effects;
+  std::string op;  // The op of the traced graph that it came from, and that node's name.
+  std::string origin;
+};
+
+// What all the graphs of one compilation share.
+struct Context {
+  Shapes shapes;
+  DType default_dtype = DType::kFloat32;
+  bool deterministic = false;
+  bool reads_storage = false;  // Some op looks at a storage behind its tensor's back, as as_strided does.
+  int storages = 0;
+  int names = 0;
+};
+
+class TypedGraph {
+ public:
+  explicit TypedGraph(Context& context) : context_(&context) {}
+
+  void Add(Node node, Facts facts);
+  // Forgets the nodes from this position on.
+  void Truncate(size_t count);
+  void SetResult(Argument result) { graph_.result = std::move(result); }
+
+  const Graph& graph() const { return graph_; }
+  size_t size() const { return facts_.size(); }
+  const Node& node(size_t position) const { return graph_.nodes[position]; }
+  const Facts& facts(size_t position) const { return facts_[position]; }
+  size_t PositionOf(const std::string& name) const;
+  // A constant other than an integer has the kind kNone.
+  Fake ValueOf(const Argument& argument) const;
+  Context& context() const { return *context_; }
+  Shapes& shapes() const { return context_->shapes; }
+
+  FakeTensor NewTensor(DType dtype, Device device, const Exprs& sizes, const Exprs& strides) const;
+  // Gives each tensor and object of the value a foreign storage of its own, in `group` if that is not negative.
+  Fake WithNewStorages(Fake value, int group = -1) const;
+
+ private:
+  Context* context_;
+  Graph graph_;
+  std::vector<Facts> facts_;
+  std::unordered_map<std::string, size_t> positions_;
+};
+
+// "add.Tensor" for torch.ops.aten.add.Tensor. Other targets are unchanged.
+std::string ShortName(const std::string& target);
+// One line a node, for people.
+std::string ToString(const TypedGraph& graph);
+
+}  // namespace matchstick::compiler
+
+#endif  // MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_

@@ -1,0 +1,258 @@
+#include "compiler/loops/formulas.h"
+
+#include <cfloat>
+#include <cmath>
+#include <numbers>
+
+#include "absl/strings/str_split.h"
+#include "compiler/fake/rules.h"
+
+namespace matchstick::compiler {
+namespace {
+
+// An op's arguments, in the dtype that it computes in.
+struct Terms {
+  // A number is rounded to the operands' dtype first, as in comparisons.
+  Value operator[](const char* name) const {
+    const Value value =
+        call.IsTensor(name) ? element(call.Tensor(name)).To(dtype) : ValueOfNumber(body, call.Scalar(name), dtype);
+    return value.To(Widened(dtype));
+  }
+  // A number keeps the precision of the arithmetic.
+  Value Precise(const char* name) const {
+    return call.IsTensor(name) || !IsFloating(dtype) ? (*this)[name]
+                                                     : ValueOfNumber(body, call.Scalar(name), Widened(dtype));
+  }
+  Value Mask(const char* name) const { return element(call.Tensor(name)); }
+  Value self() const { return (*this)["self"]; }
+  Value other() const { return (*this)["other"]; }
+  Value gradient() const { return (*this)["grad_output"]; }
+  Value zero() const { return body.Real(Widened(dtype), 0); }
+  bool floating() const { return IsFloating(dtype); }
+
+  const Call& call;
+  Body& body;
+  const std::function<Value(const FakeTensor&)>& element;
+  DType dtype;
+};
+
+Value Exp(Value x) { return Apply("exp", {x}); }
+Value Tanh(Value x) { return Apply("tanh", {x}); }
+Value Abs(Value x) { return Apply("magnitude", {x}); }
+Value IsNan(Value x) { return Unequal(x, x); }
+Value Sigmoid(Value x) { return 1 / (1 + Exp(-x)); }
+// These two yield a NaN if either operand is one.
+Value Larger(Value a, Value b) { return a.dtype() == DType::kBool ? a | b : Apply("maximum", {a, b}); }
+Value Smaller(Value a, Value b) { return a.dtype() == DType::kBool ? a & b : Apply("minimum", {a, b}); }
+Value Between(Value x, double low, double high) { return Smaller(Larger(x, x.Like(low)), x.Like(high)); }
+
+Value Scaled(const Terms& t, const char* name, const char* factor) {
+  return t.call.Raw(factor) == Argument::Int(1) ? t.Precise(name) : t.Precise(name) * t.Precise(factor);
+}
+
+bool SignsDiffer(const Terms& t) { return t.dtype != DType::kUInt8; }
+
+Value Leftover(const Terms& t, bool floored) {
+  const Value divisor = t.other();
+  const Value rest = Apply(t.floating() ? "fmod" : "remainder_checked", {t.self(), divisor});
+  if (!floored || !SignsDiffer(t)) return rest;
+  return Select(Unequal(rest, t.zero()) & ((rest < 0) ^ (divisor < 0)), rest + divisor, rest);
+}
+
+// Python's rule, as c10::div_floor_floating has it: floor(a / b) can be one too large.
+Value FlooredQuotient(const Terms& t) {
+  const Value a = t.self();
+  const Value b = t.Precise("other");
+  const Value rest = Apply(t.floating() ? "fmod" : "remainder_checked", {a, b});
+  const Value exact = t.floating() ? (a - rest) / b : Apply("divide_checked", {a, b});
+  const Value quotient = Select(Unequal(rest, t.zero()) & ((rest < 0) ^ (b < 0)), exact - 1, exact);
+  if (!t.floating()) return quotient;
+  const Value floor = Apply("floor", {quotient});
+  const Value nearest = Select(quotient - floor > 0.5, floor + 1, floor);
+  return Select(Equal(b, t.zero()), a / b,
+                Select(Equal(quotient, t.zero()), Apply("copysign", {t.zero(), a / b}), nearest));
+}
+
+Value Divide(const Terms& t) {
+  if (t.call.Raw("rounding_mode").text == "floor") return FlooredQuotient(t);
+  if (!t.floating()) return Apply("divide_checked", {t.self(), t.other()});
+  const Value quotient = t.Precise("self") / t.Precise("other");
+  return t.call.Has("rounding_mode") ? Apply("trunc", {quotient.To(t.dtype).To(quotient.dtype())}) : quotient;
+}
+
+Value Power(const Terms& t) {
+  const Value x = t.Precise("self");
+  if (!t.call.IsTensor("exponent") && t.call.Raw("exponent").kind != Argument::Kind::kNode) {
+    const double exponent = t.call.Real("exponent");
+    if (exponent == 1 || exponent == 2 || exponent == 3) return exponent == 1 ? x : (exponent == 2 ? x * x : x * x * x);
+    if (t.floating() && std::abs(exponent) == 0.5) return exponent > 0 ? Apply("sqrt", {x}) : 1 / Apply("sqrt", {x});
+    if (t.floating() && (exponent == -1 || exponent == -2)) return 1 / (exponent == -1 ? x : x * x);
+  }
+  return Apply(t.floating() ? "pow" : "power", {x, t["exponent"]});
+}
+
+// As in eager, a shift by the width of the dtype or more, or by less than zero, shifts everything out.
+Value Shift(const Terms& t, bool left) {
+  const double width = 8 * ItemSize(t.dtype);
+  const Value fits = (t.other() >= 0) & (t.other() < width);
+  if (left) return Select(fits, Apply("shift_left", {t.self(), Select(fits, t.other(), t.zero())}), t.zero());
+  return Apply("shift_right", {t.self(), Select(fits, t.other(), t.self().Like(SignsDiffer(t) ? width - 1 : width))});
+}
+
+constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = 0.044715;
+
+Value GeluInner(Value x) { return kGeluScale * (x + kGeluCubic * (x * x * x)); }
+
+Value Gelu(const Terms& t) {
+  const Value x = t.self();
+  const bool approximate = t.call.Raw("approximate").text == "tanh";
+  return x * 0.5 * (1 + (approximate ? Tanh(GeluInner(x)) : Apply("erf", {x * M_SQRT1_2})));
+}
+
+Value GeluGradient(const Terms& t) {
+  const Value x = t.self();
+  if (t.call.Raw("approximate").text != "tanh") {
+    return t.gradient() * (0.5 * (1 + Apply("erf", {x * M_SQRT1_2})) + x * (Exp(x * x * -0.5) * (kGeluScale / 2)));
+  }
+  const Value tanh = Tanh(GeluInner(x));
+  return t.gradient() *
+         (0.5 * (1 + tanh) + 0.5 * x * (1 - tanh * tanh) * (kGeluScale * (1 + 3 * kGeluCubic * (x * x))));
+}
+
+Value Clamp(const Terms& t) {
+  const Value raised = t.call.Has("min") ? Larger(t.self(), t["min"]) : t.self();
+  return t.call.Has("max") ? Smaller(raised, t["max"]) : raised;
+}
+
+Value NanToNum(const Terms& t) {
+  const double largest =
+      t.dtype == DType::kFloat16
+          ? 65504
+          : (t.dtype == DType::kBFloat16 ? 0x1.FEp127 : (t.dtype == DType::kFloat32 ? FLT_MAX : DBL_MAX));
+  const Value x = t.self();
+  const auto given = [&](const char* name, double otherwise) { return t.call.Has(name) ? t[name] : x.Like(otherwise); };
+  return Select(IsNan(x), given("nan", 0),
+                Select(x > largest, given("posinf", largest), Select(x < -largest, given("neginf", -largest), x)));
+}
+
+Value Lerp(const Terms& t) {
+  const Value weight = t.Precise("weight");
+  const Value span = t["end"] - t.self();
+  return Select(Abs(weight) < 0.5, t.self() + weight * span, t["end"] - span * (1 - weight));
+}
+
+Value LogAddExp(const Terms& t) {
+  const Value a = t.self();
+  const Value b = t.other();
+  return Select(Equal(Abs(a), a.Like(HUGE_VAL)) & Equal(a, b), a, Larger(a, b) + Apply("log1p", {Exp(-Abs(a - b))}));
+}
+
+using Formula = Value (*)(const Terms&);
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define FORMULA(expression) [](const Terms& t) -> Value { return expression; }
+// NOLINTEND(bugprone-macro-parentheses)
+
+constexpr std::pair<const char*, Formula> kFormulas[] = {
+    {"add", FORMULA(t.Precise("self") + Scaled(t, "other", "alpha"))},
+    {"sub", FORMULA(t.Precise("self") - Scaled(t, "other", "alpha"))},
+    {"rsub", FORMULA(t.Precise("other") - Scaled(t, "self", "alpha"))},
+    {"mul", FORMULA(t.Precise("self") * t.Precise("other"))},
+    {"div true_divide", Divide},
+    {"floor_divide", FlooredQuotient},
+    {"remainder", FORMULA(Leftover(t, true))},
+    {"fmod", FORMULA(Leftover(t, false))},
+    {"pow", Power},
+    {"maximum", FORMULA(Larger(t.self(), t.other()))},
+    {"minimum", FORMULA(Smaller(t.self(), t.other()))},
+    {"fmax", FORMULA(Select(IsNan(t.other()) | (t.self() > t.other()), t.self(), t.other()))},
+    {"fmin", FORMULA(Select(IsNan(t.other()) | (t.self() < t.other()), t.self(), t.other()))},
+    {"atan2 copysign hypot", FORMULA(Apply(t.call.op().c_str(), {t.self(), t.other()}))},
+    {"xlogy",
+     FORMULA(Select(Equal(t.self(), t.zero()) & !IsNan(t.other()), t.zero(), t.self() * Apply("log", {t.other()})))},
+    {"logaddexp", LogAddExp},
+    {"bitwise_and logical_and", FORMULA(t.self() & t.other())},
+    {"bitwise_or logical_or", FORMULA(t.self() | t.other())},
+    {"bitwise_xor logical_xor", FORMULA(t.self() ^ t.other())},
+    {"bitwise_not logical_not", FORMULA(!t.self())},
+    {"bitwise_left_shift __lshift__", FORMULA(Shift(t, true))},
+    {"bitwise_right_shift __rshift__", FORMULA(Shift(t, false))},
+    {"eq", FORMULA(Equal(t.self(), t.other()))},
+    {"ne", FORMULA(Unequal(t.self(), t.other()))},
+    {"lt", FORMULA(t.self() < t.other())},
+    {"le", FORMULA(t.self() <= t.other())},
+    {"gt", FORMULA(t.self() > t.other())},
+    {"ge", FORMULA(t.self() >= t.other())},
+    {"isnan", FORMULA(IsNan(t.self()))},
+    {"isinf", FORMULA(t.floating() ? Equal(Abs(t.self()), t.self().Like(HUGE_VAL)) : IsNan(t.self()))},
+    {"signbit", FORMULA((t.floating() ? Apply("copysign", {t.self().Like(1), t.self()}) : t.self()) < 0)},
+    {"neg", FORMULA(-t.self())},
+    {"abs", FORMULA(Abs(t.self()))},
+    {"sign sgn", FORMULA((t.self() > 0).To(Widened(t.dtype)) - (t.self() < 0).To(Widened(t.dtype)))},
+    {"floor ceil trunc", FORMULA(t.floating() ? Apply(t.call.op().c_str(), {t.self()}) : t.self())},
+    {"round", FORMULA(t.floating() ? Apply("rint", {t.self()}) : t.self())},
+    {"frac", FORMULA(t.self() - Apply("trunc", {t.self()}))},
+    {"exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc",
+     FORMULA(Apply(t.call.op().c_str(), {t.self()}))},
+    {"rsqrt", FORMULA(1 / Apply("sqrt", {t.self()}))},
+    {"reciprocal", FORMULA(1 / t.self())},
+    {"sigmoid", FORMULA(Sigmoid(t.self()))},
+    {"relu", FORMULA(Select(t.self() < 0, t.zero(), t.self()))},
+    {"silu", FORMULA(t.self() / (1 + Exp(-t.self())))},
+    {"mish", FORMULA(t.self() * Tanh(Apply("log1p", {Exp(t.self())})))},
+    {"hardsigmoid", FORMULA(Between(t.self() + 3, 0, 6) / 6)},
+    {"hardswish", FORMULA(t.self() * Between(t.self() + 3, 0, 6) / 6)},
+    {"hardtanh", FORMULA(Smaller(Larger(t.self(), t["min_val"]), t["max_val"]))},
+    {"gelu", Gelu},
+    {"elu",
+     FORMULA(Select(t.self() < 0,
+                    Apply("expm1", {Scaled(t, "self", "input_scale")}) * (t.Precise("alpha") * t.Precise("scale")),
+                    Scaled(t, "self", "scale")))},
+    {"leaky_relu", FORMULA(Select(t.self() > 0, t.self(), Scaled(t, "self", "negative_slope")))},
+    {"softplus", FORMULA(Select(Scaled(t, "self", "beta") > t.Precise("threshold"), t.self(),
+                                Apply("log1p", {Exp(Scaled(t, "self", "beta"))}) / t.Precise("beta")))},
+    {"threshold", FORMULA(Select(t.self() <= t.Precise("threshold"), t["value"], t.self()))},
+    {"nan_to_num", NanToNum},
+    {"clamp clamp_min clamp_max", Clamp},
+    {"where", FORMULA(Select(t.Mask("condition"), t.self(), t.other()))},
+    {"masked_fill", FORMULA(Select(t.Mask("mask"), t["value"], t.self()))},
+    {"lerp", Lerp},
+    {"addcmul", FORMULA(t.self() + Scaled(t, "tensor1", "value") * t["tensor2"])},
+    {"addcdiv", FORMULA(t.self() + Scaled(t, "tensor1", "value") / t["tensor2"])},
+    {"sigmoid_backward", FORMULA(t.gradient() * (1 - t["output"]) * t["output"])},
+    {"tanh_backward", FORMULA(t.gradient() * (1 - t["output"] * t["output"]))},
+    {"silu_backward", FORMULA(t.gradient() * Sigmoid(t.self()) * (1 + t.self() * (1 - Sigmoid(t.self()))))},
+    {"hardsigmoid_backward", FORMULA(Select(Abs(t.self()) < 3, t.gradient() / 6, t.zero()))},
+    {"hardswish_backward", FORMULA(Select(t.self() <= -3, t.zero(),
+                                          Select(t.self() < 3, t.gradient() * (t.self() / 3 + 0.5), t.gradient())))},
+    {"gelu_backward", GeluGradient},
+    {"threshold_backward", FORMULA(Select(t.self() <= t.Precise("threshold"), t.zero(), t.gradient()))},
+    {"hardtanh_backward",
+     FORMULA(Select((t.self() <= t.Precise("min_val")) | (t.self() >= t.Precise("max_val")), t.zero(), t.gradient()))},
+    {"leaky_relu_backward", FORMULA(Select(t.self() > 0, t.gradient(), Scaled(t, "grad_output", "negative_slope")))},
+    {"softplus_backward", FORMULA(Select(Scaled(t, "self", "beta") > t.Precise("threshold"), t.gradient(),
+                                         t.gradient() * Sigmoid(Scaled(t, "self", "beta"))))},
+    {"native_dropout_backward", FORMULA(t.gradient() * t.Mask("mask").To(Widened(t.dtype)) * t.Precise("scale"))},
+};
+
+#undef FORMULA
+
+}  // namespace
+
+Value ValueOfNumber(Body& body, const Number& number, DType dtype) {
+  return number.dtype == DType::kFloat64 ? body.Real(dtype, number.real) : body.Whole(dtype, number.whole);
+}
+
+Value ComputePointwise(const Call& call, Body& body, const std::function<Value(const FakeTensor&)>& element) {
+  static const auto& formulas = *[] {
+    auto* table = new std::map<std::string, Formula>();
+    for (const auto& [ops, formula] : kFormulas) {
+      for (const absl::string_view op : absl::StrSplit(ops, ' ')) table->emplace(op, formula);
+    }
+    return table;
+  }();
+  return formulas.at(call.op())({call, body, element, OperandDType(call)});
+}
+
+}  // namespace matchstick::compiler

@@ -1,0 +1,57 @@
+// A graph as a sequence of kernels and calls of LibTorch, and the passes over that.
+#ifndef MATCHSTICK_COMPILER_LOOPS_SCHEDULE_H_
+#define MATCHSTICK_COMPILER_LOOPS_SCHEDULE_H_
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/fake/typed_graph.h"
+#include "compiler/loops/kernel.h"
+#include "compiler/passes/gate.h"
+
+namespace matchstick::compiler {
+
+struct Task {
+  std::optional<Kernel> kernel;
+  size_t node = 0;  // Without a kernel: the position of the node that LibTorch runs.
+  // Storage groups.
+  std::set<int> reads;
+  std::set<int> writes;
+  bool ordered = false;
+};
+
+struct Schedule {
+  int GroupOf(int buffer) const { return buffers.at(buffer).storage->group; }
+  Task TaskFor(Kernel kernel) const;
+  // A new dense buffer.
+  FakeTensor AddBuffer(DType dtype, Device device, const Expr& size);
+  // Whether its kernels are CUDA's.
+  bool IsGpu(const Device& device) const { return all_on_gpu || device.kind == Device::Kind::kCuda; }
+
+  const TypedGraph* graph = nullptr;
+  Gate gate;
+  bool all_on_gpu = false;
+  std::vector<Task> tasks;
+  std::map<int, FakeTensor> buffers;  // By storage id: the tensor that it was made for.
+  std::set<int> lasting;              // The groups of inputs and results.
+};
+
+// Gives each node that computes a kernel of its own, into which cheap or once-used pointwise producers are inlined.
+Schedule Lower(const TypedGraph& graph, Gate gate, bool all_on_gpu);
+// Drops the stores that nothing reads, and the kernels that are left with none.
+void RemoveDeadStores(Schedule& schedule);
+// Merges kernels that share data, where their boxes can be aligned.
+void Fuse(Schedule& schedule);
+// Whether a reduction has too few or too strided rows to keep its device busy.
+bool WantsSplitting(const Kernel& kernel, const Schedule& schedule);
+// Makes of each such kernel one that reduces parts of rows, and one that reduces those.
+void SplitReductions(Schedule& schedule);
+
+std::string ToString(const Schedule& schedule);
+
+}  // namespace matchstick::compiler
+
+#endif  // MATCHSTICK_COMPILER_LOOPS_SCHEDULE_H_

@@ -1,0 +1,58 @@
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/graph/graph.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace matchstick::compiler {
+namespace {
+
+// Equal for two nodes that yield the same. `writes` counts how often each storage group has been written so far.
+std::string MeaningOf(const Node& node, const TypedGraph& graph, absl::flat_hash_map<int, int>& writes) {
+  std::string key = node.target;
+  for (const Keyword& keyword : node.kwargs) absl::StrAppend(&key, " ", keyword.name);
+  VisitArguments(node, [&](const Argument& argument) {
+    const Fake value = argument.items.empty() ? graph.ValueOf(argument) : Fake();
+    absl::StrAppend(&key, ",", argument.items.size(), " ",
+                    value.kind == Fake::Kind::kInt ? ToString(value.number) : argument.text);
+    for (const int group : GroupsOf(value)) absl::StrAppend(&key, "@", writes[group]);
+  });
+  return key;
+}
+
+}  // namespace
+
+TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options) {
+  const std::set<int> written = WrittenGroups(graph);
+  const std::set<int> returned = GroupsOf(graph.ValueOf(graph.graph().result));
+  Rewriter rewriter(graph);
+  const TypedGraph& merged = rewriter.builder().graph();
+  absl::flat_hash_map<std::string, Argument> seen;
+  absl::flat_hash_map<int, int> writes;
+  for (size_t position = 0; position < graph.size(); ++position) {
+    const Node node = rewriter.Begin(position);
+    const std::optional<Family> family = FamilyOf(graph, position);
+    const std::set<int> groups = GroupsOf(graph.facts(position).value);
+    // A new tensor that is written to must stay its own. So must a result, but later nodes may still read it.
+    const bool shareable =
+        family == Family::kFree || (family && family != Family::kMutation && !Overlap(groups, written));
+    const bool replaceable = family == Family::kFree || !Overlap(groups, returned);
+    const std::string key = shareable ? MeaningOf(node, merged, writes) : "";
+    const auto found = seen.find(key);
+    if (found != seen.end() && replaceable &&
+        (family == Family::kFree || options.gate("common_subexpression", graph.facts(position).origin))) {
+      rewriter.End(position, found->second);
+      continue;
+    }
+    const size_t before = merged.size();
+    const Argument result = rewriter.Copy(position, node);
+    if (shareable) seen.try_emplace(key, result);
+    if (merged.size() > before) {
+      for (const int group : GroupsWrittenBy(merged, before)) ++writes[group];
+    }
+    rewriter.End(position, result);
+  }
+  return rewriter.Finish();
+}
+
+}  // namespace matchstick::compiler

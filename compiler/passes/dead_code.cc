@@ -1,0 +1,37 @@
+#include <algorithm>
+
+#include "compiler/graph/graph.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace matchstick::compiler {
+
+TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options) {
+  std::vector<bool> live(graph.size());
+  for (const std::string& name : Outputs(graph.graph())) live[graph.PositionOf(name)] = true;
+  // A write matters if its storage is an input's, or is reached by a node that is still to come.
+  std::set<int> reached = GroupsOf(graph.ValueOf(graph.graph().result));
+  for (size_t position = 0; position < graph.size(); ++position) {
+    if (graph.node(position).kind == Node::Kind::kInput) reached.merge(GroupsOf(graph.facts(position).value));
+  }
+  for (size_t position = graph.size(); position-- > 0;) {
+    const Node& node = graph.node(position);
+    const Facts& facts = graph.facts(position);
+    const bool costs = facts.opaque || FamilyOf(graph, position).value_or(Family::kFree) != Family::kFree;
+    live[position] = live[position] || node.kind == Node::Kind::kInput || facts.effects.ordered ||
+                     Overlap(GroupsWrittenBy(graph, position), reached) ||
+                     (costs && !options.gate("dead_code", facts.origin));
+    if (!live[position]) continue;
+    for (const std::string& name : Operands(node)) {
+      live[graph.PositionOf(name)] = true;
+      reached.merge(GroupsOf(graph.facts(graph.PositionOf(name)).value));
+    }
+  }
+  Rewriter rewriter(graph);
+  for (size_t position = 0; position < graph.size(); ++position) {
+    if (live[position]) rewriter.End(position, rewriter.Copy(position, rewriter.Begin(position)));
+  }
+  return rewriter.Finish();
+}
+
+}  // namespace matchstick::compiler

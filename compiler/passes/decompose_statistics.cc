@@ -1,0 +1,102 @@
+// Reductions of several steps: softmax, variance, norms of vectors, and the positions of extremes.
+#include <cmath>
+
+#include "compiler/passes/decomposition.h"
+
+namespace matchstick::compiler {
+namespace {
+
+// From a result that kept its reduced dimensions.
+Ref Finished(const Parts& call, const Ref& result, const Dims& dims, DType dtype) {
+  return (call.Flag("keepdim") || dims.empty() ? result : result("squeeze.dims", dims)).Fresh(dtype);
+}
+
+Argument Softmax(const Parts& call) {
+  const Ref self = call.Float("self");
+  const Dims dims = call.ReducedDims("dim", self.rank());
+  const DType dtype = call.Get("dtype", call.Flag("half_to_float") ? DType::kFloat32 : self.dtype());
+  const Ref x = self.To(dtype).Wide();
+  const Ref top = x("amax", dims, true);
+  const Ref shifted = x - top;
+  if (call.op() == "_log_softmax") return (shifted - shifted("exp").Sum(dims)("log")).Fresh(dtype);
+  const Ref powers = shifted("exp");
+  const Ref shares = powers * powers.Sum(dims)("reciprocal");
+  if (call.op() == "_softmax") return shares.Fresh(dtype);
+  return top("eq.Scalar", -HUGE_VAL)("where.self", x.Full({}, 0), shares).Fresh(dtype);
+}
+
+Argument SoftmaxGradient(const Parts& call) {
+  const Ref gradient = call.Float("grad_output").Wide();
+  const Ref output = call.Float("output").Wide();
+  const Dims dims = call.ReducedDims("dim", output.rank());
+  const Ref result = call.op() == "_softmax_backward_data" ? output * (gradient - (gradient * output).Sum(dims))
+                                                           : gradient - output("exp") * gradient.Sum(dims);
+  return result.Fresh(call.Get("input_dtype", DType::kUnknown));
+}
+
+Argument LogSumExp(const Parts& call) {
+  const Ref x = call.Float("self").Wide();
+  const Dims dims = call.ReducedDims("dim", x.rank());
+  const Ref top = x("amax", dims, true);
+  const Ref shift = top("isinf")("where.self", x.Full({}, 0), top);
+  return Finished(call, (x - shift)("exp").Sum(dims)("log") + shift, dims, call["self"].dtype());
+}
+
+// Two passes, since the mean of squares less the square of the mean can lose every digit.
+Argument Variance(const Parts& call) {
+  const Ref x = call.Float("self").Wide();
+  const DType dtype = call["self"].dtype();
+  const Dims dims = call.ReducedDims("dim", x.rank());
+  const double correction = call.Has("correction") ? call.Real("correction") : 1;
+  Require(correction == std::trunc(correction) && std::abs(correction) < 1e15, "its correction is a fraction");
+  const Expr freedom = x.Count(dims) - static_cast<int64_t>(correction);
+  Require(call.shapes().Less(0, freedom), "it has no degrees of freedom");
+  const Ref mean = x.Mean(dims);
+  const Ref deviation = x - mean;
+  const Ref variance = (deviation * deviation).Sum(dims) / freedom;
+  const Ref spread = Finished(call, call.op().starts_with("std") ? variance("sqrt") : variance, dims, dtype);
+  return call.op().ends_with("_mean") ? Argument::Tuple({spread, Finished(call, mean, dims, dtype)}) : spread;
+}
+
+Argument VectorNorm(const Parts& call) {
+  const DType dtype = call.Get("dtype", call.Float("self").dtype());
+  Require(Promote(dtype, call["self"].dtype()) == dtype, "it narrows");
+  const Ref x = call["self"].To(dtype).Wide();
+  const Dims dims = call.ReducedDims("dim", x.rank());
+  const double order = call.Real("ord");
+  Require(x.Count(dims) != 1 && (order == 1 || order == 2 || order == HUGE_VAL), "its order is unusual");
+  if (order == 2) return Finished(call, (x * x).Sum(dims)("sqrt"), dims, dtype);
+  return Finished(call, order == 1 ? x("abs").Sum(dims) : x("abs")("amax", dims, true), dims, dtype);
+}
+
+// The first position that holds the extreme. A NaN is the extreme wherever there is one.
+Argument Extreme(const Parts& call) {
+  const Ref self = call["self"];
+  Require(self.rank() > 0 && self.dtype() != DType::kBool, "it has no dimensions, or is of bools");
+  const Ref x = call.Has("dim") ? self : self.Reshape({self.fake().numel()});
+  const Dims dims = call.ReducedDims("dim", x.rank());
+  const Ref extreme = x(call.op().ends_with("max") ? "amax" : "amin", dims, true);
+  const Ref positions = x.Positions(dims[0]);
+  const Ref hit = x("eq.Tensor", extreme)("logical_or", x("isnan"));
+  const Ref first = hit("where.self", positions, positions.Full({}, x.sizes()[dims[0]] - 1))("amin", dims, true);
+  const Ref index = Finished(call, first, dims, DType::kInt64);
+  if (!call.Has("dim") && call.Flag("keepdim")) return index.Reshape(Exprs(self.rank(), 1));
+  return call.op().starts_with("arg") ? index : Argument::Tuple({Finished(call, extreme, dims, x.dtype()), index});
+}
+
+}  // namespace
+
+DecompositionRows StatisticDecompositions() {
+  return {
+      {"_softmax _log_softmax", "self dim half_to_float", Softmax},
+      {"_safe_softmax", "self dim dtype", Softmax},
+      {"_softmax_backward_data _log_softmax_backward_data", "grad_output output dim input_dtype", SoftmaxGradient},
+      {"logsumexp", "self dim keepdim", LogSumExp},
+      {"var.correction std.correction var_mean.correction std_mean.correction", "self dim correction keepdim",
+       Variance},
+      {"linalg_vector_norm", "self ord=2 dim keepdim dtype", VectorNorm},
+      {"argmax argmin max.dim min.dim", "self dim keepdim", Extreme},
+  };
+}
+
+}  // namespace matchstick::compiler

@@ -1,0 +1,86 @@
+#include "compiler/passes/decomposition.h"
+
+#include <utility>
+
+#include "compiler/fake/rules.h"
+
+namespace matchstick::compiler {
+
+Ref::Ref(Builder& builder, Argument argument)
+    : builder_(&builder), argument_(std::move(argument)), fake_(builder.graph().ValueOf(argument_).tensor) {}
+
+Ref Ref::Apply(Builder& builder, const char* op, std::vector<Argument> arguments) {
+  return {builder, builder.Emit({.target = Targets(op)[0], .args = std::move(arguments)})};
+}
+
+Argument Ref::Spelled(Builder& builder, const Exprs& numbers) {
+  Argument list = {.kind = Argument::Kind::kList};
+  for (const Expr& number : numbers) list.items.push_back(builder.Size(number));
+  return list;
+}
+
+Ref Ref::Fresh(DType dtype, const Dims& order) const {
+  const auto copy = [&](const Ref& x) {
+    return x("_to_copy", dtype, std::nullopt, std::nullopt, std::nullopt, false, MemoryFormat::kContiguous);
+  };
+  if (order == PlainOrder(rank())) return copy(*this);
+  Dims back(order.size());
+  for (int64_t dim = 0; dim < rank(); ++dim) back[order[dim]] = dim;
+  return copy((*this)("permute", order))("permute", back);
+}
+
+Ref Ref::Positions(int64_t dim) const {
+  const Expr& size = sizes()[dim];
+  // Narrow positions leave a kernel twice the lanes.
+  const bool narrow = builder_->graph().shapes().IsBacked(size) && builder_->graph().shapes().AtMost(size, INT32_MAX);
+  Exprs shape(rank(), 1);
+  shape[dim] = size;
+  return Apply(*builder_, "arange",
+               {builder_->Size(size), Spell(narrow ? DType::kInt32 : DType::kInt64), Spell({}), Spell(fake_.device)})
+      .Reshape(shape);
+}
+
+Expr Ref::Count(const Dims& dims) const {
+  Expr count = 1;
+  for (const int64_t dim : dims) count = count * sizes()[dim];
+  return count;
+}
+
+Dims Ref::SuggestedOrder() const {
+  const bool image = rank() == 4 || rank() == 5;
+  return image && Order() == ChannelsLastOrder(rank()) ? Order() : PlainOrder(rank());
+}
+
+Ref Parts::Of(const Argument& argument) const {
+  Tensor(argument);
+  return {builder_, argument};
+}
+
+Ref Parts::Float(std::string_view name) const {
+  Require(IsFloating(Tensor(name).dtype), "it is not of floats");
+  return (*this)[name];
+}
+
+bool Parts::Wants(size_t result) const { return Raw("output_mask").items.at(result).text == "True"; }
+
+const std::map<std::string, Decomposition>& Decompositions() {
+  static const auto& decompositions = *[] {
+    auto* table = new std::map<std::string, Decomposition>();
+    for (const DecompositionRows& rows : {ShapeDecompositions(), ScatterDecompositions(), StatisticDecompositions(),
+                                          NormDecompositions(), LossDecompositions()}) {
+      for (const DecompositionRow& row : rows) {
+        for (const std::string& target : Targets(row.ops))
+          table->emplace(target, Decomposition{Signature(row.signature), row.apply});
+      }
+    }
+    return table;
+  }();
+  return decompositions;
+}
+
+const Decomposition* FindDecomposition(const std::string& target) {
+  const auto found = Decompositions().find(target);
+  return found == Decompositions().end() ? nullptr : &found->second;
+}
+
+}  // namespace matchstick::compiler

@@ -1,0 +1,117 @@
+"""The `torch.compile` backend: `torch.compile(model, backend="matchstick")`. docs/compiler.md is its manual."""
+
+import functools
+import itertools
+import json
+import os
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from matchstick import gates
+from matchstick.backend import native
+from matchstick.backend.declaring import Declaration
+from matchstick.internals import lowering
+
+_numbers = itertools.count(1)
+_graphs: "weakref.WeakValueDictionary[int, CompiledGraph]" = weakref.WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Options:
+    """What `torch.compile(options=...)` may set."""
+
+    show_in: str = ""  # A folder for each pass's graph, the guards and the kernels.
+    verify: bool = False  # Checks the IR after each pass.
+    # Makes every kernel CUDA's, for an architecture such as 90. For showing them, and for a model of the driver.
+    architecture: int = 0
+
+
+class Fallback(NamedTuple):
+    op: str
+    why: str
+    place: str
+
+
+class Compilation(NamedTuple):
+    graph: str
+    guards: str
+    cause: str  # The guard that failed, unless it is the graph's first.
+    seconds: float
+    kernels: list[str]  # For each launch, the ops that it covers.
+    fallbacks: list[Fallback]
+
+
+def _is_on(name: str, use: str) -> bool:
+    return gates.is_on(f"matchstick:{name}", use)
+
+
+class CompiledGraph:
+    """An ATen graph as a callable that takes a list. It is compiled for its real inputs, at its first call."""
+
+    _boxed_call = True
+
+    def __init__(
+        self,
+        module: Any,
+        options: Options,
+        role: str = "inference",
+        fixed_results: int | None = None,
+        loads: bool = True,
+    ) -> None:
+        number = next(_numbers)
+        self.name = f"graph{number}-{role}"
+        declaration = Declaration(module)
+        document = declaration.document | {"fixed_results": 2**31 if fixed_results is None else fixed_results}
+        self.run, self.specialise, self._describe = native.runtime().compile_graph(
+            json.dumps(document),
+            tuple(declaration.hosts),
+            _is_on,
+            options.verify,
+            loads,
+            options.architecture,
+            os.fsencode(options.show_in and os.path.join(options.show_in, self.name)),
+            os.fsencode(native.nvrtc()),
+        )
+        self.constants = declaration.constants
+        _graphs[number] = self
+
+    def __call__(self, inputs: list[Any]) -> Any:
+        inputs += self.constants
+        return self.run(inputs)
+
+    def compilations(self) -> list[Compilation]:
+        return [
+            Compilation(self.name, guards, cause, seconds, kernels, [Fallback(*each) for each in fallbacks])
+            for guards, cause, seconds, kernels, fallbacks in reversed(self._describe())
+        ]
+
+
+def compilations() -> list[Compilation]:
+    """What has been compiled for the graphs that are still alive."""
+    return [compilation for graph in list(_graphs.values()) for compilation in graph.compilations()]
+
+
+def fallbacks() -> list[Fallback]:
+    """The ops that LibTorch runs for want of a lowering. Matrix products and convolutions are always left to it."""
+    return [fallback for compilation in compilations() for fallback in compilation.fallbacks]
+
+
+@functools.cache
+def lowered_ops() -> frozenset[str]:
+    """The ops that have a rule or a decomposition, such as "torch.ops.aten.add.Tensor"."""
+    return frozenset(native.runtime().lowered_ops())
+
+
+def compile_graph(
+    module: Any, inputs: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str | None = None
+) -> Callable[..., Any]:
+    """The entry point that Dynamo calls. Inductor's modes mean nothing here, and are accepted so that only `backend` need change."""
+    known = [field.name for field in fields(Options)]
+    if unknown := sorted(set(options or {}) - set(known)):
+        raise ValueError(f"Matchstick has no option {unknown[0]!r}. Remove it; the options are {', '.join(known)}.")
+    native.runtime()
+    return lowering.through_autograd(
+        module, inputs, functools.partial(CompiledGraph, options=Options(**(options or {})))
+    )

@@ -1,0 +1,131 @@
+"""The part of the compiler that links LibTorch. It is built once for each PyTorch, so it can never meet another."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import importlib.util
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from matchstick.command import NATIVE
+
+MODULE = "matchstick_runtime"
+INCLUDE = NATIVE / "include"
+SOURCES = ("observing", "operators", "pool", "executor", "python")
+
+
+class BuildError(RuntimeError):
+    pass
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("MATCHSTICK_CACHE") or Path(home, "matchstick"))
+
+
+@functools.cache
+def nvrtc() -> str:
+    """The copy that came with a CUDA build of PyTorch, or ""."""
+    packages = Path(torch.__file__).parents[1]
+    return str(min(packages.glob("nvidia/*/lib/libnvrtc.so.*"), default=""))
+
+
+def compiler_flags() -> list[str]:
+    home = Path(torch.__file__).parent
+    return [
+        *("-std=c++20", "-O1", "-DNDEBUG", "-fPIC", "-fopenmp", f"-I{INCLUDE}"),
+        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        *("-isystem", str(home / "include"), "-isystem", sysconfig.get_path("include")),
+    ]
+
+
+def _build(library: Path) -> None:
+    if not torch.compiled_with_cxx11_abi():
+        raise BuildError("The backend needs a PyTorch with the C++11 ABI. Install PyTorch 2.9 or later.")
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        raise BuildError("The backend needs Python's headers. Install python3-dev, or its like on your system.")
+    print(f"matchstick: building the runtime for PyTorch {torch.__version__}, once", file=sys.stderr)
+    compiler, partial = os.environ.get("CXX") or "g++", library.with_suffix(".partial")
+    command = [
+        compiler,
+        *compiler_flags(),
+        "-w",
+        "-shared",
+        "-fvisibility-inlines-hidden",
+        "-x",
+        "c++",
+        "-",
+        "-o",
+        str(partial),
+    ]
+    for folder in (NATIVE, Path(torch.__file__).with_name("lib")):
+        command += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", str(folder)]
+    command += ["-lmatchstick_compiler", "-ltorch_python", "-ltorch_cpu", "-lc10", "-ldl"]
+    # As one unit, since nearly all the time goes on LibTorch's headers.
+    unit = "".join(f"#include <compiler/runtime/{name}.cc>\n" for name in SOURCES)
+    try:
+        done = subprocess.run(command, input=unit, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise BuildError(
+            f"The backend needs a C++ compiler, and cannot run {compiler}. Install g++, or set CXX."
+        ) from error
+    if done.returncode != 0:
+        raise BuildError(
+            f"{compiler} could not build the backend for PyTorch {torch.__version__}. It needs GCC 11 or later, and "
+            f"PyTorch 2.9 to 2.14. The minifier works without it. The compiler said:\n{done.stderr[:4000]}"
+        )
+    contents = partial.read_bytes()
+    partial.write_bytes(contents + _trailer(contents))
+    partial.rename(library)
+
+
+def _trailer(contents: bytes) -> bytes:
+    return b"\nmatchstick runtime, format 1: " + hashlib.sha256(contents).hexdigest().encode()
+
+
+def _is_whole(library: Path) -> bool:
+    with contextlib.suppress(OSError):
+        contents = library.read_bytes()
+        return contents.endswith(_trailer(contents[: -len(_trailer(b""))]))
+    return False
+
+
+@functools.cache
+def runtime() -> ModuleType:
+    # A PyTorch built from source keeps its version from one build to the next, but not its library's date.
+    built = Path(torch.__file__).with_name("lib").joinpath("libtorch_cpu.so")
+    identity = (
+        torch.__version__,
+        torch.version.git_version,
+        built.exists() and built.stat().st_mtime_ns,
+        sys.version,
+        compiler_flags(),
+    )
+    digest = hashlib.sha256(repr(identity).encode())
+    for source in sorted(INCLUDE.rglob("*.[hc]*")):
+        digest.update(source.read_bytes())
+    library = cache_folder() / "runtimes" / f"torch-{torch.__version__}-{digest.hexdigest()[:16]}.so"
+    if not _is_whole(library):
+        try:
+            library.parent.mkdir(parents=True, exist_ok=True)
+            with library.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not _is_whole(library):
+                    _build(library)
+        except OSError as error:
+            raise BuildError(
+                f"Cannot write {library}: {error.strerror}. Set MATCHSTICK_CACHE to another folder."
+            ) from error
+    spec = importlib.util.spec_from_file_location(MODULE, library)
+    assert spec is not None
+    try:
+        return importlib.util.module_from_spec(spec)
+    except ImportError as error:
+        raise BuildError(f"Cannot load the backend's runtime: {error}. Delete {library} to build it again.") from error
