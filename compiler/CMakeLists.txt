@@ -24,3 +24,4 @@ set_target_properties(matchstick_compiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH
 
 install(TARGETS matchstick_compiler DESTINATION matchstick/native)
 install(DIRECTORY . DESTINATION matchstick/native/include/compiler FILES_MATCHING PATTERN *.h REGEX "runtime/.*\\.cc$")
+install(FILES MatchstickConfig.cmake DESTINATION matchstick/native/cmake)

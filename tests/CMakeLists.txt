@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-file(GLOB test_sources CONFIGURE_DEPENDS *.cc */*.cc)
+file(GLOB test_sources CONFIGURE_DEPENDS *.cc compiler/*.cc minifier/*.cc)
 add_executable(matchstick_tests EXCLUDE_FROM_ALL ${test_sources})
 compile_by_folder(matchstick_tests)
 target_compile_options(matchstick_tests PRIVATE -O0)

@@ -223,7 +223,7 @@ constexpr std::pair<const char*, Formula> kFormulas[] = {
     {"sigmoid_backward", FORMULA(t.gradient() * (1 - t["output"]) * t["output"])},
     {"tanh_backward", FORMULA(t.gradient() * (1 - t["output"] * t["output"]))},
     {"silu_backward", FORMULA(t.gradient() * Sigmoid(t.self()) * (1 + t.self() * (1 - Sigmoid(t.self()))))},
-    {"hardsigmoid_backward", FORMULA(Select(Abs(t.self()) < 3, t.gradient() / 6, t.zero()))},
+    {"hardsigmoid_backward", FORMULA(Select(Abs(t.self()) < 3, t.gradient() * (1.0F / 6), t.zero()))},
     {"hardswish_backward", FORMULA(Select(t.self() <= -3, t.zero(),
                                           Select(t.self() < 3, t.gradient() * (t.self() / 3 + 0.5), t.gradient())))},
     {"gelu_backward", GeluGradient},

@@ -137,12 +137,12 @@ Ref WithSlice(const Parts& call, const Ref& base, const Ref& source) {
   const auto slice = [&](const Ref& x) {
     return x("slice.Tensor", dim, call.Raw("start"), call.Raw("end"), call.Raw("step"));
   };
-  const FakeTensor part = slice(base.Positions(dim)).fake();
+  const Ref positions = base.Positions(dim);
+  const FakeTensor part = slice(positions).fake();
   const Expr& length = part.sizes[dim];
   Require(SameSizes(slice(base).sizes(), source.sizes(), call.shapes()), "the source has other sizes");
-  const Expr& stride = base.Positions(dim).fake().strides[dim];
   const std::optional<Expr> count = DivideExactly(base.sizes()[dim], length);
-  const std::optional<Expr> index = DivideExactly(part.offset, length * stride);
+  const std::optional<Expr> index = DivideExactly(part.offset, length * positions.fake().strides[dim]);
   if (call.Fixed("step") == 1 && count && index && base.Order() == PlainOrder(base.rank())) {
     Exprs sizes = source.sizes();
     sizes.insert(sizes.begin() + dim, *count);

@@ -69,7 +69,7 @@ bool Shapes::Proves(const Expr& not_negative) const {
 bool Shapes::KnownEqual(const Expr& left, const Expr& right) const {
   if (left == right || (left.is_constant() && right.is_constant())) return left == right;
   const Expr difference = Simplify(left - right);
-  return difference == 0 || Expand(difference) == 0;
+  return difference == 0 || Simplify(Expand(difference)) == 0;
 }
 
 int64_t Shapes::HintToGuardOn(const Expr& expr) const {
@@ -132,13 +132,13 @@ Expr Shapes::AsSize(const Expr& expr) {
   }
   if (!AtMost(2, size)) return Fix(size);
   if (IsPolynomial(size) && NeverNegative(size - 1)) return size;
-  const auto [entry, added] = names_.try_emplace(Expand(size));
-  if (added) {
-    entry->second = NewSymbol(Hint(size), 2);
-    definitions_[entry->second.atom()->id] = size;
-    conditions_.push_back({Condition::Kind::kDefines, size, entry->second.atom()->id, reason_});
+  for (const auto& [symbol, definition] : definitions_) {
+    if (hints_[symbol] == Hint(size) && KnownEqual(definition, size)) return Simplify(Expr::Size(symbol, 2));
   }
-  return Simplify(entry->second);
+  Expr name = NewSymbol(Hint(size), 2);
+  definitions_[name.atom()->id] = size;
+  conditions_.push_back({Condition::Kind::kDefines, size, name.atom()->id, reason_});
+  return name;
 }
 
 }  // namespace matchstick::compiler

@@ -65,7 +65,7 @@ class Shapes {
   std::vector<int64_t> hints_;
   std::vector<bool> backed_;
   std::map<int, Expr> definitions_;
-  std::map<Expr, Expr> names_;
+
   std::map<int, Expr> replacements_;
   std::vector<Condition> conditions_;
   std::string reason_;

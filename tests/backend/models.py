@@ -20,21 +20,26 @@ def make_model(name, width=256, layers=2, vocabulary=8192):
     """Returns a module, and a function from batch and length to its keyword arguments."""
     torch.manual_seed(0)
     heads = max(2, width // 64)
-    encoder = dict(hidden_size=width, intermediate_size=4 * width, num_hidden_layers=layers, num_attention_heads=heads)
-    tokens = dict(vocab_size=vocabulary, pad_token_id=0, bos_token_id=1, eos_token_id=2)
+    encoder = {
+        "hidden_size": width,
+        "intermediate_size": 4 * width,
+        "num_hidden_layers": layers,
+        "num_attention_heads": heads,
+    }
+    tokens = {"vocab_size": vocabulary, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 
     def text(batch, length):
         ids = torch.randint(3, vocabulary, (batch, length))
-        return dict(input_ids=ids, labels=ids.clone())
+        return {"input_ids": ids, "labels": ids.clone()}
 
     def speech(batch, length):
-        return dict(input_features=torch.randn(batch, 80, 2 * width), decoder_input_ids=text(batch, length)["labels"])
+        return {"input_features": torch.randn(batch, 80, 2 * width), "decoder_input_ids": text(batch, length)["labels"]}
 
     def sound(batch, length):
-        return dict(input_values=torch.randn(batch, 320 * length + 80))
+        return {"input_values": torch.randn(batch, 320 * length + 80)}
 
     def images(batch, length):
-        return dict(pixel_values=torch.randn(batch, 3, length, length), labels=torch.randint(0, 2, (batch,)))
+        return {"pixel_values": torch.randn(batch, 3, length, length), "labels": torch.randint(0, 2, (batch,))}
 
     if name == "llama":
         kind, inputs = hf.LlamaForCausalLM, text
@@ -50,7 +55,7 @@ def make_model(name, width=256, layers=2, vocabulary=8192):
         config = hf.BertConfig(**encoder, **tokens)
     elif name == "whisper":
         kind, inputs = hf.WhisperForConditionalGeneration, speech
-        each = dict(layers=layers, attention_heads=heads, ffn_dim=4 * width)
+        each = {"layers": layers, "attention_heads": heads, "ffn_dim": 4 * width}
         both = {f"{side}_{key}": value for side in ("encoder", "decoder") for key, value in each.items()}
         config = hf.WhisperConfig(**both, **tokens, d_model=width, max_source_positions=width, decoder_start_token_id=1)
     elif name == "wav2vec2":

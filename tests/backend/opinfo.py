@@ -154,6 +154,7 @@ if __name__ == "__main__":
     parser.add_argument("--dtypes", default=DTYPES)
     parser.add_argument("--samples", type=int, default=8)
     parser.add_argument("--symbolic", action="store_true")
+    parser.add_argument("--architecture", type=int, default=0)
     counts, wrong = sweep(**vars(parser.parse_args()))
     print(*wrong, dict(counts), sep="\n")
     raise SystemExit(bool(wrong))

@@ -21,25 +21,36 @@ DTYPES = ["float32"] * 5 + ["float64", "bfloat16", "float16", "int64", "int32", 
 SIZES = [1, 2, 3, 4, 6, 8, 16, 17, 32, 40, 150]
 
 # The operands are x and y, d and e are dimensions of x, n is the size of d, k a position along it, and t a dtype.
-VIEWS = """x.transpose(d, e); x.unsqueeze(d); x.select(d, k); x.narrow(d, k, n - k); x.flatten(); x.flatten(d); x[..., ::2]
-x.unflatten(d, (2, -1)); x.reshape(-1, n); x.expand_as(y); x.diagonal(0, d, e); x.unfold(d, 2, 1); x.chunk(2, d)[-1]"""
+VIEWS = """
+    x.transpose(d, e); x.unsqueeze(d); x.select(d, k); x.narrow(d, k, n - k); x.flatten(); x.flatten(d); x[..., ::2]
+    x.unflatten(d, (2, -1)); x.reshape(-1, n); x.expand_as(y); x.diagonal(0, d, e); x.unfold(d, 2, 1)
+    x.chunk(2, d)[-1]
+"""
 # Rounding never makes these differ much.
-MOVES = """x.clone(); x.contiguous(); x.flip(d); torch.cat([x, y], d); torch.stack([x, y], d); x.repeat(2, 1, 1); x.tril()
-torch.nn.functional.pad(x, (1, 2)); x.index_select(d, torch.arange(n).flip(0)); x[torch.tensor([0, -1])]
-x.gather(d, torch.full_like(x, k, dtype=torch.int64)); x.amax(d); x.amin(d, True); torch.maximum(x, y); x.abs(); -x; x.relu()
-x.clamp(0, 2); x.slice_scatter(x.narrow(d, 0, k), d, n - k); torch.ones_like(x); x + y; x - y; x * 2; x + 1"""
+MOVES = """
+    x.clone(); x.contiguous(); x.flip(d); torch.cat([x, y], d); torch.stack([x, y], d); x.repeat(2, 1, 1); x.tril()
+    torch.nn.functional.pad(x, (1, 2)); x.index_select(d, torch.arange(n).flip(0)); x[torch.tensor([0, -1])]
+    x.gather(d, torch.full_like(x, k, dtype=torch.int64)); x.amax(d); x.amin(d, True); torch.maximum(x, y); x.abs()
+    -x; x.relu(); x.clamp(0, 2); x.slice_scatter(x.narrow(d, 0, k), d, n - k); torch.ones_like(x); x + y; x - y; x * 2
+    x + 1
+"""
 # These must have exact operands, and keep them so.
-STEPS = """x.to(t); x > y; x == y; x <= 1; torch.where(x > 0, x, y); x.argmax(d); x.min(d)[1]; x.floor(); x.sign(); x & y; x ^ y
-x.remainder(3); x.div(2, rounding_mode="floor"); x.any(d); x.isnan(); x.masked_fill(y > 0, 1); x * y; x.logical_not()"""
+STEPS = """
+    x.to(t); x > y; x == y; x <= 1; torch.where(x > 0, x, y); x.argmax(d); x.min(d)[1]; x.floor(); x.sign(); x & y
+    x ^ y; x.remainder(3); x.div(2, rounding_mode="floor"); x.any(d); x.isnan(); x.masked_fill(y > 0, 1); x * y
+    x.logical_not()
+"""
 # These must have exact operands, and round.
-STEEP = (
-    "x / y; x.log(); x.sqrt(); x.clamp(-4, 4).exp(); x.sin(); x.softmax(d); x.log_softmax(d); x.var(d); x.logsumexp(d)"
-)
-SMOOTH = (
-    "x.sum(d); x.sum(); x.mean(d, True); x.sum((d, e)); x.tanh(); x.sigmoid(); x - x.mean(d, True); x + y.sum(-1, True)"
-)
-WRITES = """x.add_(y); x.copy_(y); x.mul_(2); x.zero_(); x.fill_(3); x.neg_(); x.select(d, k).copy_(x.amax(d))
-x.index_put_((torch.tensor([0, 0]),), y.flatten()[0].clone(), True); x.copy_(x.flip(d)); x.clamp_(max=1)"""
+STEEP = """
+    x / y; x.log(); x.sqrt(); x.clamp(-4, 4).exp(); x.sin(); x.softmax(d); x.log_softmax(d); x.var(d); x.logsumexp(d)
+"""
+SMOOTH = """
+    x.sum(d); x.sum(); x.mean(d, True); x.sum((d, e)); x.tanh(); x.sigmoid(); x - x.mean(d, True); x + y.sum(-1, True)
+"""
+WRITES = """
+    x.add_(y); x.copy_(y); x.mul_(2); x.zero_(); x.fill_(3); x.neg_(); x.select(d, k).copy_(x.amax(d))
+    x.index_put_((torch.tensor([0, 0]),), y.flatten()[0].clone(), True); x.copy_(x.flip(d)); x.clamp_(max=1)
+"""
 KINDS = [(VIEWS, 5), (MOVES, 5), (STEPS, 3), (STEEP, 2), (SMOOTH, 3), (WRITES, 2)]
 
 MAKE = """
@@ -70,7 +81,7 @@ class Program:
             if len(self.lines) < steps:
                 with contextlib.suppress(RuntimeError, IndexError, ValueError, TypeError, NotImplementedError):
                     self.step()
-        results = [*self.random.sample(self.names[3:], 3), *self.names[-2:]]
+        results = [*self.random.sample(self.names, 3), *self.names[-2:]]
         body = "".join(f"    {line}\n" for line in self.lines)
         self.source = f"import torch\n\n{MAKE}\n\ndef inputs():\n    return [{', '.join(makers)}]\n\n\n"
         self.source += f"def program(a0, a1, a2):\n{body}    return {', '.join(results)}\n"
@@ -86,10 +97,10 @@ class Program:
 
     def step(self):
         (kind,) = self.random.choices([kind for kind, _ in KINDS], [weight for _, weight in KINDS])
-        x, y = self.random.choice(self.names[-4:]), self.random.choice(self.names)
-        tensor, template = self.scope[x], self.random.choice(kind.replace("\n", "; ").split("; "))
+        x, y = self.random.choice([*self.names[-3:], self.random.choice(self.names)]), self.random.choice(self.names)
+        tensor, template = self.scope[x], self.random.choice(re.split(r"; |\n +", kind.strip()))
         d, e = self.random.randrange(tensor.dim()), self.random.randrange(tensor.dim())
-        words = dict(x=x, y=y, d=d, e=e, n=tensor.size(d), k=self.random.randrange(tensor.size(d)))
+        words = {"x": x, "y": y, "d": d, "e": e, "n": tensor.size(d), "k": self.random.randrange(tensor.size(d))}
         words["t"] = "torch." + self.random.choice(DTYPES)
         code = re.sub(r"\b[xydenkt]\b", lambda word: str(words[word[0]]), template)
         rounded = any(self.storage(words[word]) in self.rounded for word in re.findall(r"\b[xy]\b", template))
@@ -118,7 +129,7 @@ def check(seed, dynamo=False, architecture=0):
     warnings.simplefilter("ignore")
     made = Program(seed)
     program, inputs = made.scope["program"], made.scope["inputs"]
-    options = dict(verify=True, architecture=architecture)
+    options = {"verify": True, "architecture": architecture}
     if dynamo:
         torch.compiler.reset()
         compiled = torch.compile(program, backend="matchstick", dynamic=bool(seed % 2), options=options)
@@ -140,10 +151,11 @@ if __name__ == "__main__":
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--dynamo", action="store_true")
+    parser.add_argument("--architecture", type=int, default=0)
     options, wrong = parser.parse_args(), 0
     for seed in range(options.first, options.first + options.count):
         try:
-            check(seed, options.dynamo)
+            check(seed, options.dynamo, options.architecture)
         except Exception as error:
             wrong += 1
             call = f'\n\ntorch.compile(program, backend="matchstick", dynamic={bool(seed % 2)})(*inputs())\n'

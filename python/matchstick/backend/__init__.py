@@ -50,8 +50,6 @@ def _is_on(name: str, use: str) -> bool:
 class CompiledGraph:
     """An ATen graph as a callable that takes a list. It is compiled for its real inputs, at its first call."""
 
-    _boxed_call = True
-
     def __init__(
         self,
         module: Any,
@@ -75,6 +73,7 @@ class CompiledGraph:
             os.fsencode(native.nvrtc()),
         )
         self.constants = declaration.constants
+        self._boxed_call = True  # On the instance, since AOTAutograd's wrappers copy only its attributes.
         _graphs[number] = self
 
     def __call__(self, inputs: list[Any]) -> Any:

@@ -8,8 +8,14 @@ from typing import Any
 import torch
 
 _SYMPY_OPERATORS = {
-    "Add": "+", "Mul": "*", "FloorDiv": "//", "CleanDiv": "//",
-    "Mod": "%", "PythonMod": "%", "Min": "min", "Max": "max",
+    "Add": "+",
+    "Mul": "*",
+    "FloorDiv": "//",
+    "CleanDiv": "//",
+    "Mod": "%",
+    "PythonMod": "%",
+    "Min": "min",
+    "Max": "max",
 }
 
 

@@ -1,0 +1,70 @@
+"""Checks the seven model families against eager, in outputs and gradients.
+
+python tests/backend/model_check.py [--dynamic] [--device cuda | --architecture 90 --show-in DIR] [MODEL...]
+"""
+
+import argparse
+import copy
+import re
+
+import torch
+from comparing import assert_close
+from matchstick import backend
+from models import MODELS, make_model
+
+# What is neither pointwise nor a reduction, and is left to LibTorch by design.
+LIBRARY = re.compile(r"attention|convolution|mm\.|pool")
+
+
+def results(module, run, inputs):
+    module.zero_grad()
+    outputs = [each for each in run(**inputs).values() if isinstance(each, torch.Tensor)]
+    sum(each.square().mean() for each in outputs).backward()
+    return [*outputs, *(each.grad for each in module.parameters() if each.grad is not None), *module.buffers()]
+
+
+def check(name, dynamic=False, device="cpu", **options):
+    """Returns how many of its other ops that compute something ran in kernels, and those that did not."""
+    torch.compiler.reset()
+    eager, inputs = make_model(name, width=32, layers=1, vocabulary=200)
+    module = copy.deepcopy(eager.train().to(device))
+    graphs, traced = [], []
+
+    class Counted(backend.CompiledGraph):
+        def __init__(self, graph, *args, **kwargs):
+            super().__init__(graph, *args, **kwargs)
+            graphs.append(self)
+            traced.extend(node.target for node in graph.graph.nodes if hasattr(node.target, "is_view"))
+
+    def counting(graph, examples):
+        return backend.lowering.through_autograd(
+            graph, examples, lambda *args, **kwargs: Counted(*args, backend.Options(verify=True, **options), **kwargs)
+        )
+
+    compiled = torch.compile(module, backend=counting, dynamic=dynamic)
+    for batch, length in [(3, 19), (5, 26)][: 1 + dynamic]:
+        given = {key: value.to(device) for key, value in inputs(batch, length).items()}
+        for ours, theirs in zip(results(module, compiled, given), results(eager, eager, given), strict=True):
+            assert_close(ours, theirs, 1e-4)
+    left = [each.op for graph in graphs for each in graph.compilations()[0].fallbacks if not LIBRARY.search(each.op)]
+    computing = [
+        op for op in traced if not (op.is_view or LIBRARY.search(str(op)) or re.search("sym_|_unsafe_view", str(op)))
+    ]
+    return len(computing) - len(left), left
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=MODELS)
+    parser.add_argument("--dynamic", action="store_true")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--architecture", type=int, default=0)
+    parser.add_argument("--show-in", default="")
+    options = vars(parser.parse_args())
+    torch.backends.cudnn.allow_tf32 = False
+    for name in options.pop("names"):
+        lowered, left = check(name, **options)
+        print(
+            f"{name} matches eager: {lowered} of {lowered + len(left)} ops are in kernels, all but {sorted(set(left))}",
+            flush=True,
+        )
