@@ -60,6 +60,8 @@ target_link_libraries(
   PRIVATE Boost::program_options PkgConfig::re2 Threads::Threads)
 
 add_executable(matchstick tools/matchstick.cc)
+include(cmake/self_contained.cmake)
+link_self_contained(matchstick matchstick_minifier matchstick_graph)
 target_link_libraries(matchstick PRIVATE matchstick_minifier)
 
 # Loaded into the user's process, so it links nothing but the standard library and exports only its own functions.

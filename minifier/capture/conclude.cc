@@ -99,24 +99,40 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
   return capture;
 }
 
-absl::StatusOr<std::vector<Path>> SaveEveryGraph(const Events& events, const RunFolder& folder) {
-  std::vector<Path> launchers;
+std::vector<Capture> CaptureEveryGraph(const Events& events, const Path& data) {
+  std::vector<Capture> captures;
   std::set<int> seen;
   for (const auto& [id, call] : events.calls) {
     const auto graph = events.graphs.find(call.graph);
     if (graph == events.graphs.end() || graph->second.lowers != 0 || !seen.insert(call.graph).second) continue;
     FailureEvent whole = events.backwards.contains(call.graph) ? events.backwards.at(call.graph) : FailureEvent();
     whole.call = id;
-    const RunFolder own = {folder.path / absl::StrCat("graph_", seen.size())};
-    RETURN_IF_ERROR(SaveCapture(MakeCapture(events, whole, folder.data(), 0), own, folder.data()));
+    captures.push_back(MakeCapture(events, whole, data, 0));
+  }
+  return captures;
+}
+
+absl::StatusOr<std::vector<Path>> SaveEveryGraph(const Events& events, const RunFolder& folder) {
+  std::vector<Path> launchers;
+  for (const Capture& capture : CaptureEveryGraph(events, folder.data())) {
+    const RunFolder own = {folder.path / absl::StrCat("graph_", launchers.size() + 1)};
+    RETURN_IF_ERROR(SaveCapture(capture, own, folder.data()));
     launchers.push_back(own.launcher());
   }
   return launchers;
 }
 
+std::optional<Capture> HealthyCapture(const Events& events, const Path& data) {
+  Capture all = {.torch = events.torch};
+  for (Capture& one : CaptureEveryGraph(events, data)) {
+    if (!one.roads.empty()) all.roads.push_back(std::move(one.roads[0]));
+  }
+  return all.roads.empty() ? std::nullopt : std::optional(std::move(all));
+}
+
 }  // namespace
 
-absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout) {
+absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool healthy_too) {
   ASSIGN_OR_RETURN(const Events events, ReadEvents(folder));
   Conclusion conclusion = {.level = events.level,
                            .graphs = static_cast<int>(events.graphs.size()),
@@ -128,12 +144,15 @@ absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout) {
   }
   const std::optional<FailureEvent> failure = ChooseFailure(events, timeout);
   if (failure && failure->eager) conclusion.eager_failure = Classify(*failure->eager);
-  if (failure && !conclusion.eager_failure) {
-    const Capture capture = MakeCapture(events, *failure, folder.data(), timeout);
-    RETURN_IF_ERROR(SaveCapture(capture, folder, folder.data()));
-    PruneData(folder, capture);
-    conclusion.failure = capture.failure;
-    conclusion.time = failure->time;
+  std::optional<Capture> capture;
+  if (failure && !conclusion.eager_failure) capture = MakeCapture(events, *failure, folder.data(), timeout);
+  if (!failure && healthy_too) capture = HealthyCapture(events, folder.data());
+  if (capture) {
+    RETURN_IF_ERROR(SaveCapture(*capture, folder, folder.data()));
+    PruneData(folder, *capture);
+    conclusion.failure = capture->failure;
+    conclusion.kept = true;
+    conclusion.time = failure ? failure->time : MonotonicSeconds();
   } else {
     RemoveTree(folder.data());
     RemoveTree(folder.launcher());

@@ -71,12 +71,39 @@ std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject)
   return subject;
 }
 
+// The same graph through plain torch.compile, for one that reached Inductor some other way.
+Case WithoutEntryPoint(Case subject) {
+  subject.compiler = Case().compiler;
+  std::erase_if(subject.options, [](const Keyword& option) { return option.name == "backend"; });
+  return subject;
+}
+
+Case UnderInductorAlone(Case subject) {
+  subject.road += " under Inductor alone";
+  std::erase_if(subject.options,
+                [](const Keyword& option) { return option.name == "backend" || option.name == "options"; });
+  subject.options.push_back({"backend", Argument::Code("inductor_alone")});
+  subject.definitions.push_back(
+      {.provides = {"inductor_alone"}, .text = kInductorAlone, .note = "calls Inductor by an internal entry point"});
+  return subject;
+}
+
 std::vector<Case> DynamoRoads(const Events& events, const FailureEvent& failure) {
   std::optional<Case> alone = OneCall(events, failure.call, "Dynamo's graph");
   if (!alone) return {};
   alone->differentiated = failure.differentiated;
   alone->complex_loss = failure.complex_loss;
   alone->calls[0].backward = !failure.differentiated.empty();
+  if (alone->compiler != Case().compiler) {
+    alone->road = "the exported graph";
+    const Case plain = WithoutEntryPoint(*alone);
+    alone->road += " under AOTInductor";
+    return {plain, *alone};
+  }
+  if (std::count(alone->options.begin(), alone->options.end(), Keyword{"backend", Argument::Code("inductor_alone")})) {
+    alone->road = "the ATen graph";
+    return {WithoutEntryPoint(*alone), UnderInductorAlone(*alone)};
+  }
   std::vector<Case> roads = {*alone};
   if (std::optional<Case> several = WithEarlierCalls(events, failure.call, *alone)) {
     const bool marked = std::exchange(several->marks_dynamic, false);
@@ -99,14 +126,7 @@ std::vector<Case> AtenRoads(const Events& events, const FailureEvent& failure) {
     }
   }
   if (!aten) return {};
-  Case alone = *aten;
-  alone.road += " under Inductor alone";
-  std::erase_if(alone.options,
-                [](const Keyword& option) { return option.name == "backend" || option.name == "options"; });
-  alone.options.push_back({"backend", Argument::Code("inductor_alone")});
-  alone.definitions.push_back(
-      {.provides = {"inductor_alone"}, .text = kInductorAlone, .note = "calls Inductor by an internal entry point"});
-  return {*aten, alone};
+  return {*aten, UnderInductorAlone(*aten)};
 }
 
 std::vector<Case> TracingRoads(const FailureEvent& failure) {

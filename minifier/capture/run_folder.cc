@@ -13,6 +13,7 @@ namespace matchstick {
 namespace {
 
 constexpr const char* kNextStep = ". Restore it, or capture the failure again with `matchstick run`.";
+constexpr uintmax_t kMaxCaptureBytes = 1 << 30;
 
 std::set<std::string> AllBlobs(const Capture& capture) {
   std::set<std::string> blobs;
@@ -40,6 +41,13 @@ absl::StatusOr<Capture> LoadCapture(const RunFolder& folder) {
   if (!Exists(folder.capture())) {
     return absl::NotFoundError(absl::StrCat(folder.capture().string(), " is missing", kNextStep));
   }
+  const auto too_large = [&](absl::string_view how) {
+    return absl::OutOfRangeError(absl::StrCat(folder.capture().string(), " is too large: ", how,
+                                              ". Compile a part of the model, and capture that."));
+  };
+  if (std::error_code error; std::filesystem::file_size(folder.capture(), error) > kMaxCaptureBytes && !error) {
+    return too_large("it is over 1 GiB");
+  }
   ASSIGN_OR_RETURN(const std::string text, ReadFile(folder.capture()));
   Capture capture;
   RETURN_IF_ERROR(ReadDocument(text, folder.capture(), [&](const nlohmann::json& json) {
@@ -50,6 +58,7 @@ absl::StatusOr<Capture> LoadCapture(const RunFolder& folder) {
   }));
   for (const Case& road : capture.roads) {
     if (const absl::Status status = VerifyCase(road); !status.ok()) {
+      if (absl::IsOutOfRange(status)) return too_large(status.message());
       return absl::DataLossError(absl::StrCat(folder.capture().string(), " is damaged: ", status.message(), kNextStep));
     }
     RETURN_IF_ERROR(CheckData(road, folder.data()));

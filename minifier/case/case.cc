@@ -134,6 +134,11 @@ std::set<std::string> Blobs(const Case& subject) {
 }
 
 absl::Status VerifyCase(const Case& subject) {
+  int64_t nodes = std::ssize(subject.graph.nodes);
+  for (const Graph& subgraph : subject.graph.subgraphs) nodes += std::ssize(subgraph.nodes);
+  if (nodes > kMaxNodes) {
+    return absl::OutOfRangeError(absl::StrCat("its graph has ", nodes, " nodes, and the limit is ", kMaxNodes));
+  }
   RETURN_IF_ERROR(VerifyGraph(subject.graph));
   if (subject.calls.empty()) return absl::InvalidArgumentError("it has no calls");
   for (const auto& [name, storage] : subject.storages) {

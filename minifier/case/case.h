@@ -60,8 +60,9 @@ struct Case {
   std::vector<Definition> definitions;
   bool source_level = false;  // The graph is one call of a definition, and it is the definitions that shrink.
 
-  std::vector<Keyword> options;       // Of torch.compile.
-  std::vector<std::string> settings;  // Statements that set configs and global state.
+  std::string compiler = "torch.compile";  // Or one of EntryPoints.
+  std::vector<Keyword> options;            // Of that.
+  std::vector<std::string> settings;       // Statements that set configs and global state.
   std::map<std::string, std::string> environment;
   bool marks_dynamic = false;  // Symbolic inputs are marked, and so are symbolic from the first call.
 
@@ -91,6 +92,8 @@ void Tidy(Case& subject);
 // Drops the values of all nodes but inputs. For after an edit that may have changed them.
 void ForgetObservations(Case& subject);
 std::set<std::string> Blobs(const Case& subject);
+
+inline constexpr int64_t kMaxNodes = 1'000'000;
 
 // Checks all that the emitter and the reductions rely on, for a case that was read from disk.
 absl::Status VerifyCase(const Case& subject);

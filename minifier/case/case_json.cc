@@ -29,8 +29,8 @@ MATCHSTICK_DEFINE_JSON(Call, values, modes, setup, backward)
 MATCHSTICK_DEFINE_JSON(SyntaxNode, type, field, parent, begin, end, name, stored, skipped, value)
 MATCHSTICK_DEFINE_JSON(Syntax, text, nodes)
 MATCHSTICK_DEFINE_JSON(Definition, provides, text, note)
-MATCHSTICK_DEFINE_JSON(Case, road, graph, calls, storages, definitions, source_level, options, settings, environment,
-                       marks_dynamic, differentiated, unit_gradients, complex_loss, aspect, tolerance, warm, attempts,
-                       time_limit, memory_limit)
+MATCHSTICK_DEFINE_JSON(Case, road, graph, calls, storages, definitions, source_level, compiler, options, settings,
+                       environment, marks_dynamic, differentiated, unit_gradients, complex_loss, aspect, tolerance,
+                       warm, attempts, time_limit, memory_limit)
 
 }  // namespace matchstick

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/commands/commands.h"
+#include "minifier/commands/pytorch_files.h"
 #include "minifier/commands/workbench.h"
 #include "minifier/launcher/python_text.h"
 #include "minifier/search/divergence.h"
@@ -15,6 +16,7 @@ absl::StatusOr<int> AnalyzeCommand(const Options& options) {
   constexpr size_t kWidth = 200;
   Options comparing = options;
   comparing.accuracy = true;
+  if (const auto file = FindPyTorchFile(options.inputs[0])) return RunCommand(ImportOptions(comparing, *file));
   ASSIGN_OR_RETURN(const RunFolder folder, FindRunFolder(options.inputs[0]));
   ASSIGN_OR_RETURN(const std::unique_ptr<Workbench> bench, Workbench::Open(folder, comparing));
   const auto refuse = [](const Failure& failure) {

@@ -7,6 +7,8 @@
 #include "minifier/bisect/bisection.h"
 #include "minifier/bisect/versions.h"
 #include "minifier/commands/commands.h"
+#include "minifier/commands/hosts.h"
+#include "minifier/commands/pytorch_files.h"
 #include "minifier/commands/workbench.h"
 #include "minifier/report/result.h"
 #include "minifier/search/progress.h"
@@ -51,6 +53,9 @@ absl::StatusOr<bool> CompareVersions(const Laboratory& laboratory, const Version
 
 absl::StatusOr<int> BisectAndReport(const Laboratory& laboratory, Suspect suspect, Result result,
                                     const RunFolder& folder, const Options& options) {
+  if (suspect.record && suspect.record->failure.type == kAcceptedByTest) {
+    return absl::InvalidArgumentError("this repro was minified with --test, and records no failure to bisect.");
+  }
   const double start = Console().seconds();
   suspect.job.seconds = options.timeout > 0 ? FreshJob(options).seconds : kTrialSeconds;
   suspect.job.memory_bytes =
@@ -108,7 +113,7 @@ absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Journal> journal, Journal::Open(out.journal()));
   // A script of the user's own may import the modules beside it.
   suspect.job.imports_from_home = !suspect.record;
-  Sandbox sandbox({.python = Python()}, out.scratch());
+  Sandbox sandbox({.python = Python(), .hosts = Hosts(options)}, out.scratch());
   const Stop stop = StopFor(options);
   return BisectAndReport({sandbox, *journal, stop, JobsFor(options, Capture())}, suspect,
                          ReadResult(out).value_or(Result{.repro = suspect.job.script}), out, options);
@@ -140,6 +145,7 @@ absl::StatusOr<int> BisectRun(Workbench& bench) {
 }
 
 absl::StatusOr<int> BisectCommand(const Options& options) {
+  if (const auto file = FindPyTorchFile(options.inputs[0])) return RunCommand(ImportOptions(options, *file));
   const Path input = options.inputs[0];
   const bool launcher = input.filename() == RunFolder().launcher();
   const bool in_its_run = input.filename() == RunFolder().repro() && Exists(RunFolder{input.parent_path()}.capture());

@@ -23,6 +23,8 @@ absl::StatusOr<int> CorpusCommand(const Options& options);
 absl::StatusOr<int> ReplayCommand(const Options& options);
 // Started by a process under REPRO_AFTER: waits for it to end, then checks and offers its launcher.
 absl::StatusOr<int> WatchCommand(const Options& options);
+// The second half of `run`, for a folder in which the Python API has recorded a call.
+absl::StatusOr<int> GatherCommand(const Options& options);
 
 struct Errand {
   bool reduce = true;        // Level 1 asks for an unreduced repro.

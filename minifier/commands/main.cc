@@ -30,6 +30,7 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"triage", TriageCommand, "reports, logs, folders of them, or - for standard input", true},
     {"corpus", CorpusCommand, "add, list or check", true},
     {"__replay", ReplayCommand, "one run folder"},
+    {"__gather", GatherCommand, "a run folder and a wait status", true},
     {"__watch", WatchCommand, "one run folder"},
 });
 

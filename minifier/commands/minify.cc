@@ -9,6 +9,7 @@
 #include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
 #include "minifier/commands/commands.h"
+#include "minifier/commands/pytorch_files.h"
 #include "minifier/commands/workbench.h"
 #include "minifier/launcher/emit_script.h"
 #include "minifier/launcher/python_text.h"
@@ -61,6 +62,7 @@ class Minification {
     if (!searched.ok()) Console().Say(absl::StrCat(searched.message(), "; keeping the best so far"));
 
     bench_.stop = Stop();
+    bench_.oracle.rules().stop_at_build = false;
     const absl::Status proved = Prove();
     if (!proved.ok() && !absl::IsCancelled(proved)) return proved;
     return Report();
@@ -76,15 +78,16 @@ class Minification {
   }
 
   absl::StatusOr<std::optional<Step>> Resume() {
-    const std::optional<Journal::Best> best = bench_.journal->best();
+    std::optional<Journal::Best> best = bench_.journal->best();
     if (best && CheckData(best->subject, bench_.folder.data()).ok()) {
+      ApplyFlags(bench_.options.pytorch, bench_.folder.data(), best->subject);
       RETURN_IF_ERROR(bench_.sandbox.Prepare(bench_.jobs));
       const TrialOracle::Rules rules = bench_.oracle.rules();
       bench_.oracle.rules().reference = best->reference;
       bench_.oracle.rules().strict = true;
       ASSIGN_OR_RETURN(const Trial trial, bench_.oracle.Retry(best->subject));
       if (trial.verdict == Verdict::kSame) {
-        bench_.FixSignature(best->reference, trial);
+        bench_.FixSignature(bench_.options.test.empty() ? best->reference : trial.failure, trial);
         result_.ops_before = best->ops_before;
         Console().Say("resuming from " + SizeText(best->subject));
         return Step{best->subject, trial};
@@ -133,7 +136,7 @@ class Minification {
 
   // The program without the ops at fault may hold a second bug. The oracle keeps it if so.
   absl::Status LookBehind() {
-    if (!whole_ || !result_.finished || whole_->source_level) return absl::OkStatus();
+    if (!whole_ || !result_.finished || whole_->source_level || !bench_.options.test.empty()) return absl::OkStatus();
     NodeSet at_fault;
     for (const std::string& name : Statements(best().graph)) at_fault.insert(name.substr(0, name.find('/')));
     RETURN_IF_ERROR(bench_.oracle.Observe(*whole_));
@@ -211,7 +214,8 @@ class Minification {
     }
     Console().Say(absl::StrCat("verifying ", SizeText(step.subject), " in a fresh interpreter"));
     absl::StatusOr<Verification> verification =
-        Verify(bench_.sandbox, job, {step.trial.failure, step.subject.time_limit}, bench_.jobs, bench_.stop);
+        Verify(bench_.sandbox, job, {step.trial.failure, step.subject.time_limit}, bench_.jobs, bench_.stop,
+               bench_.oracle.rules().test);
     if (verification.ok() && verification->verified()) result_.log = LogOf(verification->compiled);
     return verification;
   }
@@ -375,6 +379,7 @@ absl::StatusOr<int> Minify(const RunFolder& folder, const Options& options, Erra
 }
 
 absl::StatusOr<int> MinifyCommand(const Options& options) {
+  if (const auto file = FindPyTorchFile(options.inputs[0])) return RunCommand(ImportOptions(options, *file));
   ASSIGN_OR_RETURN(const RunFolder folder, OutputFolderFor(options));
   return Minify(folder, options, {});
 }

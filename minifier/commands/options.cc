@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "boost/program_options.hpp"
+#include "minifier/sandbox/process.h"
 #include "minifier/status_macros.h"
 #include "re2/re2.h"
 
@@ -19,7 +20,8 @@ namespace po = boost::program_options;
 constexpr const char* kUsage = R"(Turns a torch.compile failure into a few lines that fail the same way.
 
   matchstick run [options] -- python train.py    run a program, then minify its failure
-  matchstick minify INPUT [options]              minify, or resume, a run folder or its launcher
+  matchstick minify INPUT [options]              minify, or resume, a run folder or its launcher; or
+                                                 PyTorch's own launcher, repro, runnable graph or .pt2
   matchstick analyze INPUT [options]             find the first value of a wrong result that diverges
   matchstick bisect INPUT [options]              name the stage and pass at fault, for a run or a repro.py
   matchstick verify repro.py [--git-bisect]      check that a repro still fails as recorded
@@ -52,6 +54,10 @@ po::options_description Described() {
   const auto texts = [](const char* name) { return po::value<std::vector<std::string>>()->value_name(name); };
   add("python", texts("PATH"), "also bisect across this interpreter's PyTorch; can be repeated");
   add("torch", texts("VERSIONS"), "and across these releases, such as 2.12.0,2.13.0, installing them as needed");
+  add("test", text("COMMAND"), "keep the cases for whose script this command exits with 0");
+  add("slurm", "run trials through srun, in this allocation or in new ones");
+  add("srun", text("OPTIONS"), "the same, with further options, as in --srun='--gpus=1 -p debug'");
+  add("worker", texts("COMMAND"), "run trials through this command, such as 'ssh node7'; can be repeated");
   add("git-bisect", "for verify: exit 0 if the repro passes, 1 if it fails as recorded, else 125");
   add("json", "for triage: print JSON in place of the table");
   add("html", text("FILE"), "for triage: also write a page of the groups");
@@ -102,6 +108,19 @@ void ReadTriageOptions(const po::variables_map& given, Options& options) {
   options.name = text("name");
 }
 
+absl::Status ReadTrialOptions(const po::variables_map& given, Options& options) {
+  if (given.count("test") > 0) options.test = given["test"].as<std::string>();
+  if (given.count("srun") > 0) options.srun = given["srun"].as<std::string>();
+  if (given.count("worker") > 0) options.workers = given["worker"].as<std::vector<std::string>>();
+  options.slurm = given.count("slurm") + given.count("srun") > 0;
+  if (given.count("test") > 0 && options.test.empty()) return Bad("--test needs a command");
+  if (std::count(options.workers.begin(), options.workers.end(), "") > 0) return Bad("--worker needs a command");
+  if (!options.test.empty() && options.bisect) return Bad("bisection needs a failure, and cannot go by --test");
+  if (options.slurm && !CanRun("srun")) return Bad("--slurm needs srun, which is not on PATH");
+  ASSIGN_OR_RETURN(options.pytorch, ReadPyTorchFlags(given));
+  return absl::OkStatus();
+}
+
 absl::Status ReadValues(const po::variables_map& given, Options& options) {
   constexpr double kMostSeconds = 1e8;
   constexpr double kMostJobs = 1024;
@@ -110,7 +129,7 @@ absl::Status ReadValues(const po::variables_map& given, Options& options) {
   if (given.count("after") > 0 && options.after != "auto" && options.after != "dynamo" && options.after != "aot") {
     return Bad(absl::StrCat("--after must be auto, dynamo or aot, not '", options.after, "'"));
   }
-  options.accuracy = given.count("accuracy") > 0;
+  options.accuracy = given.count("accuracy") + given.count("strict-accuracy") > 0;
   options.suppressed = given.count("suppressed") > 0;
   options.recompiles = given.count("recompiles") > 0;
   options.git_bisect = given.count("git-bisect") > 0;
@@ -143,6 +162,7 @@ absl::StatusOr<int64_t> ParseSize(const std::string& text) {
 absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
   po::options_description known = Described();
+  known.add(DescribePyTorchFlags()).add(DescribeIdleFlags());
   known.add_options()("words", po::value<std::vector<std::string>>());
   po::variables_map given;
   try {
@@ -166,13 +186,14 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   if (dashes != words.end()) options.inputs.insert(options.inputs.end(), dashes + 1, words.end());
   RETURN_IF_ERROR(ReadValues(given, options));
   RETURN_IF_ERROR(ReadVersions(given, options));
+  RETURN_IF_ERROR(ReadTrialOptions(given, options));
   ReadTriageOptions(given, options);
   return options;
 }
 
 std::string HelpText() {
   std::ostringstream text;
-  text << kUsage << Described();
+  text << kUsage << Described() << "\n" << DescribePyTorchFlags();
   return text.str();
 }
 

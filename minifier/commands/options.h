@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/commands/pytorch_flags.h"
 #include "minifier/disk/files.h"
 
 namespace matchstick {
@@ -29,6 +30,12 @@ struct Options {
   int64_t memory_limit = 0;
   int jobs = 0;
   double budget = 0;
+  std::string test;
+  std::vector<std::string> workers;
+  bool slurm = false;
+  std::string srun;
+  PyTorchFlags pytorch;
+  Path imported;  // The file of PyTorch's that `inputs` runs, if it does.
   // For triage and the corpus.
   bool json = false;
   bool run = false;

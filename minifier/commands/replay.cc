@@ -12,7 +12,9 @@ namespace matchstick {
 absl::StatusOr<int> ReplayCommand(const Options& options) {
   constexpr int kSignalBase = 128;
   ASSIGN_OR_RETURN(const RunFolder folder, FindRunFolder(options.inputs[0]));
-  ASSIGN_OR_RETURN(const Capture capture, LoadCapture(folder));
+  RETURN_IF_ERROR(BorrowSavedData(options.pytorch, folder));
+  ASSIGN_OR_RETURN(Capture capture, LoadCapture(folder));
+  ApplyOptions(options, folder, capture);
   if (capture.roads.empty()) {
     return absl::FailedPreconditionError(
         "this capture holds no case to run. The launcher's `minify` says what is known.");

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -30,12 +31,24 @@ struct Ending {
 
 int Timeout(const Options& options) { return options.timeout > 0 ? options.timeout : kDefaultTimeout; }
 
+// Our variable of that name, or else PyTorch's.
+std::string Inherited(const char* name) {
+  for (const char* prefix : {"REPRO_", "TORCHDYNAMO_REPRO_"}) {
+    const char* value = std::getenv(absl::StrCat(prefix, name).c_str());
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return "";
+}
+
 Command ProgramCommand(const Options& options, const RunFolder& out) {
   Command command = {.words = options.inputs, .memory_limit = options.memory_limit};
-  const char* inherited = std::getenv("REPRO_AFTER");
-  const bool inherits = options.after.empty() && inherited != nullptr && *inherited != '\0';
-  if (!inherits) command.environment["REPRO_AFTER"] = options.after.empty() ? "auto" : options.after;
-  if (options.accuracy) command.environment["REPRO_LEVEL"] = "4";
+  const std::string after = options.after.empty() ? Inherited("AFTER") : options.after;
+  command.environment["REPRO_AFTER"] = after.empty() ? "auto" : after;
+  command.environment["REPRO_LEVEL"] = options.accuracy ? "4" : Inherited("LEVEL");
+  if (options.pytorch.no_accuracy && Inherited("LEVEL") == "4") command.environment["REPRO_LEVEL"] = "";
+  if (options.pytorch.only_forward) command.environment["TORCHDYNAMO_REPRO_FORWARD_ONLY"] = "1";
+  // PyTorch's own minifier would compile everything twice, and raise errors of its own.
+  command.environment["TORCHDYNAMO_REPRO_AFTER"] = "";
   if (options.suppressed) command.environment["REPRO_SUPPRESSED"] = "1";
   if (options.recompiles) command.environment["REPRO_RECOMPILES"] = "1";
   command.environment["MATCHSTICK_PROCESSES"] = std::filesystem::absolute(out.processes());
@@ -80,6 +93,10 @@ std::string ExplainNoFailure(const Options& options, int status, const Conclusio
   if (all.eager_failure) return NotTheCompilers(*all.eager_failure);
   const std::string unseen = absl::StrCat(" If it does use torch.compile, it must run in the environment of ", Python(),
                                           ", and without TORCH_COMPILE_DISABLE.");
+  if (!options.imported.empty() && status == 0 && !all.compared) {
+    return absl::StrCat(options.imported.string(),
+                        " passes on this PyTorch. If its results are wrong, add --accuracy.");
+  }
   if (status != 0) return ExplainFailedProgram(options, status, all) + (watched ? "" : unseen);
   if (!watched) return "the program passes, and was never seen to compile anything." + unseen;
   const std::string caveats = all.caveats.empty() ? "" : absl::StrCat(" Note: ", absl::StrJoin(all.caveats, "; "), ".");
@@ -90,6 +107,7 @@ std::string ExplainNoFailure(const Options& options, int status, const Conclusio
 
 void Merge(const Conclusion& one, Conclusion& all) {
   if (one.eager_failure) all.eager_failure = one.eager_failure;
+  all.kept |= one.kept;
   all.level = one.level;
   all.graphs += one.graphs;
   all.compared |= one.compared;
@@ -108,6 +126,10 @@ absl::Status MoveContents(const Path& from, const Path& to) {
 absl::StatusOr<Conclusion> Gather(const Options& options, const RunFolder& out, const Ending& ending) {
   Conclusion all;
   std::vector<std::pair<double, Path>> failed;
+  if (const absl::StatusOr<std::string> why = ReadFile(out.processes() / "unwatchable"); why.ok()) {
+    RemoveTree(out.processes());
+    return absl::FailedPreconditionError(*why);
+  }
   for (const Path& folder : ListFolder(out.processes())) {
     // The others were stopped along with the stuck one, through no fault of theirs.
     const bool innocent =
@@ -121,9 +143,10 @@ absl::StatusOr<Conclusion> Gather(const Options& options, const RunFolder& out, 
       RemoveTree(folder);
       continue;
     }
-    ASSIGN_OR_RETURN(const Conclusion one, Conclude({folder}, folder == ending.stuck ? Timeout(options) : 0));
+    ASSIGN_OR_RETURN(const Conclusion one,
+                     Conclude({folder}, folder == ending.stuck ? Timeout(options) : 0, !options.test.empty()));
     Merge(one, all);
-    if (one.failure) failed.emplace_back(one.time, folder);
+    if (one.kept) failed.emplace_back(one.time, folder);
     if (one.failure && !all.failure) all.failure = one.failure;
     if (!one.graph_launchers.empty() && !one.failure) {
       Console().Say(absl::StrCat("wrote ", Count(std::ssize(one.graph_launchers), "launcher"), ", one a graph, in ",
@@ -142,6 +165,35 @@ absl::StatusOr<Conclusion> Gather(const Options& options, const RunFolder& out, 
   return all;
 }
 
+absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out, bool existed,
+                                    const absl::StatusOr<Ending>& ending, const Stop& stop) {
+  if (!ending.ok()) RemoveTree(out.processes());
+  const bool watched = !ListFolder(out.processes()).empty();
+  const absl::StatusOr<Conclusion> all = ending.ok() ? Gather(options, out, *ending) : ending.status();
+  if (all.ok() && all->kept && !stop.interrupted()) {
+    if (options.command != "analyze") {
+      return Minify(out, options, {.reduce = all->level != 1, .just_failed = all->failure.has_value()});
+    }
+    Options captured = options;
+    captured.inputs = {out.path};
+    return AnalyzeCommand(captured);
+  }
+  if (all.ok() && all->kept) {
+    Console().Say("interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
+    return kNoRepro;
+  }
+  std::error_code not_empty;
+  if (!existed) std::filesystem::remove(out.path, not_empty);
+  if (options.out.empty()) std::filesystem::remove(out.path.parent_path(), not_empty);
+  RETURN_IF_ERROR(all.status());
+  RETURN_IF_ERROR(stop.Check());
+  if (!options.imported.empty() && WIFEXITED(ending->status) && WEXITSTATUS(ending->status) == kBadInput) {
+    return kBadInput;  // It has said why.
+  }
+  Console().Say(ExplainNoFailure(options, ending->status, *all, watched));
+  return kNoFailure;
+}
+
 }  // namespace
 
 absl::StatusOr<int> RunCommand(const Options& options) {
@@ -157,23 +209,13 @@ absl::StatusOr<int> RunCommand(const Options& options) {
 
   const Stop stop;
   const absl::StatusOr<Ending> ending = RunProgram(options, out);
-  if (!ending.ok()) RemoveTree(out.processes());
-  const bool watched = !ListFolder(out.processes()).empty();
-  const absl::StatusOr<Conclusion> all = ending.ok() ? Gather(options, out, *ending) : ending.status();
-  if (all.ok() && all->failure && !stop.interrupted()) {
-    return Minify(out, options, {.reduce = all->level != 1, .just_failed = true});
-  }
-  if (all.ok() && all->failure) {
-    Console().Say("interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
-    return kNoRepro;
-  }
-  std::error_code not_empty;
-  if (!existed) std::filesystem::remove(out.path, not_empty);
-  if (options.out.empty()) std::filesystem::remove(out.path.parent_path(), not_empty);
-  RETURN_IF_ERROR(all.status());
-  RETURN_IF_ERROR(stop.Check());
-  Console().Say(ExplainNoFailure(options, ending->status, *all, watched));
-  return kNoFailure;
+  return MinifyOrExplain(options, out, existed, ending, stop);
+}
+
+absl::StatusOr<int> GatherCommand(const Options& options) {
+  Ending ending;
+  if (!absl::SimpleAtoi(options.inputs.back(), &ending.status)) return absl::InvalidArgumentError("no wait status");
+  return MinifyOrExplain(options, {options.inputs[0]}, /*existed=*/false, ending, Stop());
 }
 
 }  // namespace matchstick

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/commands/commands.h"
+#include "minifier/commands/hosts.h"
 #include "minifier/commands/workbench.h"
 #include "minifier/search/progress.h"
 #include "minifier/search/verification.h"
@@ -17,13 +18,21 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
   Job job = FreshJob(options);
   ASSIGN_OR_RETURN(job.script, ReadFile(path));
   ASSIGN_OR_RETURN(const ReproRecord record, ReadRecord(job.script, path));
+  if (record.failure.type == kAcceptedByTest && options.test.empty()) {
+    return absl::InvalidArgumentError(path.string() + " was minified with --test. Give the same one here.");
+  }
   job.home = std::filesystem::absolute(path).parent_path();
 
   std::error_code ignored;
-  Sandbox sandbox({.python = Python()},
-                  std::filesystem::temp_directory_path(ignored) / absl::StrCat("matchstick_", getpid()));
+  // Other hosts do not see this one's temporary files.
+  const std::vector<std::string> hosts = Hosts(options);
+  Sandbox sandbox({.python = Python(), .hosts = hosts},
+                  (hosts.empty() ? std::filesystem::temp_directory_path(ignored) : job.home) /
+                      absl::StrCat("matchstick_", getpid()));
+  const Stop stop;
+  const int jobs = options.jobs > 0 ? options.jobs : AvailableCores();
   ASSIGN_OR_RETURN(const Verification verification,
-                   Verify(sandbox, job, record, options.jobs > 0 ? options.jobs : AvailableCores(), Stop()));
+                   Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox, stop)));
   Console().Say(absl::StrCat(path.string(), " ", verification.finding));
   if (!options.git_bisect) return verification.verified() ? 0 : 1;
   if (verification.verified()) return 1;

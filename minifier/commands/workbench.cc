@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "minifier/capture/conclude.h"
+#include "minifier/commands/hosts.h"
 #include "minifier/launcher/emit_script.h"
 #include "minifier/launcher/repro.h"
 #include "minifier/search/progress.h"
@@ -23,20 +24,34 @@ constexpr int kMostDefaultJobs = 8;
 constexpr int kFewestOpsToGuess = 24;
 constexpr int kAttemptsOfARareFailure = 20;
 
-Interpreter InterpreterFor(const Capture& capture, bool bisect) {
-  if (capture.roads.empty()) return {.python = Python()};
-  const std::vector<Keyword>& options = capture.roads[0].options;
+Interpreter InterpreterFor(const Capture& capture, const Options& given) {
+  if (capture.roads.empty()) return {.python = Python(), .hosts = Hosts(given)};
+  const Case& road = capture.roads[0];
+  const bool other_backend =
+      road.compiler == "through_export" || std::any_of(road.options.begin(), road.options.end(),
+                                                       [](const Keyword& option) { return option.name == "backend"; });
   return {.python = Python(),
-          .environment = capture.roads[0].environment,
-          .uses_inductor = bisect || std::none_of(options.begin(), options.end(),
-                                                  [](const Keyword& option) { return option.name == "backend"; })};
+          .environment = road.environment,
+          .uses_inductor = given.bisect || (!other_backend && given.test.empty()),
+          .hosts = Hosts(given)};
 }
 
-// Fits the recorded roads to the options of this command.
-void ApplyOptions(const Options& options, Capture& capture) {
+// Whether it was --test or --check-str that turned a trial down.
+bool Rejected(const Options& options, const Trial& trial) {
+  return trial.verdict == Verdict::kPasses && !trial.caveats.empty() &&
+         !(options.test.empty() && options.pytorch.check_text.empty());
+}
+
+}  // namespace
+
+void ApplyOptions(const Options& options, const RunFolder& folder, Capture& capture) {
+  if (options.pytorch.no_accuracy && capture.failure && capture.failure->kind == Failure::Kind::kAccuracy) {
+    capture.failure.reset();
+  }
   const bool oom = capture.failure && capture.failure->kind == Failure::Kind::kOom;
   const bool on_host = oom && capture.failure->type != "OutOfMemoryError";
   for (Case& road : capture.roads) {
+    ApplyFlags(options.pytorch, folder.data(), road);
     if (options.accuracy && !capture.failure) road.aspect = HasBackward(road) ? Aspect::kGradients : Aspect::kOutputs;
     if (options.timeout > 0 && (road.time_limit > 0 || !capture.failure)) road.time_limit = options.timeout;
     if (options.memory_limit > 0 && (oom || !capture.failure)) road.memory_limit = options.memory_limit;
@@ -49,8 +64,6 @@ void ApplyOptions(const Options& options, Capture& capture) {
     });
   }
 }
-
-}  // namespace
 
 std::string Python() {
   const char* python = std::getenv("MATCHSTICK_PYTHON");
@@ -89,9 +102,10 @@ absl::Status ClaimFolder(const Path& folder) {
 
 absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Open(const RunFolder& folder, const Options& options) {
   ASSIGN_OR_RETURN(FolderLock lock, FolderLock::Acquire(folder.path));
+  RETURN_IF_ERROR(BorrowSavedData(options.pytorch, folder));
   ASSIGN_OR_RETURN(Capture capture, LoadCapture(folder));
   ASSIGN_OR_RETURN(std::unique_ptr<Journal> journal, Journal::Open(folder.journal()));
-  ApplyOptions(options, capture);
+  ApplyOptions(options, folder, capture);
   return std::unique_ptr<Workbench>(
       new Workbench(folder, options, std::move(lock), std::move(capture), std::move(journal)));
 }
@@ -104,15 +118,18 @@ Workbench::Workbench(const RunFolder& folder, const Options& options, FolderLock
       jobs(JobsFor(options, capture_read)),
       capture(std::move(capture_read)),
       journal(std::move(journal_read)),
-      sandbox(InterpreterFor(capture, options.bisect), folder.scratch()),
+      sandbox(InterpreterFor(capture, options), folder.scratch()),
       oracle([this](const Job& job) { return sandbox.Run(job, stop); }, *journal,
              {.reference = capture.failure,
               .seconds = FreshJob(options).seconds,
               .memory_bytes = FreshJob(options).memory_bytes,
-              .home = folder.path}) {}
+              .home = folder.path,
+              .check_text = options.pytorch.check_text,
+              .test = ShellTest(options.test, sandbox, stop)}) {}
 
 int JobsFor(const Options& options, const Capture& capture) {
   if (options.jobs > 0) return options.jobs;
+  if (const std::vector<std::string> hosts = Hosts(options); !hosts.empty()) return static_cast<int>(hosts.size());
   // Each trial may use as much as the limit that it is meant to run into.
   constexpr int64_t kWorkerBytes = int64_t{2} << 30;
   const int64_t limit = capture.roads.empty() ? 0 : capture.roads[0].memory_limit;
@@ -125,6 +142,7 @@ absl::StatusOr<RunFolder> OutputFolderFor(const Options& options) {
   std::error_code missing;
   if (options.out.empty() || std::filesystem::equivalent(options.out, folder.path, missing)) return folder;
   const RunFolder out = {options.out};
+  RETURN_IF_ERROR(BorrowSavedData(options.pytorch, folder));
   ASSIGN_OR_RETURN(const Capture capture, LoadCapture(folder));
   // The same command again resumes its own copy.
   if (const absl::StatusOr<Capture> copy = LoadCapture(out); !copy.ok() || copy->roads != capture.roads) {
@@ -135,15 +153,18 @@ absl::StatusOr<RunFolder> OutputFolderFor(const Options& options) {
 }
 
 Path NewDebugFolder(const std::string& prefix) {
-  return Path("matchstick_debug") /
+  const char* root = std::getenv("TORCH_COMPILE_DEBUG_DIR");
+  return Path(root != nullptr ? root : "") / "matchstick_debug" /
          absl::StrCat(prefix, absl::FormatTime("_%Y%m%d_%H%M%S_", absl::Now(), absl::LocalTimeZone()), getpid());
 }
 
 Job FreshJob(const Options& options) {
   // A script's first compile also pays for imports and for probing the C++ compiler.
   constexpr double kStartSeconds = 120;
+  // This machine's memory says nothing of another host's, where the scheduler's own limit holds.
+  constexpr int64_t kNoLimit = int64_t{1} << 50;
   return {.seconds = kStartSeconds + (options.timeout > 0 ? options.timeout : kDefaultTimeout),
-          .memory_bytes = AvailableMemory() / 5 * 4};
+          .memory_bytes = Hosts(options).empty() ? AvailableMemory() / 5 * 4 : kNoLimit};
 }
 
 std::string NotTheCompilers(const Failure& eager) {
@@ -157,6 +178,7 @@ void Workbench::FixSignature(const Failure& reference, const Trial& trial) {
   TrialOracle::Rules& rules = oracle.rules();
   rules.reference = reference;
   rules.strict = true;
+  rules.stop_at_build = trial.before_build && reference.compiling && reference.kind != Failure::Kind::kHang;
   rules.seconds = std::min(rules.seconds, std::max(kLeastSeconds, kSlowdown * trial.seconds));
   const int64_t share = options.memory_limit > 0 ? options.memory_limit : rules.memory_bytes / jobs;
   rules.memory_bytes = std::min(rules.memory_bytes, std::max(share, 2 * trial.failure.peak_bytes));
@@ -201,7 +223,8 @@ absl::StatusOr<Workbench::Replay> Workbench::Reproduce(bool guess) {
     // Another form of a program that is itself at fault would only hide that.
     if (FailsUncompiled(replay)) return replay;
   }
-  if (!replay.step && capture.failure && replay.first.verdict == Verdict::kPasses && roads[0].time_limit == 0) {
+  if (!replay.step && capture.failure && replay.first.verdict == Verdict::kPasses && roads[0].time_limit == 0 &&
+      !Rejected(options, replay.first)) {
     replay.road = 0;
     roads[0].attempts = kAttemptsOfARareFailure;
     ASSIGN_OR_RETURN(replay.step, TryWhole(roads[0], later));
@@ -243,6 +266,11 @@ std::string Workbench::Explain(const Replay& replay) const {
                           " s too, so this is not the compiler's fault. Raise --timeout.");
     }
     return NotTheCompilers(found);
+  }
+  if (Rejected(options, replay.first)) {
+    return absl::StrCat(options.test.empty() ? "--check-str" : "your test",
+                        " rejects the case before any reduction: ", replay.first.caveats.back(),
+                        ". It must accept that one.");
   }
   switch (replay.first.verdict) {
     case Verdict::kPasses:

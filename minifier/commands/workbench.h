@@ -26,8 +26,10 @@ absl::StatusOr<RunFolder> FindRunFolder(const Path& input);
 absl::Status ClaimFolder(const Path& folder);
 // The input's run folder, or with --out a copy of its capture there.
 absl::StatusOr<RunFolder> OutputFolderFor(const Options& options);
-// A name in matchstick_debug/ that no other run has.
+// A name that no other run has, in matchstick_debug/, which is in $TORCH_COMPILE_DEBUG_DIR if that is set.
 Path NewDebugFolder(const std::string& prefix);
+// Fits the recorded roads to the options of this command.
+void ApplyOptions(const Options& options, const RunFolder& folder, Capture& capture);
 int JobsFor(const Options& options, const Capture& capture);
 // A job with the limits for a script that starts from nothing.
 Job FreshJob(const Options& options);

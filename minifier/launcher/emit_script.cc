@@ -11,6 +11,7 @@
 #include "minifier/case/dtype.h"
 #include "minifier/launcher/emit_graph.h"
 #include "minifier/launcher/emit_inputs.h"
+#include "minifier/launcher/entry_points.h"
 
 namespace matchstick {
 namespace {
@@ -27,6 +28,7 @@ std::vector<Definition> StandardDefinitions() {
                                  "    path = pathlib.Path(__file__).with_name(\"data\") / f\"{name}.bin\"\n"
                                  "    return torch.from_file(str(path), size=size, dtype=dtype)",
                          .note = "reads values from the folder data/ beside it"});
+  definitions.insert(definitions.end(), EntryPoints().begin(), EntryPoints().end());
   return definitions;
 }
 
@@ -105,7 +107,7 @@ Lines Settings(const Case& subject, const GraphText& graph) {
 }
 
 std::string CompileExpression(const Case& subject, const std::string& entry) {
-  std::string text = "torch.compile(" + entry;
+  std::string text = absl::StrCat(subject.compiler, "(", entry);
   for (const auto& [name, value] : subject.options) {
     absl::StrAppend(&text, ", ", name, "=", EmitConstant(value));
     // Under TORCH_COMPILE_DISABLE=1, fullgraph=True is itself an error, since no frame gets compiled.
@@ -259,7 +261,7 @@ int SizeOf(const Case& subject) {
   if (!subject.source_level) return CountOps(subject.graph);
   int lines = 0;
   for (const Definition& definition : EmitScript(subject).definitions) {
-    if (IsImport(definition)) continue;
+    if (IsImport(definition) || std::count(EntryPoints().begin(), EntryPoints().end(), definition) > 0) continue;
     const Lines own = absl::StrSplit(definition.text, '\n', absl::SkipWhitespace());
     lines += static_cast<int>(own.size());
   }

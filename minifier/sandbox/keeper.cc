@@ -37,7 +37,7 @@ void SetSoftLimit(int resource, rlim_t value) {
 
 // Returns the child's wait status, or that of a killed process if the wait was given up. Polling for the engine's death
 // is deliberate: PR_SET_PDEATHSIG fires when the thread that started us ends, not the process.
-int Await(pid_t child, pid_t engine, const sigset_t& signals) {
+int Await(pid_t child, pid_t engine, const sigset_t& signals, bool patient) {
   constexpr timespec kPoll = {.tv_sec = 0, .tv_nsec = 100'000'000};
   while (getppid() == engine) {
     int status = 0;
@@ -45,6 +45,11 @@ int Await(pid_t child, pid_t engine, const sigset_t& signals) {
       if (ended == child) return status;
     }
     if (sigtimedwait(&signals, nullptr, &kPoll) == SIGTERM) break;
+  }
+  constexpr int kPollsOfPatience = 100;
+  if (patient) kill(child, SIGTERM);
+  for (int i = 0; patient && i < kPollsOfPatience && waitpid(child, nullptr, WNOHANG) == 0; ++i) {
+    sigtimedwait(&signals, nullptr, &kPoll);
   }
   return SIGKILL;
 }
@@ -58,7 +63,7 @@ int Keep(const std::vector<std::string>& arguments) {
     return kCannotRun;
   }
   // The user's program stays on the terminal, to read from it and to get Ctrl-C. Our own processes leave it.
-  if (arguments[2] == "background") {
+  if (arguments[2] != "foreground") {
     setsid();
     SetSoftLimit(RLIMIT_CORE, 0);
   }
@@ -75,7 +80,7 @@ int Keep(const std::vector<std::string>& arguments) {
   // Held open here, the pipes would hide the command's death from the engine.
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
-  const int status = Await(child, engine, signals);
+  const int status = Await(child, engine, signals, arguments[2] == "patient");
   KillDescendants();
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   SetSoftLimit(RLIMIT_CORE, 0);

@@ -10,8 +10,9 @@ namespace matchstick {
 
 inline constexpr const char* kKeeperCommand = "__keep";
 
-// `arguments` is the engine's pid, a memory limit in bytes or 0, "foreground" or "background", and the command. Runs it
-// until it ends, the engine dies or SIGTERM arrives; then kills every descendant and ends as the command did.
+// `arguments` is the engine's pid, a memory limit in bytes or 0, "foreground", "background" or "patient", and the
+// command. Runs it until it ends, the engine dies or SIGTERM arrives; then kills every descendant and ends as the
+// command did. A patient one runs in the background, and first gets SIGTERM and ten seconds.
 int Keep(const std::vector<std::string>& arguments);
 
 }  // namespace matchstick

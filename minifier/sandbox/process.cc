@@ -12,8 +12,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "minifier/report/text.h"
 #include "minifier/sandbox/keeper.h"
+#include "minifier/status_macros.h"
 
 // clang-format off
 #if __has_include("boost/process/v1.hpp")
@@ -36,6 +39,7 @@ namespace matchstick {
 struct Process::Parts {
   process::pipe input;
   process::pipe output;
+  std::string program;
   pid_t keeper = 0;
   std::optional<int> status;
   std::string unread;
@@ -47,7 +51,9 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
   const std::lock_guard lock(starting);
   const bool background = !command.log.empty();
   std::vector<std::string> words = {kKeeperCommand, absl::StrCat(getpid()), absl::StrCat(command.memory_limit),
-                                    background ? "background" : "foreground"};
+                                    command.patient ? "patient"
+                                    : background    ? "background"
+                                                    : "foreground"};
   words.insert(words.end(), command.words.begin(), command.words.end());
   try {
     process::environment environment = boost::this_process::environment();
@@ -67,6 +73,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
     process::child child = background ? start((process::std_in < parts->input), (process::std_out > parts->output),
                                               (process::std_err > command.log.string()))
                                       : start();
+    parts->program = command.words[0];
     parts->keeper = child.id();
     child.detach();
     return std::unique_ptr<Process>(new Process(std::move(parts)));
@@ -74,6 +81,29 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
     return absl::UnavailableError(absl::StrCat("cannot start ", command.words[0], ": ", error.what()));
   }
 }
+
+// ssh hands its arguments to a shell, and srun or docker do not. So the host only ever runs `sh`, which reads the real
+// command from its input. A second keeper there ends the command when the connection does.
+absl::StatusOr<std::unique_ptr<Process>> Process::StartThrough(const std::string& host, const Command& command) {
+  std::error_code ignored;
+  std::string line = "cd " + ShellWord(std::filesystem::absolute(command.folder)) + " && exec env";
+  std::string assignments;
+  for (const auto& [name, value] : command.environment) {
+    if (value.empty()) absl::StrAppend(&line, " -u ", ShellWord(name));
+    if (!value.empty()) absl::StrAppend(&assignments, " ", ShellWord(absl::StrCat(name, "=", value)));
+  }
+  // Given to env, a path with "=" in it would be taken for one more assignment.
+  absl::StrAppend(&line, " --", assignments, R"( sh -c 'exec "$@"' sh )",
+                  ShellWord(std::filesystem::read_symlink("/proc/self/exe", ignored)), " ", kKeeperCommand, " $PPID ",
+                  command.memory_limit, " background");
+  for (const std::string& word : command.words) absl::StrAppend(&line, " ", ShellWord(word));
+  ASSIGN_OR_RETURN(std::unique_ptr<Process> process,
+                   Start({.words = {"/bin/sh", "-c", "exec " + host + " sh"}, .log = command.log, .patient = true}));
+  process->WriteLine(line + "; exit 1");
+  return process;
+}
+
+const std::string& Process::program() const { return parts_->program; }
 
 Process::Process(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
@@ -110,11 +140,16 @@ absl::StatusOr<std::string> Process::ReadLine(absl::Duration patience) {
 }
 
 std::optional<int> Process::Wait(absl::Duration patience) {
-  for (const absl::Time deadline = absl::Now() + patience; !parts_->status; absl::SleepFor(absl::Milliseconds(10))) {
+  for (const absl::Time deadline = absl::Now() + patience; !parts_->status; absl::SleepFor(absl::Milliseconds(5))) {
     if (int status = 0; waitpid(parts_->keeper, &status, WNOHANG) > 0) parts_->status = status;
-    if (absl::Now() >= deadline) break;
+    if (parts_->status || absl::Now() >= deadline) break;
   }
   return parts_->status;
+}
+
+std::string LastLine(const Path& log) {
+  const std::vector<std::string> lines = absl::StrSplit(ReadFile(log).value_or(""), '\n', absl::SkipWhitespace());
+  return lines.empty() ? "it printed nothing" : lines.back();
 }
 
 bool CanRun(const std::string& program) {

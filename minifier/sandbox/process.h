@@ -23,14 +23,19 @@ struct Command {
   // With a log, the process runs in the background: its stderr goes there, and its stdin and stdout are our pipes.
   // Without, it shares our terminal.
   Path log;
+  bool patient = false;  // It is asked to end before it is killed, as srun must be to give its allocation back.
 };
 
 class Process {
  public:
   static absl::StatusOr<std::unique_ptr<Process>> Start(const Command& command);
+  // On another host, which sees the same files. `host` is the start of a shell command that runs the rest there, with
+  // its input and output. The command must have a log.
+  static absl::StatusOr<std::unique_ptr<Process>> StartThrough(const std::string& host, const Command& command);
   // Kills the process and all that it started.
   ~Process();
 
+  const std::string& program() const;
   bool WriteLine(const std::string& line);
   // DeadlineExceeded if no whole line came in time; Unavailable once the pipe is closed.
   absl::StatusOr<std::string> ReadLine(absl::Duration patience);
@@ -43,6 +48,8 @@ class Process {
   std::unique_ptr<Parts> parts_;
 };
 
+// The last thing that a process wrote to its log.
+std::string LastLine(const Path& log);
 // Whether `program` names something that can be run, by its path or on PATH.
 bool CanRun(const std::string& program);
 

@@ -3,13 +3,13 @@
 #include <sched.h>
 
 #include <array>
+#include <csignal>
 #include <fstream>
 #include <limits>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "minifier/disk/document.h"
 #include "minifier/status_macros.h"
@@ -20,7 +20,6 @@ namespace matchstick {
 namespace {
 
 constexpr absl::Duration kPoll = absl::Milliseconds(100);
-constexpr absl::Duration kStartLimit = absl::Minutes(15);
 // The worker enforces a job's time limit. This is for a worker that was itself stopped.
 constexpr absl::Duration kGrace = absl::Seconds(10);
 
@@ -32,9 +31,12 @@ absl::StatusOr<std::string> AwaitLine(Process& process, absl::Duration limit, co
   }
 }
 
-std::string LastLine(const Path& log) {
-  const std::vector<std::string> lines = absl::StrSplit(ReadFile(log).value_or(""), '\n', absl::SkipWhitespace());
-  return lines.empty() ? "it printed nothing" : lines.back();
+// How often a job is run before such an outcome is believed. A scheduler, an administrator or the kernel may have been
+// the cause, and the journal would remember it as the candidate's doing.
+int RunsToBelieve(const Outcome& outcome) {
+  if (outcome.ending == Outcome::Ending::kLost) return 3;
+  const bool killed = outcome.code == SIGKILL || outcome.code == SIGTERM;
+  return outcome.ending == Outcome::Ending::kSignal && killed ? 2 : 1;
 }
 
 // A full disk makes any trial fail, and must not be taken for a verdict on the candidate.
@@ -49,20 +51,16 @@ bool RanOutOfSpace(const Outcome& outcome) {
 
 }  // namespace
 
-struct Sandbox::Worker {
-  std::unique_ptr<Process> process;
-  Path log;
-  bool ready = false;
-};
-
 Sandbox::Sandbox(Interpreter interpreter, const Path& scratch)
-    : interpreter_(std::move(interpreter)), scratch_(std::filesystem::absolute(scratch)) {
+    : interpreter_(std::move(interpreter)),
+      scratch_(std::filesystem::absolute(scratch)),
+      warm_([this] { return WorkerCommand(nullptr); }, interpreter_.hosts) {
   // A killed run may have left half-written kernels.
   RemoveTree(scratch_);
 }
 
 Sandbox::~Sandbox() {
-  idle_.clear();
+  warm_.Clear();
   RemoveTree(scratch_);
 }
 
@@ -73,7 +71,7 @@ std::string Sandbox::torch_version() const {
   return torch_version_;
 }
 
-absl::StatusOr<std::unique_ptr<Sandbox::Worker>> Sandbox::Start(const Job* fresh) {
+absl::StatusOr<Command> Sandbox::WorkerCommand(const Job* fresh) {
   const Path folder = NewFolder();
   RETURN_IF_ERROR(MakeFolder(folder));
   Command command = {.words = {interpreter_.python, "-m", "matchstick.trial.worker"},
@@ -87,36 +85,15 @@ absl::StatusOr<std::unique_ptr<Sandbox::Worker>> Sandbox::Start(const Job* fresh
     command.environment[name] = "";
   }
   if (fresh != nullptr && fresh->mode == Job::Mode::kEager) command.environment["TORCH_COMPILE_DISABLE"] = "1";
-  ASSIGN_OR_RETURN(std::unique_ptr<Process> process, Process::Start(command));
-  return std::make_unique<Worker>(Worker{.process = std::move(process), .log = command.log});
+  return command;
 }
 
-absl::Status Sandbox::Prepare(int workers) {
-  const std::lock_guard lock(mutex_);
-  while (std::ssize(idle_) < workers) {
-    ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, Start(nullptr));
-    idle_.push_back(std::move(worker));
-  }
-  return absl::OkStatus();
-}
+absl::Status Sandbox::Prepare(int workers) { return warm_.Prepare(workers); }
 
-absl::Status Sandbox::AwaitReady(Worker& worker, const Stop& stop) {
-  if (worker.ready) return absl::OkStatus();
-  const absl::StatusOr<std::string> greeting = AwaitLine(*worker.process, kStartLimit, stop);
-  if (absl::IsCancelled(greeting.status())) return greeting.status();
-  const std::lock_guard lock(mutex_);
-  worker.ready = greeting.ok() && ReadJson(*greeting, [&](const nlohmann::json& json) {
-                                    torch_version_ = json.value("torch", torch_version_);
-                                  }).ok();
-  if (worker.ready) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat("cannot start a worker in ", interpreter_.python, ": ",
-                                             LastLine(worker.log),
-                                             ". Run Matchstick from the environment that has your PyTorch."));
-}
-
-absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, const Stop& stop) {
+// A relayed job is run by a fresh worker that this one starts, on its own host and within its own allocation.
+absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool relayed, const Stop& stop) {
   constexpr std::array<const char*, 4> kModes = {"eager", "observe", "compiled", "compared"};
-  RETURN_IF_ERROR(AwaitReady(worker, stop));
+  if (const std::lock_guard lock(mutex_); !worker.torch.empty()) torch_version_ = worker.torch;
   const Path folder = NewFolder();
   RETURN_IF_ERROR(MakeFolder(folder));
   RETURN_IF_ERROR(WriteFile(folder / "repro.py", job.script));
@@ -128,6 +105,8 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, const Sto
                                   {"sample_seconds", job.sample_seconds},
                                   {"sources", job.sources},
                                   {"imports_from_home", job.imports_from_home},
+                                  {"stop_at_build", job.stop_at_build},
+                                  {"relayed", relayed},
                                   {"switches", job.switches}};
   worker.process->WriteLine(DumpJson(request));
   const absl::StatusOr<std::string> reply = AwaitLine(*worker.process, absl::Seconds(job.seconds) + kGrace, stop);
@@ -142,23 +121,24 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, const Sto
   return outcome;
 }
 
+absl::StatusOr<Outcome> Sandbox::RunIn(WorkerPool& pool, const Job& job, bool relayed, const Stop& stop) {
+  for (int runs = 1;; ++runs) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, pool.Take(stop));
+    absl::StatusOr<Outcome> outcome = RunOn(*worker, job, relayed, stop);
+    if (&pool != &warm_) worker->process.reset();  // It is fresh only once.
+    pool.Return(std::move(worker));
+    if (!outcome.ok() || runs >= RunsToBelieve(*outcome)) return outcome;
+  }
+}
+
 absl::StatusOr<Outcome> Sandbox::Run(const Job& job, const Stop& stop) {
-  std::unique_ptr<Worker> worker;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-    worker = std::move(idle_.back());
-    idle_.pop_back();
-  }
-  if (worker == nullptr || worker->process->Wait(absl::ZeroDuration())) {
-    ASSIGN_OR_RETURN(worker, Start(nullptr));
-  }
-  absl::StatusOr<Outcome> outcome = RunOn(*worker, job, stop);
-  if (const std::lock_guard lock(mutex_); worker->process != nullptr) idle_.push_back(std::move(worker));
-  return outcome;
+  return RunIn(warm_, job, /*relayed=*/false, stop);
 }
 
 absl::StatusOr<Outcome> Sandbox::RunFresh(const Job& job, const Stop& stop) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Worker> worker, Start(&job));
-  return RunOn(*worker, job, stop);
+  if (!interpreter_.hosts.empty()) return RunIn(warm_, job, /*relayed=*/true, stop);
+  WorkerPool fresh([&] { return WorkerCommand(&job); }, {});
+  return RunIn(fresh, job, /*relayed=*/false, stop);
 }
 
 int64_t AvailableMemory() {

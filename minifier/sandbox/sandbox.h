@@ -1,5 +1,5 @@
 // Runs scripts in the user's interpreter. A job that crashes, hangs, forks, floods its output or kills its worker costs
-// one outcome and nothing more.
+// one outcome and nothing more, and one that is killed from outside is run again.
 #ifndef MATCHSTICK_MINIFIER_SANDBOX_SANDBOX_H_
 #define MATCHSTICK_MINIFIER_SANDBOX_SANDBOX_H_
 
@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "minifier/sandbox/process.h"
 #include "minifier/sandbox/stop.h"
+#include "minifier/sandbox/worker_pool.h"
 #include "minifier/verdict/outcome.h"
 
 namespace matchstick {
@@ -33,13 +34,15 @@ struct Job {
   int sample_seconds = 0;            // The script stops itself after this long; its stack is sampled before that.
   std::vector<std::string> sources;  // Parts of an observed script whose syntax is wanted.
   bool imports_from_home = false;
+  bool stop_at_build = false;  // It passes as soon as Inductor has generated code, which is not built.
   Switches switches;
 };
 
 struct Interpreter {
   std::string python;
   std::map<std::string, std::string> environment;
-  bool uses_inductor = true;  // If not, workers start in half the time.
+  bool uses_inductor = true;       // If not, workers start in half the time.
+  std::vector<std::string> hosts;  // As WorkerPool takes them.
 };
 
 class Sandbox {
@@ -61,17 +64,16 @@ class Sandbox {
   std::string torch_version() const;
 
  private:
-  struct Worker;
-  absl::StatusOr<std::unique_ptr<Worker>> Start(const Job* fresh);
-  absl::Status AwaitReady(Worker& worker, const Stop& stop);
-  absl::StatusOr<Outcome> RunOn(Worker& worker, const Job& job, const Stop& stop);
+  absl::StatusOr<Command> WorkerCommand(const Job* fresh);
+  absl::StatusOr<Outcome> RunIn(WorkerPool& pool, const Job& job, bool relayed, const Stop& stop);
+  absl::StatusOr<Outcome> RunOn(Worker& worker, const Job& job, bool relayed, const Stop& stop);
 
   const Interpreter interpreter_;
   const Path scratch_;
   std::atomic<int> folders_ = 0;
   mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<Worker>> idle_;
   std::string torch_version_;
+  WorkerPool warm_;
 };
 
 // The memory that this process could still take, by the machine's and its control group's account.

@@ -14,7 +14,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::kToolError, "tool error"},
                                        {Verdict::kPasses, "passes"},
                                        {Verdict::kInvalid, "invalid"},
                                        {Verdict::kTimedOut, "timed out"}})
-MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, eager_peak_bytes, seconds, gates)
+MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, eager_peak_bytes, before_build, seconds, gates)
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const Path& path) {
   std::unique_ptr<Journal> journal(new Journal(path));

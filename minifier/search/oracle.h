@@ -29,6 +29,7 @@ struct Trial {
   std::vector<int> wrong;  // The outputs whose values diverge.
   std::vector<std::string> caveats;
   int64_t eager_peak_bytes = 0;
+  bool before_build = false;  // It failed before Inductor had built or loaded any code.
   double seconds = 0;
   std::vector<GateUse> gates;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "minifier/case/values.h"
 #include "minifier/disk/document.h"
 #include "minifier/launcher/emit_script.h"
@@ -26,7 +28,18 @@ Case WithMargins(Case subject) {
   return subject;
 }
 
+bool Mentions(const Outcome& outcome, const Failure& failure, const std::string& text) {
+  return absl::StrContains(Describe(failure), text) || absl::StrContains(outcome.output, text) ||
+         std::any_of(outcome.exceptions.begin(), outcome.exceptions.end(), [&](const Exception& exception) {
+           return absl::StrContains(absl::StrCat(exception.type, ": ", exception.message), text);
+         });
+}
+
 }  // namespace
+
+bool TrialOracle::StopsAtBuild(const Case& probe) const {
+  return rules_.stop_at_build && probe.attempts == 1 && !probe.warm;
+}
 
 Job TrialOracle::JobFor(const Case& probe, std::string script, Job::Mode mode) const {
   double seconds = rules_.seconds * probe.attempts + probe.time_limit;
@@ -41,11 +54,12 @@ Job TrialOracle::JobFor(const Case& probe, std::string script, Job::Mode mode) c
           .seconds = seconds,
           .memory_bytes = rules_.memory_bytes,
           .home = rules_.home,
-          .sample_seconds = probe.time_limit};
+          .sample_seconds = probe.time_limit,
+          .stop_at_build = mode == Job::Mode::kCompiled && StopsAtBuild(probe)};
 }
 
 bool TrialOracle::Matches(const Failure& failure) const {
-  if (!rules_.reference) return true;
+  if (!rules_.reference || rules_.test) return true;
   return rules_.strict ? SameFailure(*rules_.reference, failure) : Resembles(*rules_.reference, failure);
 }
 
@@ -56,6 +70,14 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& scr
     return Trial{.verdict = Verdict::kInvalid, .failure = *failure, .seconds = eager.seconds};
   }
   slowest_eager_ = std::max<double>(slowest_eager_, eager.seconds);
+  if (rules_.test) {
+    const absl::Time start = absl::Now();
+    ASSIGN_OR_RETURN(const TestAnswer answer, rules_.test(JobFor(probe, script, Job::Mode::kCompiled)));
+    if (!answer.accepts) return Trial{.verdict = Verdict::kPasses, .caveats = {answer.why_not}};
+    return Trial{.verdict = Verdict::kSame,
+                 .failure = {.type = kAcceptedByTest, .message = "your own test accepts it"},
+                 .seconds = absl::ToDoubleSeconds(absl::Now() - start)};
+  }
   const Job::Mode mode = probe.aspect == Aspect::kNone ? Job::Mode::kCompiled : Job::Mode::kCompared;
   ASSIGN_OR_RETURN(const Outcome compiled, run_(JobFor(probe, script, mode)));
   if (compiled.ending == Outcome::Ending::kLost) return Trial{.caveats = {compiled.output}};
@@ -63,8 +85,12 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& scr
   Trial trial = {.verdict = Verdict::kPasses,
                  .caveats = compiled.caveats,
                  .eager_peak_bytes = eager.peak_bytes,
+                 .before_build = compiled.before_build,
                  .seconds = eager.seconds + compiled.seconds};
   if (const std::optional<Failure> failure = Classify(compiled, probe.aspect)) {
+    if (!Mentions(compiled, *failure, rules_.check_text)) {
+      return Trial{.verdict = Verdict::kPasses, .caveats = {"it fails without that text: " + Describe(*failure)}};
+    }
     trial.failure = *failure;
     trial.verdict =
         failure->kind == Failure::Kind::kHang && probe.time_limit == 0 ? Verdict::kTimedOut : Verdict::kOther;
@@ -78,7 +104,9 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& scr
 absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember) {
   const Case probe = rules_.margins ? WithMargins(candidate) : candidate;
   const std::string script = EmitScript(probe).text;
-  const std::string key = Digest(script);
+  // A verdict holds only under the rules that gave it, and the user's test may have been edited since the last run.
+  const std::string key = Digest(absl::StrCat(script, rules_.check_text, StopsAtBuild(probe) ? "\n" : "",
+                                              rules_.test ? absl::FormatTime(started_) : ""));
   const std::optional<Trial> known = remember ? journal_.Find(key) : std::nullopt;
   ASSIGN_OR_RETURN(Trial trial, known ? *known : Run(probe, script));
   if (trial.verdict == Verdict::kSame || trial.verdict == Verdict::kOther) {

@@ -10,9 +10,11 @@
 #include <string>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "minifier/sandbox/sandbox.h"
 #include "minifier/search/journal.h"
 #include "minifier/search/oracle.h"
+#include "minifier/search/user_test.h"
 
 namespace matchstick {
 
@@ -30,6 +32,10 @@ class TrialOracle : public Oracle {
     double seconds = 0;
     int64_t memory_bytes = 0;
     Path home;
+    // For a failure that comes before any code is built: a candidate that gets as far as that has passed.
+    bool stop_at_build = false;
+    std::string check_text;  // A failure that does not mention this is none.
+    UserTest test;           // If set, it takes the place of the compiled run and of the reference.
   };
 
   struct OtherFailure {
@@ -53,11 +59,13 @@ class TrialOracle : public Oracle {
   absl::StatusOr<Trial> Judge(const Case& candidate, bool remember);
   absl::StatusOr<Trial> Run(const Case& probe, const std::string& script);
   Job JobFor(const Case& probe, std::string script, Job::Mode mode) const;
+  bool StopsAtBuild(const Case& probe) const;
   bool Matches(const Failure& failure) const;
 
   const Runner run_;
   Journal& journal_;
   Rules rules_;
+  const absl::Time started_ = absl::Now();
   std::atomic<double> slowest_eager_ = 0;
   std::mutex mutex_;
   std::map<std::string, OtherFailure> others_;

@@ -14,12 +14,18 @@ bool FailsAsRecorded(const Failure& recorded, const Failure& found) {
   return Resembles(recorded, found);
 }
 
-absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord& record, int jobs, const Stop& stop) {
+absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord& record, int jobs, const Stop& stop,
+                                    const UserTest& test) {
   using Result = Verification::Result;
   job.seconds += record.time_limit;
   job.sample_seconds = record.time_limit;
   std::array<Outcome, 2> outcomes;
+  TestAnswer answer;
   RETURN_IF_ERROR(RunInOrder(outcomes.size(), jobs, [&](size_t index) -> absl::StatusOr<bool> {
+    if (index == 0 && test) {
+      ASSIGN_OR_RETURN(answer, test(job));
+      return false;
+    }
     Job own = job;
     own.mode = index == 0 ? Job::Mode::kCompiled : Job::Mode::kEager;
     ASSIGN_OR_RETURN(outcomes.at(index), sandbox.RunFresh(own, stop));
@@ -31,6 +37,8 @@ absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord
   if (const std::optional<Failure> eager = Classify(outcomes[1])) {
     return Verification{Result::kFailsUncompiled, "fails uncompiled too: " + Describe(*eager)};
   }
+  if (test && !answer.accepts) return Verification{Result::kPasses, "is rejected by your test: " + answer.why_not};
+  if (test) return Verification{Result::kVerified, "is accepted by your test, and passes uncompiled"};
   const std::optional<Failure> found = Classify(outcomes[0]);
   if (!found) return Verification{Result::kPasses, "passes"};
   if (!FailsAsRecorded(record.failure, *found)) {

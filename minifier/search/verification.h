@@ -7,6 +7,7 @@
 
 #include "minifier/launcher/repro.h"
 #include "minifier/sandbox/sandbox.h"
+#include "minifier/search/user_test.h"
 
 namespace matchstick {
 
@@ -22,8 +23,10 @@ struct Verification {
 
 bool FailsAsRecorded(const Failure& recorded, const Failure& found);
 
-// `job` holds the script, its limits and, if it reads data files, the folder that has them.
-absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord& record, int jobs, const Stop& stop);
+// `job` holds the script, its limits and, if it reads data files, the folder that has them. With a `test`, the
+// repro must be accepted by that in place of failing.
+absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord& record, int jobs, const Stop& stop,
+                                    const UserTest& test = {});
 
 }  // namespace matchstick
 

@@ -167,6 +167,7 @@ std::string KindName(Failure::Kind kind) {
 }
 
 std::string Describe(const Failure& failure) {
+  if (failure.type == kAcceptedByTest) return failure.message;
   if (failure.kind == Failure::Kind::kAccuracy) return "wrong result: " + failure.message;
   const std::string kind = failure.kind == Failure::Kind::kOom ? "out of memory" : KindName(failure.kind);
   const std::string where = failure.stage == "runtime"                              ? " at run time"

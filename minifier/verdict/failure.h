@@ -29,6 +29,9 @@ struct Failure {
   int64_t peak_bytes = 0;
 };
 
+// The type of the "failure" of a case that the user's own test accepts.
+inline constexpr const char* kAcceptedByTest = "--test";
+
 // Nothing if the run passed. Of several divergences, the first whose aspect is like `preferred` is taken.
 std::optional<Failure> Classify(const Outcome& outcome, Aspect preferred = Aspect::kNone);
 

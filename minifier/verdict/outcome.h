@@ -60,6 +60,7 @@ struct Outcome {
   std::vector<SourceLine> blamed;     // The lines of the nodes that the compiler was working on.
   std::vector<Divergence> divergences;
   std::vector<std::string> caveats;  // What the accuracy check could not do.
+  bool before_build = false;         // It ended before Inductor had built or loaded any code.
   int64_t peak_bytes = 0;
   double seconds = 0;
   std::string output;  // The end of what was printed.

@@ -17,7 +17,7 @@ bool StartsWithAny(absl::string_view text, std::initializer_list<absl::string_vi
 
 bool IsOurs(const Frame& frame) {
   static const LazyRE2 kOurs = {
-      R"(/matchstick/(capture|trial|record|accuracy|carry|internals)/\w+\.py$|/matchstick/(gates|probe)\.py$)"};
+      R"(/matchstick/(capture|trial|record|accuracy|carry|internals)/\w+\.py$|/matchstick/(api|gates|probe|pytorch_files)\.py$)"};
   return RE2::PartialMatch(frame.file, *kOurs);
 }
 

@@ -7,6 +7,9 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+COMPILER = "torch._dynamo"
+EXPORTER = "torch.export._trace"
+
 # Taken now: by the first compile the program may have changed folder, and a test runner may have captured stderr.
 START_FOLDER = "."
 STDERR = 2
@@ -15,30 +18,53 @@ with contextlib.suppress(OSError):
     STDERR = os.dup(2)
 
 
+def give_up(cause: str) -> None:
+    """For a PyTorch whose hooks have moved. `matchstick run` is told, so that it does not report a healthy program."""
+    message = (
+        f"cannot watch torch {getattr(sys.modules.get('torch'), '__version__', '')}: {cause}. This Matchstick knows "
+        "the internals of torch 2.9 to 2.14. Run: pip install -U torch-matchstick"
+    )
+    try:
+        with open(os.path.join(os.environ["MATCHSTICK_PROCESSES"], "unwatchable"), "w") as note:
+            note.write(message)
+    except (KeyError, OSError):
+        os.write(STDERR, f"matchstick: {message}\n".encode(errors="replace"))
+
+
 class CompilerFinder:
+    def __init__(self) -> None:
+        self.awaited = {COMPILER, EXPORTER}
+        self.searching = False
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "torch._dynamo":
+        if name not in self.awaited or self.searching:
             return None
-        sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
-        sys.meta_path.insert(0, self)
+        self.searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self.searching = False
         if spec is None or spec.loader is None:
             return spec
         execute = spec.loader.exec_module
 
         def execute_and_watch(module: ModuleType) -> None:
             execute(module)
-            sys.meta_path.remove(self)
-            try:
-                from matchstick.capture.watch import start
-
-                start(START_FOLDER, STDERR)
-            except Exception as error:
-                advice = "Its internals may have moved: upgrade torch-matchstick."
-                print(f"matchstick: cannot watch this PyTorch ({error!r}). {advice}", file=sys.stderr)
+            self.awaited.discard(name)
+            if COMPILER not in self.awaited:  # Either of the two may import the other.
+                self.watch()
 
         spec.loader.exec_module = execute_and_watch  # type: ignore[method-assign]
         return spec
+
+    def watch(self) -> None:
+        try:
+            from matchstick.capture import watch
+
+            watch.start(START_FOLDER, STDERR, give_up, exports=EXPORTER not in self.awaited)
+        except Exception as error:
+            self.awaited.clear()
+            give_up(f"{type(error).__name__}: {error}")
 
 
 sys.meta_path.insert(0, CompilerFinder())

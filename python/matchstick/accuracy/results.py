@@ -105,6 +105,8 @@ def compare(
     suspects, found = {}, {}
     for key in (key for key in eager if key in compiled):
         ours, theirs = compiled[key], eager[key]
+        if internals.checks_floats_only() and not (theirs.is_floating_point() or theirs.is_complex()):
+            continue
         if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
             found[key] = _divergence(
                 key, f"is {ours.dtype} {list(ours.shape)} where eager has {theirs.dtype} {list(theirs.shape)}"

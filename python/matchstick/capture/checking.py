@@ -123,7 +123,7 @@ class Checker:
     def after_backward(self) -> None:
         backwards, self._backwards = self._backwards, {}
         for check, (graph, gradients) in backwards.items():
-            if gradients and not self.done:
+            if gradients and not self.done and not internals.checks_forward_only():
                 place = functools.partial(self._gradient_place, graph, check)
                 with self._checking("a backward", place) as findings:
                     check.backward(gradients, findings)

@@ -45,6 +45,13 @@ def can_fork() -> bool:
     return not torch.cuda.is_initialized()
 
 
+def fork() -> int:
+    internals.release_threads()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        return os.fork()
+
+
 def obstacle() -> str | None:
     """Why a fork cannot be relied on to run any function, if so."""
     if not can_fork():
@@ -92,11 +99,8 @@ def run_in_place(function: Callable[[], Result], data: Path) -> Result | None:
 def run_in_copy(function: Callable[[], Result], data: Path) -> Result | None:
     """None if the copy died, or tried to write anywhere but in `data` and the compiler's cache."""
     state = random.getstate()
-    internals.release_threads()
     answers, reply = os.pipe()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        copy = os.fork()
+    copy = fork()
     if copy == 0:
         try:
             random.setstate(state)

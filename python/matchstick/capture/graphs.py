@@ -96,7 +96,7 @@ def record_graph(
         carrier = Carrier()
         writer = GraphWriter(carrier)
         case = {"graph": writer.write(module, origins), "options": compile_options(backend, carrier)}
-        case |= {"settings": current_settings(carrier), "definitions": carrier.finish()}
+        case |= {"compiler": backend.compiler, "settings": current_settings(carrier), "definitions": carrier.finish()}
         graph.signature = writer.signature
         graph.call_for(inputs)
         log.add("graph", id=graph.id, case=case, **fields)

@@ -40,6 +40,7 @@ class Request:
     # These two are set by `matchstick run`, which is then this process's parent and takes the watcher's part.
     processes: str = ""
     timeout: float = 0
+    disposable: bool = False  # The process may be ended as soon as it has shown a failure.
 
     @staticmethod
     def from_environment(start_folder: str, stderr: int) -> "tuple[Request, list[str]]":
@@ -61,6 +62,7 @@ class Request:
             recompiles=choice("REPRO_RECOMPILES", ("0", "1"), "0") == "1",
             processes=os.environ.get("MATCHSTICK_PROCESSES", ""),
             timeout=float(os.environ.get("MATCHSTICK_TIMEOUT", 0)),
+            disposable=bool(os.environ.get("MATCHSTICK_PROCESSES")),
         )
         return request, complaints
 
@@ -68,7 +70,8 @@ class Request:
 class Log:
     def __init__(self, request: Request, on_crash: Callable[[int], None]) -> None:
         rank = f"_rank{os.environ['RANK']}" if os.environ.get("RANK", "").isdigit() else ""
-        root = Path(request.processes or os.path.join(request.start_folder, "matchstick_debug"))
+        debug = os.path.join(request.start_folder, os.environ.get("TORCH_COMPILE_DEBUG_DIR", ""), "matchstick_debug")
+        root = Path(request.processes or debug)
         self.folder = _new_folder(root, f"run_{time.strftime('%Y%m%d_%H%M%S')}{rank}_{os.getpid()}")
         self.data = self.folder / "data"
         self.supervised = bool(request.processes)

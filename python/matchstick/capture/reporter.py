@@ -156,7 +156,7 @@ class Reporter:
 
     def report_wrong_result(self, outcome: Json, place: Json) -> None:
         self.report(outcome, place)
-        if self.request.processes:  # `matchstick run` has what it came for, and the program might go on for days.
+        if self.request.disposable:  # `matchstick run` has what it came for, and the program might go on for days.
             sys.stdout.flush()
             os._exit(1)
         self.say(f"wrong result: {outcome['divergences'][0]['detail']}. Its launcher is offered when the program ends.")

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+import traceback
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -109,12 +110,34 @@ class Explainer:
         invocation = Invocation.of(frame.f_code, frame.f_globals, dict(frame.f_locals))
         inlined = {code_key(code) for code in internals.inlined_code(error)}
         trail = _Trail(invocation, call, lines, inlined, backend or _backend_for(call))
+        return place | self._follow_when_safe(log, error, trail)
+
+    def explain_export(
+        self, log: Log, error: BaseException, call: internals.CompiledCall, backend: internals.Backend
+    ) -> Json:
+        """Unless it is strict, torch.export runs the user's code itself, and so has it in the traceback."""
+        module: Any = call.function
+        forward = getattr(module.forward, "__func__", None)
+        if not isinstance(forward, types.FunctionType):
+            return {}
+        lines: list[Line] = []
+        for link in failures.chain_of(error):
+            lines += [(file, line) for file, line, _ in reversed(internals.user_stack(link))]
+            lines += reversed(
+                [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(link.__traceback__)]
+            )
+        lines = [line for line in lines if not is_platform(line[0])]
+        lines.append((forward.__code__.co_filename, forward.__code__.co_firstlineno))
+        invocation = Invocation(forward, [("self", module), *(("x", value) for value in call.args)], call.kwargs, [])
+        return self._follow_when_safe(log, error, _Trail(invocation, call, lines, set(), backend))
+
+    def _follow_when_safe(self, log: Log, error: BaseException, trail: _Trail) -> Json:
         if copies.can_fork():
-            return place | trail.follow(log, _in_copies(log))
+            return trail.follow(log, _in_copies(log))
         if is_interactive():
-            return place | trail.follow(log, lambda function: copies.run_in_place(function, log.data))
+            return trail.follow(log, lambda function: copies.run_in_place(function, log.data))
         self._postponed = (trail, failures.describe_exception(error), error)
-        return place
+        return {}
 
     def catch_up(self, log: Log) -> tuple[Json, Json, BaseException] | None:
         """Where the process cannot be forked, the function is run in place, but only once the program has ended."""

@@ -6,16 +6,18 @@ import functools
 import os
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from matchstick import internals
 from matchstick.accuracy.calls import on_gradients
 from matchstick.capture import copies, graphs, tracing
 from matchstick.capture.checking import Checker
+from matchstick.capture.exports import Exports
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.log import Log, Request
 from matchstick.capture.reporter import Activity, Reporter
+from matchstick.internals import exporting
 from matchstick.probe import Phase
 from matchstick.record import failures
 from matchstick.record.places import Json
@@ -25,6 +27,13 @@ Function = Callable[..., Any]
 
 class Watch:
     def __init__(self, request: Request) -> None:
+        self._inductor_is_hooked = False
+        self._hooks: set[str] = set()
+        self._fired: set[str] = set()
+        self.take_up(request)
+
+    def take_up(self, request: Request) -> None:
+        """Starts afresh. The hooks stay, and serve the new request."""
         self.request = request
         self.reporter = Reporter(request)
         self.checker = Checker(self.reporter) if request.level == 4 else None
@@ -32,10 +41,27 @@ class Watch:
         self.explainer = tracing.Explainer()
         self._functions: dict[types.CodeType, int] = {}
         self._failed_compile: tuple[BaseException, RecordedGraph, Json] | None = None
-        self._inductor_is_hooked = False
+        self.exports = Exports(self.reporter, self.explainer)
+
+    def install(self, exports: bool) -> None:
+        """Adds the hooks that are needed and not yet there."""
+        needed = {"compiler"} | ({"export"} if exports else set()) | ({"calls"} if self.checker else set())
+        new, self._hooks = needed - self._hooks, needed | self._hooks
+        if "compiler" in new:
+            internals.keep_tracer_out()
+            internals.around_tracing(self.around_tracing)
+            internals.around_backend(self.around_backend)
+            internals.around_backward(self.around_backward)
+            exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
+            os.register_at_fork(after_in_child=lambda: self.reporter.after_fork())
+        if "export" in new:
+            exporting.around_export(lambda *args, **how: self.exports.around_export(*args, **how))
+        if "calls" in new:
+            internals.before_compiled_call(self.before_compiled_call)
 
     def around_tracing(self, trace: Function, converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
-        log = None if internals.is_ours(frame.f_code) else self.reporter.begin()
+        self._fired.add("tracing")
+        log = None if internals.is_ours(frame.f_code) or self.exports.busy else self.reporter.begin()
         if log is None:
             return trace(converter, frame, *args, **kwargs)
         if self.request.suppressed or self.recompiles is not None:
@@ -65,10 +91,11 @@ class Watch:
         return place | self.explainer.explain(log, error, frame, graph.backend)
 
     def around_backend(self, compile_graph: Function, output_graph: Any, module: Any, inputs: list[Any]) -> Any:
+        self._fired.add("compiling")
         if copies.inside():
             return module.forward
         graph = None
-        if (log := self.reporter.begin()) is not None:
+        if not self.exports.busy and (log := self.reporter.begin()) is not None:
             with self.reporter.recording():
                 function = self._functions.setdefault(internals.traced_code(output_graph), len(self._functions) + 1)
                 graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, function)
@@ -175,28 +202,51 @@ class Watch:
             with self.reporter.recording():
                 self.checker.check_tracer(log, call)
 
-    def at_exit(self) -> None:
-        error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
-        if self.reporter.log is None or (error is None and "pytest" not in sys.modules):
+    def conclude(self, fatal: BaseException | None) -> None:
+        if self.reporter.log is None:
             return
         with self.reporter.recording():
             if (postponed := self.explainer.catch_up(self.reporter.log)) is not None:
                 self.reporter.report(*postponed)
+            if fatal is not None:
+                self.reporter.report_fatal(fatal)
+
+    def at_exit(self, give_up: Callable[[str], None]) -> None:
+        for what, count in zip(("tracing", "compiling"), internals.work_done(), strict=True):
+            if count and what not in self._fired:
+                return give_up(f"the hook on its {what} was never called")
+        error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
+        if error is not None or "pytest" in sys.modules:
             # Test runners set these too, for an exception that they caught further up the stack.
-            if error is not None and trace is not None and trace.tb_frame.f_back is None:
-                self.reporter.report_fatal(error)
+            self.conclude(error if trace is not None and trace.tb_frame.f_back is None else None)
+        return None
 
 
-def start(start_folder: str, stderr: int) -> None:
-    request, complaints = Request.from_environment(start_folder, stderr)
-    watch = Watch(request)
-    for complaint in complaints:
-        watch.reporter.say(complaint)
-    internals.keep_tracer_out()
-    internals.around_tracing(watch.around_tracing)
-    internals.around_backend(watch.around_backend)
-    internals.around_backward(watch.around_backward)
-    if watch.checker is not None:
-        internals.before_compiled_call(watch.before_compiled_call)
-    os.register_at_fork(after_in_child=watch.reporter.after_fork)
-    atexit.register(watch.at_exit)
+_watch: Watch | None = None
+
+
+def start(start_folder: str, stderr: int, give_up: Callable[[str], None], exports: bool) -> None:
+    """For the rest of the process. It is called again, with `exports`, when torch.export comes into use."""
+    global _watch
+    if _watch is None:
+        request, complaints = Request.from_environment(start_folder, stderr)
+        _watch = Watch(request)
+        for complaint in complaints:
+            _watch.reporter.say(complaint)
+        _watch.install(exports)
+        atexit.register(_watch.at_exit, give_up)
+    _watch.install(exports)
+
+
+@contextlib.contextmanager
+def temporarily(request: Request) -> Iterator[Watch]:
+    """Afterwards nothing is recorded, whatever was before."""
+    global _watch
+    _watch = _watch or Watch(request)
+    _watch.take_up(request)
+    _watch.install(exports=True)
+    try:
+        yield _watch
+    finally:
+        _watch.take_up(Request(request.start_folder, request.stderr))
+        _watch.reporter.off = True

@@ -26,6 +26,7 @@ Built = TypeVar("Built")
 MAX_DEFINITIONS = 2000
 MAX_ITEMS = 1000
 _RESERVED = {"torch", "forward", "compiled", "run", "load", "observe", "expected", "actual", "os", "math", "operator"}
+_RESERVED |= {"export_call", "through_export", "through_aot_inductor"}
 
 
 class TooMuchToCarry(Exception):

@@ -214,10 +214,19 @@ class Backend:
     callable: Any  # As Dynamo calls it.
     choice: Any  # As the user passed it: a name or a function.
     keywords: dict[str, Any]  # The other arguments of torch.compile.
+    compiler: str = "torch.compile"  # Or the entry point that a script calls in its place.
 
     @property
     def is_inductor(self) -> bool:
         return isinstance(self.choice, str) and self.choice == "inductor"
+
+
+def inductor_alone(graph: Any, inputs: Any) -> Any:
+    """A backend for a graph that has been through AOTAutograd. The engine has the same one as text, for scripts."""
+    from torch._dynamo.backends.common import aot_autograd
+    from torch._inductor.compile_fx import compile_fx_inner
+
+    return aot_autograd(fw_compiler=compile_fx_inner, keep_inference_input_mutations=True)(graph, inputs)
 
 
 def backend_of(graph: Any) -> Backend:
@@ -311,6 +320,32 @@ def use_graph_cache(folder: str) -> None:
 
     FxGraphCache._get_tmp_dir = staticmethod(lambda: os.path.join(folder, "fxgraph"))
     AOTAutogradCache._get_tmp_dir = staticmethod(lambda: os.path.join(folder, "aotautograd"))
+
+
+def before_build(callback: Callable[[], None]) -> None:
+    """When Inductor has generated code, and is about to build or load it."""
+    from torch._inductor import codecache
+
+    def around(original: Around, *args: Any, **kwargs: Any) -> Any:
+        callback()
+        return original(*args, **kwargs)
+
+    wrap(codecache.PyCodeCache, "load_by_key_path", around)
+    wrap(codecache.AotCodeCompiler, "compile", around)
+
+
+def work_done() -> tuple[int, int]:
+    """By Dynamo's own count: the frames that it has traced, and the graphs that it has compiled."""
+    graphs = torch._dynamo.utils.counters.get("stats", {}).get("unique_graphs", 0)
+    return getattr(convert_frame, "FRAME_COUNTER", 0), graphs
+
+
+def checks_forward_only() -> bool:
+    return bool(torch._dynamo.config.repro_forward_only)
+
+
+def checks_floats_only() -> bool:
+    return bool(torch._dynamo.config.repro_ignore_non_fp)
 
 
 def import_compiler() -> None:

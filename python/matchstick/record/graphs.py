@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -44,6 +44,9 @@ def constant(value: Any, carrier: Carrier, convert: Any = None) -> Any:
 
 
 def compile_options(backend: internals.Backend, carrier: Carrier) -> list[Json]:
+    if backend.choice is internals.inductor_alone:
+        others = compile_options(replace(backend, choice="inductor"), carrier)
+        return [{"name": "backend", "value": {"code": "inductor_alone"}}, *others]
     keywords = backend.keywords if backend.is_inductor else {"backend": backend.choice} | backend.keywords
     return [{"name": name, "value": constant(value, carrier)} for name, value in keywords.items()]
 

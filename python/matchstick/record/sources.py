@@ -262,6 +262,7 @@ def case_of(
             "calls": [call_record(carrier, call) for call in calls],
             "differentiated": list(outputs) if tracked else [],
             "marks_dynamic": any(node.get("symbols") for node in nodes),
+            "compiler": backend.compiler,
             "options": compile_options(backend, carrier),
             "settings": current_settings(carrier),
         }

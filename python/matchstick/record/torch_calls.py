@@ -94,6 +94,7 @@ def case(program: Callable[[], Any], line: tuple[str, int], backend: internals.B
         "graph": {"nodes": recorder.nodes, "result": {"tuple": recorder.outputs}},
         "calls": [{"values": recorder.values, "modes": modes}],
         "storages": recorder.store.storages,
+        "compiler": backend.compiler,
         "options": compile_options(backend, recorder.carrier),
         "settings": settings,
         "definitions": recorder.carrier.finish(),

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def execute(script: Any, job: Json, names: Json) -> None:
     exec(compile(script, os.path.join(job["folder"], "repro.py"), "exec"), vars(main))
 
 
-def run_in_mode(job: Json, warm: bool, outcome: Json) -> None:
+def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
     if not warm:
         return execute(script, job, {})
@@ -51,6 +52,10 @@ def run_in_mode(job: Json, warm: bool, outcome: Json) -> None:
     internals.use_graph_cache(job["folder"])
     if job["mode"] in ("eager", "observe"):
         torch.compile = lambda function, **_options: function
+        os.environ["TORCH_COMPILE_DISABLE"] = "1"  # For a script that has another entry point.
+    else:
+        outcome["before_build"] = True
+        internals.before_build(before_build)
     if job["mode"] == "observe":
         expressions = syntax.SyntaxObserver(script.decode(), job["sources"], outcome)
         nodes = observing.Observer(Path(job["home"], "data"), outcome)
@@ -87,12 +92,18 @@ def run_job(job: Json, warm: bool) -> None:
     def report_crash(_signal: int) -> None:
         save({"stacks": [failures.stack_of(sys._getframe(1))]})
 
+    def before_build() -> None:
+        outcome["before_build"] = False
+        if job["stop_at_build"]:
+            save({"ending": "finished"})
+            os._exit(0)
+
     probe.watch(report_crash)
     probe.enter(probe.Phase.RUNNING, 0, threading.get_native_id())
     if job["sample_seconds"]:
         failures.in_background(sample)
     try:
-        run_in_mode(job, warm, outcome)
+        run_in_mode(job, warm, outcome, before_build)
         ending: Json = {"ending": "finished"}
     except SystemExit as stop:
         ending = {"ending": "exited", "code": stop.code if isinstance(stop.code, int) else int(stop.code is not None)}

@@ -12,6 +12,7 @@ import json
 import os
 import select
 import signal
+import subprocess
 import sys
 import time
 import warnings
@@ -53,13 +54,17 @@ def warm_up(inductor: bool) -> Json:
     return {"torch": str(torch.__version__)}
 
 
-def supervise(child: int, output: int, seconds: float) -> tuple[int | None, bytes]:
+def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[int | None, bytes]:
     """Returns the wait status, or None past the time limit, and the end of what was printed."""
     deadline = time.monotonic() + seconds
     tail, open_pipes = b"", [output]
     while True:
         ended, status = os.waitpid(child, os.WNOHANG)
-        if select.select(open_pipes, [], [], 0 if ended else POLL_SECONDS)[0]:
+        ready = select.select([requests, *open_pipes], [], [], 0 if ended else POLL_SECONDS)[0]
+        if requests in ready:  # Nothing is sent during a job, so the engine has gone.
+            probe.kill_descendants()
+            sys.exit(1)
+        if ready:
             chunk = os.read(output, 1 << 16)
             tail = (tail + chunk)[-(1 << 17) :]
             open_pipes = open_pipes if chunk else []
@@ -82,7 +87,7 @@ def serve(job: Json, warm: bool, private: list[int]) -> Json:
         finally:
             os._exit(0)
     os.close(child_output)
-    status, tail = supervise(child, output, job["seconds"])
+    status, tail = supervise(child, output, private[0], job["seconds"])
     probe.kill_descendants()
     os.close(output)
 
@@ -104,8 +109,22 @@ def serve(job: Json, warm: bool, private: list[int]) -> Json:
     }
 
 
+def relay(job: Json, shared: str, environment: dict[str, str]) -> Json:
+    """Has a fresh worker run the job, on this host."""
+    command = [sys.executable, "-m", "matchstick.trial.worker", "fresh", job["folder"] + "_kernels", shared]
+    environment = environment | ({"TORCH_COMPILE_DISABLE": "1"} if job["mode"] == "eager" else {})
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as fresh:
+        assert fresh.stdin is not None and fresh.stdout is not None
+        fresh.stdout.readline()
+        os.write(fresh.stdin.fileno(), json.dumps(job | {"relayed": False}).encode() + b"\n")
+        outcome: Json = json.loads(fresh.stdout.readline() or '{"ending": "lost"}')
+    probe.kill_descendants()
+    return outcome
+
+
 def main() -> None:
     mode, kernels, shared = sys.argv[1:]
+    environment = dict(os.environ)
     # Whatever is imported or run may print or read; only this loop may use the engine's pipes.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -122,8 +141,9 @@ def main() -> None:
     os.environ["TORCHDYNAMO_VERBOSE"] = "1"
     caches.isolate(Path(kernels), Path(shared))
     reply({} if mode == "fresh" else warm_up(mode == "inductor"))
-    for line in requests:
-        reply(serve(json.loads(line), mode != "fresh", [requests.fileno(), replies.fileno()]))
+    private = [requests.fileno(), replies.fileno()]
+    for job in map(json.loads, requests):
+        reply(relay(job, shared, environment) if job["relayed"] else serve(job, mode != "fresh", private))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,133 @@
+#include "minifier/sandbox/worker_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "minifier/disk/document.h"
+#include "minifier/search/progress.h"
+#include "minifier/status_macros.h"
+#include "nlohmann/json.hpp"
+
+namespace matchstick {
+namespace {
+
+constexpr int kMostFailedStarts = 3;
+// Only for a worker here. One elsewhere may be waiting in a queue.
+constexpr absl::Duration kStartLimit = absl::Minutes(15);
+
+}  // namespace
+
+WorkerPool::WorkerPool(Recipe recipe, const std::vector<std::string>& hosts) : recipe_(std::move(recipe)) {
+  for (const std::string& command : hosts) hosts_.push_back({command});
+  if (hosts_.empty()) hosts_.emplace_back();
+}
+
+// Returns false if every host has been given up.
+absl::StatusOr<bool> WorkerPool::StartOne() {
+  const auto rank = [](const Host& host) { return std::pair(host.failed_starts >= kMostFailedStarts, host.workers); };
+  const auto host = std::min_element(hosts_.begin(), hosts_.end(),
+                                     [&](const Host& left, const Host& right) { return rank(left) < rank(right); });
+  if (host->failed_starts >= kMostFailedStarts) return false;
+  ASSIGN_OR_RETURN(const Command command, recipe_());
+  auto worker = std::make_unique<Worker>(
+      Worker{.log = command.log, .host = static_cast<size_t>(host - hosts_.begin()), .started = absl::Now()});
+  ASSIGN_OR_RETURN(worker->process,
+                   host->command.empty() ? Process::Start(command) : Process::StartThrough(host->command, command));
+  ++host->workers;
+  idle_.push_back(std::move(worker));
+  return true;
+}
+
+absl::Status WorkerPool::Prepare(int workers) {
+  const std::lock_guard lock(mutex_);
+  for (bool started = true; started && std::ssize(idle_) + taken_ < workers;) {
+    ASSIGN_OR_RETURN(started, StartOne());
+  }
+  return absl::OkStatus();
+}
+
+// Notes the worker's greeting, if that has come. Returns whether the worker is still of use.
+bool WorkerPool::Poll(Worker& worker) {
+  if (worker.ready) return !worker.process->Wait(absl::ZeroDuration());
+  Host& host = hosts_[worker.host];
+  absl::StatusOr<std::string> line;
+  // A login shell may print something of its own first.
+  while (!worker.ready && (line = worker.process->ReadLine(absl::ZeroDuration())).ok()) {
+    worker.ready = ReadJson(*line, [&](const nlohmann::json& json) { worker.torch = json.value("torch", ""); }).ok();
+  }
+  if (worker.ready) host.failed_starts = 0;
+  const bool overdue = host.command.empty() && absl::Now() - worker.started > kStartLimit;
+  if (worker.ready || (absl::IsDeadlineExceeded(line.status()) && !overdue)) return true;
+
+  worker.process->Wait(absl::Seconds(1));  // For its last words.
+  last_failure_ = absl::UnavailableError(
+      host.command.empty()
+          ? absl::StrCat("cannot start a worker in ", worker.process->program(), ": ", LastLine(worker.log),
+                         ". Run Matchstick from the environment that has your PyTorch.")
+          : absl::StrCat("cannot start a worker through `", host.command, "`: ", LastLine(worker.log),
+                         ". It must run a command on a host that sees this folder and this environment, at the same "
+                         "paths."));
+  host.failed_starts += overdue ? kMostFailedStarts : 1;
+  const bool others = std::any_of(hosts_.begin(), hosts_.end(), [&](const Host& other) {
+    return other.command != host.command && other.failed_starts < kMostFailedStarts;
+  });
+  if (host.failed_starts == kMostFailedStarts && others) {
+    Console().Say(absl::StrCat(last_failure_.message(), " Going on without it."));
+  }
+  return false;
+}
+
+// Null if the caller must wait.
+absl::StatusOr<std::unique_ptr<Worker>> WorkerPool::TakeNow() {
+  std::erase_if(idle_, [&](const std::unique_ptr<Worker>& worker) {
+    const bool lost = !Poll(*worker);
+    hosts_[worker->host].workers -= static_cast<int>(lost);
+    return lost;
+  });
+  const auto ready = std::find_if(idle_.rbegin(), idle_.rend(), [](const auto& worker) { return worker->ready; });
+  if (ready != idle_.rend()) {
+    std::unique_ptr<Worker> worker = std::move(*ready);
+    idle_.erase(std::next(ready).base());
+    ++taken_;
+    return worker;
+  }
+  if (std::ssize(idle_) < waiting_) RETURN_IF_ERROR(StartOne().status());
+  if (idle_.empty() && taken_ == 0) return last_failure_;
+  return nullptr;
+}
+
+absl::StatusOr<std::unique_ptr<Worker>> WorkerPool::Take(const Stop& stop) {
+  std::unique_lock lock(mutex_);
+  ++waiting_;
+  for (;;) {
+    const absl::Status stopped = stop.Check();
+    absl::StatusOr<std::unique_ptr<Worker>> worker = stopped.ok() ? TakeNow() : stopped;
+    if (!worker.ok() || *worker != nullptr) {
+      --waiting_;
+      return worker;
+    }
+    lock.unlock();
+    absl::SleepFor(absl::Milliseconds(10));
+    lock.lock();
+  }
+}
+
+void WorkerPool::Return(std::unique_ptr<Worker> worker) {
+  const std::lock_guard lock(mutex_);
+  --taken_;
+  if (worker->process == nullptr) {
+    --hosts_[worker->host].workers;
+  } else {
+    idle_.push_back(std::move(worker));
+  }
+}
+
+void WorkerPool::Clear() {
+  const std::lock_guard lock(mutex_);
+  for (const std::unique_ptr<Worker>& worker : idle_) --hosts_[worker->host].workers;
+  idle_.clear();
+}
+
+}  // namespace matchstick

@@ -1,0 +1,79 @@
+"""The hooks on torch.export and AOTInductor. What those compile on the way is not watched."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from matchstick import internals
+from matchstick.capture import graphs
+from matchstick.capture.log import Log
+from matchstick.capture.reporter import Activity, Reporter
+from matchstick.capture.tracing import Explainer
+from matchstick.internals import exporting
+from matchstick.probe import Phase
+from matchstick.record.places import Json
+
+Function = Callable[..., Any]
+
+
+class Exports:
+    def __init__(self, reporter: Reporter, explainer: Explainer) -> None:
+        self.reporter = reporter
+        self.explainer = explainer
+        self.busy = False
+
+    def _begin(self) -> Log | None:
+        return None if self.busy or self.reporter.activity.phase != Phase.IDLE else self.reporter.begin()
+
+    @contextlib.contextmanager
+    def _during(self, activity: Activity) -> Iterator[None]:
+        previous, self.busy = self.reporter.enter(activity), True
+        try:
+            yield
+        finally:
+            self.busy = False
+            self.reporter.enter(previous)
+
+    def around_export(
+        self, export: Function, module: Any, args: Any, kwargs: Any = None, *more: Any, **how: Any
+    ) -> Any:
+        if (log := self._begin()) is None:
+            return export(module, args, kwargs, *more, **how)
+        keywords = {"strict": True} if how.get("strict", True) else {}
+        backend = internals.Backend(None, "inductor", keywords, compiler="through_export")
+        call = internals.CompiledCall(module, module, tuple(args), dict(kwargs or {}), fullgraph=True, dynamic=None)
+        with self._during(Activity(Phase.TRACING)):
+            try:
+                return export(module, args, kwargs, *more, **how)
+            except BaseException as error:
+                self.reporter.report_exception(error, functools.partial(self._place_of, log, error, call, backend))
+                raise
+
+    def _place_of(self, log: Log, error: Any, call: internals.CompiledCall, backend: internals.Backend) -> Json:
+        self.reporter.enter(Activity())
+        return self.explainer.explain_export(log, error, call, backend)
+
+    def around_aot_inductor(self, build: Function, module: Any, args: Any, kwargs: Any = None, **how: Any) -> Any:
+        activity = None
+        if (log := self._begin()) is not None:
+            with self.reporter.recording():
+                options, inputs = (
+                    exporting.telling_options(how.get("inductor_configs")),
+                    exporting.flat_inputs(module, args, kwargs),
+                )
+                keywords = {"options": options} if options else {}
+                backend = internals.Backend(None, "inductor", keywords, compiler="through_aot_inductor")
+                with torch.no_grad():
+                    graph = graphs.record_graph(log, module, inputs, backend)
+                activity = Activity(Phase.COMPILING, graph, graph.latest["id"], inputs, fresh=True)
+        if activity is None:
+            return build(module, args, kwargs, **how)
+        with self._during(activity):
+            try:
+                return build(module, args, kwargs, **how)
+            except BaseException as error:
+                self.reporter.report_exception(error, activity.exact_place)
+                raise
