@@ -31,9 +31,12 @@ void KeepValuesOf(Case& subject, const Names& nodes) {
   std::erase_if(subject.storages, [&](const auto& entry) { return !storages.contains(entry.first); });
 }
 
+// No machine has this many elements, and arithmetic on it cannot overflow.
+constexpr int64_t kMaxElements = int64_t{1} << 56;
+
 bool IsSound(const Storage& storage) {
   const Fill& fill = storage.fill;
-  if (storage.size < 0 || !IsIdentifier(storage.dtype)) return false;
+  if (storage.size < 0 || storage.size > kMaxElements || !IsIdentifier(storage.dtype)) return false;
   if (!fill.spots.empty() && (fill.spots.begin()->first < 0 || fill.spots.rbegin()->first >= storage.size))
     return false;
   switch (fill.kind) {
@@ -53,8 +56,16 @@ bool IsSound(const Tensor& tensor, const Case& subject) {
   const auto natural = [](const Sizes& sizes) {
     return std::all_of(sizes.begin(), sizes.end(), [](int64_t size) { return size >= 0; });
   };
-  return subject.storages.contains(tensor.storage) && IsIdentifier(tensor.dtype) && tensor.offset >= 0 &&
-         tensor.sizes.size() == tensor.strides.size() && natural(tensor.sizes) && natural(tensor.strides);
+  double elements = 1;
+  auto extent = static_cast<double>(tensor.offset);
+  for (size_t dim = 0; dim < std::min(tensor.sizes.size(), tensor.strides.size()); ++dim) {
+    const double size = std::max(static_cast<double>(tensor.sizes[dim]), 1.0);
+    elements *= size;
+    extent += size * static_cast<double>(tensor.strides[dim]);
+  }
+  return std::max(elements, extent) <= kMaxElements && subject.storages.contains(tensor.storage) &&
+         IsIdentifier(tensor.dtype) && tensor.offset >= 0 && tensor.sizes.size() == tensor.strides.size() &&
+         natural(tensor.sizes) && natural(tensor.strides);
 }
 
 }  // namespace
@@ -141,6 +152,10 @@ absl::Status VerifyCase(const Case& subject) {
   }
   RETURN_IF_ERROR(VerifyGraph(subject.graph));
   if (subject.calls.empty()) return absl::InvalidArgumentError("it has no calls");
+  constexpr int kMaxAttempts = 1'000'000;
+  if (subject.attempts < 1 || subject.attempts > kMaxAttempts || subject.time_limit < 0 || subject.memory_limit < 0) {
+    return absl::InvalidArgumentError("its attempts or limits are out of range");
+  }
   for (const auto& [name, storage] : subject.storages) {
     if (!IsSound(storage)) return absl::InvalidArgumentError(absl::StrCat("storage ", name, " is malformed"));
   }

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -75,6 +76,8 @@ def user(tmp_path):
 
 @pytest.fixture
 def corpus():
+    if not importlib.metadata.version("torch").startswith("2.14."):
+        pytest.skip("the bugs of the corpus are those of torch 2.14")
     return CORPUS
 
 

@@ -4,6 +4,7 @@
 #include "minifier/capture/conclude.h"
 #include "minifier/capture/state.h"
 #include "minifier/commands/options.h"
+#include "minifier/commands/pytorch_files.h"
 #include "minifier/commands/workbench.h"
 #include "minifier/launcher/emit_script.h"
 #include "tests/cases.h"
@@ -92,6 +93,50 @@ TEST_F(CaptureTest, ABadCaseIsRefusedWithTheCause) {
   EXPECT_THAT(LoadError(R"({"format": 1, "roads": [{}], "caveats": [], "torch": ""})"), HasSubstr("has no calls"));
 }
 
+TEST_F(CaptureTest, WhatIsPastTheLimitsIsRefused) {
+  ASSERT_THAT(LoadError("{}"), HasSubstr("is damaged"));
+  std::filesystem::resize_file(run.capture(), (1 << 30) + 1);
+  EXPECT_THAT(LoadCapture(run).status().ToString(), HasSubstr("is too large: it is over 1 GiB"));
+  Case subject;
+  AddInput(subject, "x", {4}).sizes = {int64_t{1} << 62};
+  EXPECT_THAT(VerifyCase(subject).ToString(), HasSubstr("the value of x is malformed"));
+}
+
+TEST_F(CaptureTest, PyTorchsOwnFilesAreToldFromOurs) {
+  ASSERT_EQ(Concluded(kRaised, {}), "error");
+  EXPECT_EQ(FindPyTorchFile(run.launcher()), std::nullopt);
+  EXPECT_EQ(FindPyTorchFile(run.path), std::nullopt);
+  const std::string main =
+      "  from torch._dynamo.repro.after_aot import run_repro\n"
+      "  run_repro(mod, load_args, accuracy=True, check_str='bad index')\n";
+  ASSERT_TRUE(WriteFile(run.launcher(), main).ok());
+  EXPECT_EQ(FindPyTorchFile(run.path), run.launcher());
+
+  const Options options = ImportOptions(ParseOptions({"minify", "--backend", "-x"}).value(), run.launcher());
+  EXPECT_THAT(options.inputs, testing::IsSupersetOf({"--accuracy", "--backend=-x"}));
+  EXPECT_EQ(options.pytorch.check_text, "bad index");
+  EXPECT_FALSE(ImportOptions(ParseOptions({"minify", "--no-accuracy"}).value(), run.launcher()).accuracy);
+}
+
+TEST(PyTorchFlags, ChangeTheCase) {
+  Case subject = {.differentiated = {"y"}, .aspect = Aspect::kGradients};
+  AddInput(subject, "x", {4}, {.kind = Fill::Kind::kRecorded, .blob = "ab"});
+  AddOp(subject, "y", "torch.sin", {"x"});
+  subject.calls[0].backward = true;
+  const auto script = [&](const std::vector<std::string>& words) {
+    ApplyFlags(ParseOptions(words).value().pytorch, "", subject);
+    return EmitScript(subject).text;
+  };
+  EXPECT_THAT(script({"minify", "--isolate", "--max-granularity=4"}), AllOf(HasSubstr("backward"), HasSubstr("load(")));
+  EXPECT_THAT(script({"minify", "--only-fwd"}), AllOf(Not(HasSubstr("backward")), HasSubstr("assert_close")));
+  EXPECT_THAT(script({"minify", "--no-accuracy"}), Not(HasSubstr("assert_close")));
+  EXPECT_THAT(script({"minify", "--no-save-dir"}), Not(HasSubstr("load(")));
+  EXPECT_THAT(script({"minify", "--autocast"}), HasSubstr(R"(with torch.autocast("cpu"):)"));
+  EXPECT_THAT(script({"minify", "--no-autocast"}), Not(HasSubstr("autocast")));
+  EXPECT_THAT(script({"minify", "--backend", "a\"b", "--tracing-mode", "symbolic"}),
+              HasSubstr(R"(backend="a\"b", dynamic=True)"));
+}
+
 TEST_F(CaptureTest, DataMustBeWhole) {
   Case subject;
   AddInput(subject, "x", {4}, {.kind = Fill::Kind::kRecorded, .blob = "ab"});
@@ -123,6 +168,10 @@ TEST(Options, NameWhatIsWrong) {
   EXPECT_THAT(error({"run", "--memory-limit", "6"}), HasSubstr("such as 6G"));
   EXPECT_THAT(error({"run", "--after", "inductor"}), HasSubstr("auto, dynamo or aot"));
   EXPECT_THAT(error({"run", "python", "train.py", "--lr", "1"}), HasSubstr("put `--` before"));
+  EXPECT_THAT(error({"minify", "--strict-accuracy", "--no-accuracy"}), HasSubstr("conflict"));
+  EXPECT_THAT(error({"minify", "--tracing-mode", "lazy"}), HasSubstr("real, fake or symbolic"));
+  EXPECT_THAT(error({"minify", "--save-dir", "/no/such"}), HasSubstr("use --no-save-dir"));
+  EXPECT_THAT(error({"minify", "--test", "true", "--bisect"}), HasSubstr("cannot go by --test"));
 }
 
 }  // namespace

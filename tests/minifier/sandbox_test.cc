@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "minifier/search/user_test.h"
 #include "tests/cases.h"
 
 namespace matchstick {
@@ -67,6 +68,74 @@ TEST_F(SandboxTest, NothingOutlivesItsJob) {
 TEST_F(SandboxTest, KillingTheWorkerCostsOneOutcome) {
   EXPECT_EQ(Run(Daemon() + "os.kill(os.getppid(), 9)\ntime.sleep(600)").ending, Outcome::Ending::kLost);
   EXPECT_FALSE(DaemonLives());
+}
+
+TEST_F(SandboxTest, AJobThatIsKilledFromOutsideIsRunAgain) {
+  for (const std::string victim : {"os.getpid(), 9", "os.getpid(), 15", "os.getppid(), 9"}) {
+    RemoveTree(folder / "once");
+    const Outcome outcome = Run(absl::StrCat("import os, time\nonce = '", folder.string(), "/once'\n",
+                                             "if not os.path.exists(once):\n  os.mkdir(once)\n  os.kill(", victim,
+                                             ")\n  time.sleep(600)\nprint('second')"));
+    EXPECT_EQ(outcome.output, "second\n") << victim;
+  }
+  EXPECT_EQ(Run("import os; os.kill(os.getpid(), 9)").code, SIGKILL);
+}
+
+// Its workers greet, and then answer each line with the value of a variable.
+class PoolTest : public FolderTest {
+ protected:
+  static constexpr const char* kAwkward = "it's $(false) \"odd\" \\";
+
+  WorkerPool Pool(const std::vector<std::string>& hosts) {
+    return {[this]() -> absl::StatusOr<Command> {
+              return Command{.words = {"sh", "-c", R"(echo a banner; echo {}; while read x; do printenv WORD; done)"},
+                             .environment = {{"WORD", kAwkward}, {"ABSENT", ""}},
+                             .folder = folder,
+                             .log = folder / absl::StrCat(++started, ".log")};
+            },
+            hosts};
+  }
+
+  int started = 0;
+};
+
+TEST_F(PoolTest, AHostThatIsQueuedOrBrokenHoldsNothingUp) {
+  WorkerPool pool = Pool({"sh -c 'exec sleep 600'", "false", "env -i"});
+  ASSERT_EQ(pool.Prepare(3), absl::OkStatus());
+  const std::unique_ptr<Worker> worker = pool.Take(Stop()).value();
+  EXPECT_EQ(worker->host, 2);
+  worker->process->WriteLine("");
+  EXPECT_EQ(worker->process->ReadLine(absl::Minutes(1)).value(), kAwkward);
+}
+
+TEST_F(PoolTest, ALostWorkerIsReplaced) {
+  WorkerPool pool = Pool({"env"});
+  for (int round = 1; round <= 5; ++round) {
+    std::unique_ptr<Worker> worker = pool.Take(Stop()).value();
+    EXPECT_EQ(started, round);
+    worker->process.reset();
+    pool.Return(std::move(worker));
+  }
+}
+
+TEST_F(PoolTest, SaysWhyNoHostWorks) {
+  WorkerPool pool = Pool({"sh -c 'echo no route >&2'"});
+  EXPECT_THAT(pool.Take(Stop()).status().ToString(), HasSubstr("`: no route. It must run"));
+  EXPECT_EQ(started, 3);
+}
+
+TEST_F(SandboxTest, TheUsersTestGetsTheScriptAndItsData) {
+  Sandbox sandbox({}, folder / "it's scratch");
+  ASSERT_TRUE(MakeFolder(folder / "data").ok() && WriteFile(folder / "data/a.bin", "").ok());
+  const Stop stop;
+  const auto ask = [&](const std::string& command, double seconds = 60) {
+    return ShellTest(command, sandbox, stop)({.script = "x.sinh()\n", .seconds = seconds, .home = folder});
+  };
+  EXPECT_TRUE(ask("grep -q sinh")->accepts);
+  EXPECT_TRUE(ask(R"sh(test -e "$(dirname "$1")/data/a.bin")sh")->accepts);
+  EXPECT_EQ(ask("grep -c cosh")->why_not, "it exits with status 1 (0)");
+  EXPECT_EQ(ask("sleep 600 #", 0.1)->why_not, "it does not finish in time");
+  EXPECT_THAT(ask("./missing").status().ToString(), HasSubstr("cannot run the command of --test"));
 }
 
 TEST_F(SandboxTest, NothingOutlivesAKilledEngine) {

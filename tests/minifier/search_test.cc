@@ -219,5 +219,25 @@ TEST_F(JournalTest, CachesVerdictsKeepsOtherFailuresAndResumes) {
   EXPECT_THAT(Journal::Open(folder / "journal").status().ToString(), HasSubstr("Upgrade"));
 }
 
+TEST_F(JournalTest, AVerdictHoldsOnlyUnderItsOwnRules) {
+  const auto run = [&](const Job& job) {
+    if (job.mode != Job::Mode::kCompiled || job.stop_at_build) return Outcome();
+    return Outcome{.ending = Outcome::Ending::kRaised, .exceptions = {{"Error", "first line\nsecond line"}}};
+  };
+  const auto journal = Journal::Open(folder / "journal").value();
+  const auto verdict = [&](TrialOracle::Rules rules, int attempts = 1) {
+    Case subject = RandomCase(1, 0);
+    subject.attempts = attempts;
+    return TrialOracle(run, *journal, std::move(rules)).Try(subject)->verdict;
+  };
+  EXPECT_EQ(verdict({.stop_at_build = true}), Verdict::kPasses);
+  EXPECT_EQ(verdict({.stop_at_build = true}, 5), Verdict::kSame);
+  EXPECT_EQ(verdict({}), Verdict::kSame);
+  EXPECT_EQ(verdict({.check_text = "third"}), Verdict::kPasses);
+  EXPECT_EQ(verdict({.check_text = "second"}), Verdict::kSame);
+  EXPECT_EQ(verdict({.test = [](const Job& /*job*/) { return TestAnswer{false}; }}), Verdict::kPasses);
+  EXPECT_EQ(verdict({.test = [](const Job& /*job*/) { return TestAnswer{true}; }}), Verdict::kSame);
+}
+
 }  // namespace
 }  // namespace matchstick

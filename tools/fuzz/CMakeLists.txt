@@ -1,5 +1,7 @@
-add_executable(triage_fuzzer triage_fuzzer.cc)
-target_link_libraries(triage_fuzzer PRIVATE matchstick_minifier)
-target_link_options(triage_fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
+foreach(fuzzer case_fuzzer triage_fuzzer)
+  add_executable(${fuzzer} ${fuzzer}.cc)
+  target_link_libraries(${fuzzer} PRIVATE matchstick_minifier)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined)
+endforeach()
 target_compile_options(matchstick_minifier PUBLIC -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                                                   -fno-sanitize-recover=all)

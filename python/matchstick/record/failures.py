@@ -1,6 +1,7 @@
 """Exceptions and stacks, as the engine reads them."""
 
 import contextlib
+import itertools
 import resource
 import sys
 import threading
@@ -47,12 +48,17 @@ def _message(error: BaseException) -> str:
 def _blamed(chain: list[BaseException]) -> list[Json]:
     """The user's lines behind the nodes that the innermost compiler frame with any had in hand."""
     from matchstick import internals
+    from matchstick.internals import kernels
 
     if stack := internals.user_stack(chain[0]):
         return [source_line(*frame) for frame in reversed(stack)]
-    frames = [frame for error in chain for frame, _ in traceback.walk_tb(error.__traceback__)]
-    for frame in reversed(frames):
-        lines = [source_of(node) for value in frame.f_locals.values() for node in internals.nodes_behind(value)]
+    walk = [step for error in chain for step in traceback.walk_tb(error.__traceback__)]
+    in_hand = (
+        [node for value in frame.f_locals.values() for node in internals.nodes_behind(value)]
+        for frame, _ in reversed(walk)
+    )
+    for nodes in itertools.chain([kernels.nodes_of_failed_kernel(walk)], in_hand):
+        lines = [source_of(node) for node in nodes]
         if distinct := {(line["file"], line["line"]): line for line in lines if line}:
             return list(distinct.values())
     return []

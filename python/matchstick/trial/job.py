@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import json
 import os
 import resource
@@ -43,6 +44,10 @@ def execute(script: Any, job: Json, names: Json) -> None:
 def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
     if not warm:
+        if (
+            job["mode"] == "eager"
+        ):  # Nearly all of this run is imports. The compiled one is left exactly as it would be.
+            gc.set_threshold(50_000)
         return execute(script, job, {})
     import torch
 
@@ -73,6 +78,7 @@ def run_job(job: Json, warm: bool) -> None:
     limit_memory(job["memory_bytes"])
     outcome: Json = {}
     process, thread = os.getpid(), threading.get_ident()
+    known = set(sys.modules)
     saving = threading.RLock()
 
     def save(fields: Json) -> bool:
@@ -92,10 +98,14 @@ def run_job(job: Json, warm: bool) -> None:
     def report_crash(_signal: int) -> None:
         save({"stacks": [failures.stack_of(sys._getframe(1))]})
 
+    def imported() -> list[str]:
+        new = [name for name in list(sys.modules) if name not in known] if warm else []
+        return [name for name in new if name.startswith(("torch.", "sympy.")) and "compile_tasks" not in name]
+
     def before_build() -> None:
         outcome["before_build"] = False
         if job["stop_at_build"]:
-            save({"ending": "finished"})
+            save({"ending": "finished", "imported": imported()})
             os._exit(0)
 
     probe.watch(report_crash)
@@ -112,4 +122,4 @@ def run_job(job: Json, warm: bool) -> None:
             ending = failures.describe_exception(error)
     faulthandler.cancel_dump_traceback_later()
     if os.getpid() == process:  # Not in a fork that the script made.
-        save(ending | {"peak_bytes": failures.peak_bytes()})
+        save(ending | {"peak_bytes": failures.peak_bytes(), "imported": imported()})

@@ -8,6 +8,7 @@ starts as a new interpreter would.
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import select
@@ -35,6 +36,7 @@ def warm_up(inductor: bool) -> Json:
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     # Workers share the cores, and threads that spin would take them from each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
     import torch
 
     from matchstick import internals
@@ -49,9 +51,19 @@ def warm_up(inductor: bool) -> Json:
         torch.compiler.reset()
         internals.configure("_inductor", "compile_threads", BUILD_THREADS)
     internals.release_threads()
-    gc.collect()
     gc.freeze()
+    gc.enable()
     return {"torch": str(torch.__version__)}
+
+
+def import_likewise(modules: list[str]) -> None:
+    """The compiler imports much on first use, and each fork would do so again. An import might start CUDA, though."""
+    import torch
+
+    for name in [] if torch.cuda.is_available() else modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    gc.freeze()
 
 
 def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[int | None, bytes]:
@@ -143,7 +155,11 @@ def main() -> None:
     reply({} if mode == "fresh" else warm_up(mode == "inductor"))
     private = [requests.fileno(), replies.fileno()]
     for job in map(json.loads, requests):
-        reply(relay(job, shared, environment) if job["relayed"] else serve(job, mode != "fresh", private))
+        outcome = relay(job, shared, environment) if job["relayed"] else serve(job, mode != "fresh", private)
+        imported = outcome.pop("imported", [])
+        reply(outcome)
+        if imported:
+            import_likewise(imported)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,28 @@
+"""From a kernel that would not build back to the graph. All that is left of the way there is the kernel's name."""
+
+import linecache
+import re
+from types import FrameType
+from typing import Any
+
+_KERNEL = re.compile(r"(?:cpp|triton)_\w*?fused(_\w+_)\d+")
+
+
+def _kernel_in(frame: FrameType, line: int) -> re.Match[str] | None:
+    """It is built where the generated module defines it, or waited for afterwards."""
+    if frame.f_code.co_name == "_wait_futures":
+        return _KERNEL.match(str(frame.f_locals.get("key")))
+    return _KERNEL.match(linecache.getline(frame.f_code.co_filename, line))
+
+
+def nodes_of_failed_kernel(walk: list[tuple[FrameType, int]]) -> list[Any]:
+    """Of the ops in the kernel's name, the nodes of the one that is rarest in the graph, and so says most."""
+    name = next((found[1] for frame, line in walk if (found := _kernel_in(frame, line))), "")
+    owners = (frame.f_locals.get("self") for frame, _ in walk)
+    lowering: Any = next((owner for owner in owners if type(owner).__name__ == "GraphLowering"), None)
+    by_op: dict[str, list[Any]] = {}
+    for node in lowering.graph.nodes if name and lowering else ():
+        op = getattr(node.meta.get("original_aten"), "__name__", "").partition(".")[0]
+        if op and f"_{op}_" in name:
+            by_op.setdefault(op, []).append(node)
+    return min(by_op.values(), key=len, default=[])
