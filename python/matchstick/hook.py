@@ -8,7 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 COMPILER = "torch._dynamo"
-EXPORTER = "torch.export._trace"
+# These are hooked once they are whole. Any of the three may import the others, in any order.
+AHEAD_OF_TIME = {"torch.export._trace", "torch._inductor"}
 
 # Taken now: by the first compile the program may have changed folder, and a test runner may have captured stderr.
 START_FOLDER = "."
@@ -33,7 +34,7 @@ def give_up(cause: str) -> None:
 
 class CompilerFinder:
     def __init__(self) -> None:
-        self.awaited = {COMPILER, EXPORTER}
+        self.awaited = {COMPILER, *AHEAD_OF_TIME}
         self.searching = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -51,7 +52,7 @@ class CompilerFinder:
         def execute_and_watch(module: ModuleType) -> None:
             execute(module)
             self.awaited.discard(name)
-            if COMPILER not in self.awaited:  # Either of the two may import the other.
+            if COMPILER not in self.awaited:
                 self.watch()
 
         spec.loader.exec_module = execute_and_watch  # type: ignore[method-assign]
@@ -61,7 +62,7 @@ class CompilerFinder:
         try:
             from matchstick.capture import watch
 
-            watch.start(START_FOLDER, STDERR, give_up, exports=EXPORTER not in self.awaited)
+            watch.start(START_FOLDER, STDERR, give_up, AHEAD_OF_TIME - self.awaited)
         except Exception as error:
             self.awaited.clear()
             give_up(f"{type(error).__name__}: {error}")

@@ -83,11 +83,19 @@ def test_an_aot_inductor_launcher(user):
 
 
 @pytest.mark.slow
-def test_an_archive(user):
-    script = 'torch.export.save(torch.export.export(Model(), (torch.randn(3, 4),)), "model.pt2")'
+@pytest.mark.usefixtures("corpus")
+def test_an_archive_with_a_real_bug(user):
+    script = """
+class Exponents(Model):
+    def forward(self, x, bias):
+        return torch.frexp(super().forward(x).double())[1] + bias
+
+inputs = (torch.randn(64, 4), torch.ones(64, 4, dtype=torch.int32))
+torch.export.save(torch.export.export(Exponents(), inputs), "model.pt2")
+"""
     assert user.python(user.write(MODEL + script)).returncode == 0
-    result = minified(user, "minify", "model.pt2", "--backend", "relu_compile_error_TESTING_ONLY")
-    assert result["ops"]["after"] == 1
+    result = minified(user, "minify", "model.pt2")
+    assert (result["failure"]["type"], result["ops"]["after"]) == ("CppCompileError", 2)
 
     (user.folder / "cut.pt2").write_bytes((user.folder / "model.pt2").read_bytes()[:500])
     refused = user.matchstick("minify", "cut.pt2")

@@ -25,7 +25,7 @@ def test_error(size):
     torch.compile(model, backend=picky)(torch.ones(size))
 
 def test_wrong():
-    off_by_one = torch.compile(model, backend=lambda graph, inputs: lambda x: [y + 1 for y in graph(x)])
+    off_by_one = torch.compile(model, backend=lambda graph, inputs: lambda *x: [y + 1 for y in graph(*x)])
     torch.testing.assert_close(off_by_one(torch.ones(2)), model(torch.ones(2)))
 
 def test_own_fault():

@@ -1,6 +1,5 @@
 """Watches a single call for the Python API, as `matchstick run` watches a whole program."""
 
-import importlib
 import os
 import signal
 import sys
@@ -16,7 +15,6 @@ from matchstick.capture.log import Request
 
 
 def _watched(program: Callable[[], object], request: Request) -> int:
-    importlib.import_module("torch.export._trace")
     torch.compiler.reset()  # What is compiled already would pass no hook.
     with watch.temporarily(request) as current:
         try:

@@ -43,18 +43,19 @@ class Watch:
         self._failed_compile: tuple[BaseException, RecordedGraph, Json] | None = None
         self.exports = Exports(self.reporter, self.explainer)
 
-    def install(self, exports: bool) -> None:
+    def install(self, imported: set[str]) -> None:
         """Adds the hooks that are needed and not yet there."""
-        needed = {"compiler"} | ({"export"} if exports else set()) | ({"calls"} if self.checker else set())
+        needed = {"compiler"} | imported | ({"calls"} if self.checker else set())
         new, self._hooks = needed - self._hooks, needed | self._hooks
         if "compiler" in new:
             internals.keep_tracer_out()
             internals.around_tracing(self.around_tracing)
             internals.around_backend(self.around_backend)
             internals.around_backward(self.around_backward)
-            exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
             os.register_at_fork(after_in_child=lambda: self.reporter.after_fork())
-        if "export" in new:
+        if exporting.AOT_INDUCTOR in new:
+            exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
+        if exporting.EXPORT in new:
             exporting.around_export(lambda *args, **how: self.exports.around_export(*args, **how))
         if "calls" in new:
             internals.before_compiled_call(self.before_compiled_call)
@@ -225,17 +226,17 @@ class Watch:
 _watch: Watch | None = None
 
 
-def start(start_folder: str, stderr: int, give_up: Callable[[str], None], exports: bool) -> None:
-    """For the rest of the process. It is called again, with `exports`, when torch.export comes into use."""
+def start(start_folder: str, stderr: int, give_up: Callable[[str], None], imported: set[str]) -> None:
+    """For the rest of the process. It is called again as more of the modules that have hooks are `imported`."""
     global _watch
     if _watch is None:
         request, complaints = Request.from_environment(start_folder, stderr)
         _watch = Watch(request)
         for complaint in complaints:
             _watch.reporter.say(complaint)
-        _watch.install(exports)
+        _watch.install(imported)
         atexit.register(_watch.at_exit, give_up)
-    _watch.install(exports)
+    _watch.install(imported)
 
 
 @contextlib.contextmanager
@@ -244,7 +245,7 @@ def temporarily(request: Request) -> Iterator[Watch]:
     global _watch
     _watch = _watch or Watch(request)
     _watch.take_up(request)
-    _watch.install(exports=True)
+    _watch.install(exporting.import_all())
     try:
         yield _watch
     finally:

@@ -336,8 +336,8 @@ def before_build(callback: Callable[[], None]) -> None:
 
 def work_done() -> tuple[int, int]:
     """By Dynamo's own count: the frames that it has traced, and the graphs that it has compiled."""
-    graphs = torch._dynamo.utils.counters.get("stats", {}).get("unique_graphs", 0)
-    return getattr(convert_frame, "FRAME_COUNTER", 0), graphs
+    counters = torch._dynamo.utils.counters
+    return counters.get("frames", {}).get("total", 0), counters.get("stats", {}).get("unique_graphs", 0)
 
 
 def checks_forward_only() -> bool:

@@ -1,26 +1,32 @@
 """The private side of torch.export and AOTInductor."""
 
+import importlib
 import sys
 from typing import Any
 
 import torch
-import torch._inductor
 from torch.fx import _pytree
 
 from matchstick.internals import Around, wrap
 
+EXPORT = "torch.export._trace"
+AOT_INDUCTOR = "torch._inductor"
 # How the result is packaged, and what PyTorch's own minifier does.
 _INCIDENTAL_OPTIONS = ("aot_inductor.package", "aot_inductor.dump_aoti_minifier", "aot_inductor.repro_level")
 
 
+def import_all() -> set[str]:
+    return {importlib.import_module(name).__name__ for name in (EXPORT, AOT_INDUCTOR)}
+
+
 def around_export(around: Around) -> None:
-    """`around(original, module, args, kwargs, ..., strict=)`. The program must have imported the tracer of export."""
-    wrap(sys.modules["torch.export._trace"], "_export", around)
+    """`around(original, module, args, kwargs, ..., strict=)`."""
+    wrap(sys.modules[EXPORT], "_export", around)
 
 
 def around_aot_inductor(around: Around) -> None:
     """`around(original, graph_module, args, kwargs, inductor_configs=, ...)`."""
-    wrap(torch._inductor, "_aoti_compile_and_package_inner", around)
+    wrap(sys.modules[AOT_INDUCTOR], "_aoti_compile_and_package_inner", around)
 
 
 def flat_inputs(module: Any, args: Any, kwargs: Any) -> list[Any]:
