@@ -32,6 +32,23 @@ Edits ShrinkEntry(const Problem& problem) {
   return edits;
 }
 
+// A failure to compile often needs nothing of its inputs. This then saves a compile for each of the steps.
+Edits PlainestInputs(const Problem& problem) {
+  if (!problem.failure.compiling || problem.best.source_level || problem.best.time_limit > 0) return {};
+  return {[failure = problem.failure, data = problem.data](const Case& base) -> std::optional<Case> {
+    Case subject = base;
+    for (const auto propose : {SeedValues, PlainLayouts, ShrinkSizes, DropDimensions}) {
+      Edits edits = propose({subject, failure, data});
+      // These two begin with their boldest edit, and go on to ever more cautious ones.
+      if (propose == SeedValues || propose == ShrinkSizes) edits.resize(1);
+      for (const Edit& edit : edits) {
+        if (std::optional<Case> plainer = edit(subject)) subject = *std::move(plainer);
+      }
+    }
+    return subject == base ? std::nullopt : std::optional(subject);
+  }};
+}
+
 }  // namespace
 
 const std::vector<Reduction>& Reductions() {
@@ -50,6 +67,7 @@ const std::vector<Reduction>& Reductions() {
        "replace a branch or loop by its body, a variable by its value"},
       {"expressions", SimplifyExpressions, Tier::kOps, true, "replace an expression by a part or its recorded value"},
       {"items", DropItems, Tier::kOps, true, "drop an argument, parameter, base class, decorator or list item"},
+      {"plainest", PlainestInputs, Tier::kDetails, false, "make every input a single zero, at once"},
       {"surroundings", DropSurroundings, Tier::kDetails, false, "drop one option, setting or mode"},
       {"seeds", SeedValues, Tier::kDetails, false, "replace all recorded values by constant or seeded ones"},
       {"scalars", FixScalars, Tier::kDetails, true, "make a symbolic size or a scalar input constant"},
