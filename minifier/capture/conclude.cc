@@ -75,6 +75,10 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
     const auto graph = events.graphs.find(call->second.graph);
     if (graph != events.graphs.end() && !graph->second.unsupported.empty()) {
       capture.caveats.push_back("Dynamo's graph could not be recorded: " + graph->second.unsupported);
+    } else if (graph != events.graphs.end() && !VerifyGraph(graph->second.subject.graph).ok()) {
+      capture.caveats.push_back(absl::StrCat("This PyTorch's graph has a form that Matchstick does not know (",
+                                             VerifyGraph(graph->second.subject.graph).message(),
+                                             "). Run: pip install -U torch-matchstick"));
     }
   }
   for (Case& road : capture.roads) SeedSampledStorages(road, data);

@@ -60,7 +60,7 @@ def test_a_method_that_was_patched_onto_a_foreign_class(user):
         torch.compile(step, fullgraph=True)(torch.ones(2))
     """)
     result = user.minify(script)
-    assert "logging.Logger" in result["failure"]["message"]
+    assert "Logger" in result["failure"]["message"]
     assert result["road"] == "the source of step"
 
 

@@ -216,7 +216,9 @@ class _Body:
         forward, backward = self.nested(node.args[0]), self.nested(node.args[1])
         for body in (forward, backward):
             body.nodes.append({"name": "ctx", "kind": "input", "yields": "object"})
-        forward.parameters()
+        # Older releases give each subgraph a context too, as a first argument that it does not use.
+        contexts = len(forward.parameters()) - len(node.args[2:])
+        del forward.nodes[1 : 1 + contexts]
         results, saved = forward.calls(grad_mode=False)
         tensors = [value for value in saved if isinstance(_example(value), torch.Tensor)]
         if tensors:
@@ -226,7 +228,9 @@ class _Body:
                 forward.on_context(method, [forward.argument(value) for value in marked])
 
         gradients = len(backward.module.graph.find_nodes(op="placeholder")) - len(saved)
-        for index, (value, parameter) in enumerate(zip(saved, backward.parameters(gradients)[gradients:], strict=True)):
+        parameters = backward.parameters(gradients)[gradients:]
+        del backward.nodes[1 : 1 + contexts]
+        for index, (value, parameter) in enumerate(zip(saved, parameters, strict=True)):
             attribute = "saved_tensors" if value in tensors else f"saved_{index}"
             read: Json = {"target": "getattr", "args": [{"node": "ctx"}, attribute]}
             if value in tensors:
