@@ -35,7 +35,7 @@ def test_own_fault():
     done = user.python("-m", "pytest", "--matchstick", "--matchstick-options=-j1", "--junitxml=report.xml", *spread)
     assert done.returncode == 1
     assert "test_own_fault: no compiler failure" in done.stdout
-    kinds = {user.result(launcher.parent)["failure"]["kind"] for launcher in user.launchers()}
+    kinds = {user.result(folder)["failure"]["kind"] for folder in user.folder.glob("matchstick_debug/*/*")}
     assert kinds == {"error", "accuracy"}
     assert 'tests="4"' in (user.folder / "report.xml").read_text()
 
