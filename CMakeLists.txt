@@ -57,10 +57,12 @@ target_include_directories(matchstick_minifier PRIVATE ${PROJECT_BINARY_DIR}/gen
 target_compile_definitions(matchstick_minifier PRIVATE MATCHSTICK_VERSION="${PROJECT_VERSION}" BOOST_PROCESS_USE_STD_FS)
 target_link_libraries(
   matchstick_minifier
-  PUBLIC matchstick_graph absl::flat_hash_map absl::statusor absl::str_format absl::time
+  PUBLIC matchstick_fake absl::flat_hash_map absl::statusor absl::str_format absl::time
   PRIVATE Boost::program_options PkgConfig::re2 Threads::Threads)
 
 add_executable(matchstick tools/matchstick.cc)
+include(cmake/self_contained.cmake)
+link_self_contained(matchstick matchstick_minifier matchstick_fake matchstick_graph)
 target_link_libraries(matchstick PRIVATE matchstick_minifier)
 
 # Loaded into the user's process, so it links nothing but the standard library and exports only its own functions.

@@ -19,10 +19,13 @@ absl::StatusOr<int> BisectCommand(const Options& options);
 absl::StatusOr<int> VerifyCommand(const Options& options);
 absl::StatusOr<int> TriageCommand(const Options& options);
 absl::StatusOr<int> CorpusCommand(const Options& options);
+absl::StatusOr<int> CompileCommand(const Options& options);
 // The launcher's `run`.
 absl::StatusOr<int> ReplayCommand(const Options& options);
 // Started by a process under REPRO_AFTER: waits for it to end, then checks and offers its launcher.
 absl::StatusOr<int> WatchCommand(const Options& options);
+// The second half of `run`, for a folder in which the Python API has recorded a call.
+absl::StatusOr<int> GatherCommand(const Options& options);
 
 struct Errand {
   bool reduce = true;        // Level 1 asks for an unreduced repro.

@@ -29,7 +29,9 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"verify", VerifyCommand, "one repro.py"},
     {"triage", TriageCommand, "reports, logs, folders of them, or - for standard input", true},
     {"corpus", CorpusCommand, "add, list or check", true},
+    {"compile", CompileCommand, "one .pt2, script, run folder or launcher"},
     {"__replay", ReplayCommand, "one run folder"},
+    {"__gather", GatherCommand, "a run folder and a wait status", true},
     {"__watch", WatchCommand, "one run folder"},
 });
 

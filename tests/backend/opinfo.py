@@ -79,7 +79,7 @@ def record(names, dtypes, samples):
 
 
 def compile_calls(calls, symbolic, options):
-    """One graph of independent calls, which costs one build. Returns each call's results and operands, and fallbacks."""
+    """One graph of independent calls, which costs one build. Returns results with operands, and the fallbacks."""
     graph, inputs, nodes = torch.fx.Graph(), [], []
 
     def placeholder(tensor):

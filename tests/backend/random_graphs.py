@@ -124,12 +124,12 @@ class Program:
             self.rounded.add(self.storage(name))
 
 
-def check(seed, dynamo=False, architecture=0):
+def check(seed, dynamo=False, **options):
     """Through Dynamo a graph is functional. Traced directly it keeps its mutation, and is symbolic for odd seeds."""
     warnings.simplefilter("ignore")
     made = Program(seed)
     program, inputs = made.scope["program"], made.scope["inputs"]
-    options = {"verify": True, "architecture": architecture}
+    options["verify"] = True
     if dynamo:
         torch.compiler.reset()
         compiled = torch.compile(program, backend="matchstick", dynamic=bool(seed % 2), options=options)
@@ -155,7 +155,7 @@ if __name__ == "__main__":
     options, wrong = parser.parse_args(), 0
     for seed in range(options.first, options.first + options.count):
         try:
-            check(seed, options.dynamo, options.architecture)
+            check(seed, options.dynamo, architecture=options.architecture)
         except Exception as error:
             wrong += 1
             call = f'\n\ntorch.compile(program, backend="matchstick", dynamic={bool(seed % 2)})(*inputs())\n'

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -10,6 +11,15 @@ import pytest
 CORPUS = Path(__file__).parents[2] / "corpus"
 MATCHSTICK = Path(sys.executable).with_name("matchstick")
 LIMIT_SECONDS = 900
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only when MATCHSTICK_SLOW_TESTS is set")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("MATCHSTICK_SLOW_TESTS"):
+        pytest.skip("set MATCHSTICK_SLOW_TESTS=1")
 
 
 class User:
@@ -66,6 +76,8 @@ def user(tmp_path):
 
 @pytest.fixture
 def corpus():
+    if not importlib.metadata.version("torch").startswith("2.14."):
+        pytest.skip("the bugs of the corpus are those of torch 2.14")
     return CORPUS
 
 

@@ -149,9 +149,8 @@ def main() -> None:
         cells = [f"{ratio:.2f}" for ratio in table[-1]] + [f"{got['matchstick'] * 1e3:.3g}"]
         cells += [f"{got['copy'] / got['matchstick']:.0%}"] if "copy" in got else []
         print(f"| {workload} | {' | '.join(cells)} |", flush=True)
-    print(
-        f"| Geometric mean | {' | '.join(f'{statistics.geometric_mean(column):.2f}' for column in zip(*table, strict=True))} | |"
-    )
+    means = [f"{statistics.geometric_mean(column):.2f}" for column in zip(*table, strict=True)]
+    print(f"| Geometric mean | {' | '.join(means)} | |")
     return None
 
 

@@ -106,7 +106,7 @@ def lowered_ops() -> frozenset[str]:
 def compile_graph(
     module: Any, inputs: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str | None = None
 ) -> Callable[..., Any]:
-    """The entry point that Dynamo calls. Inductor's modes mean nothing here, and are accepted so that only `backend` need change."""
+    """What Dynamo calls. Inductor's modes mean nothing here, and are accepted so that only `backend` need change."""
     known = [field.name for field in fields(Options)]
     if unknown := sorted(set(options or {}) - set(known)):
         raise ValueError(f"Matchstick has no option {unknown[0]!r}. Remove it; the options are {', '.join(known)}.")

@@ -118,7 +118,7 @@ def size_expression(size: Any) -> Any:
 
 
 def dense_order(fake: Any) -> list[int] | None:
-    """The order of its dimensions in memory, outermost first, if it fills its storage plainly. Nothing is guarded on."""
+    """Its dimensions in memory, outermost first, if it fills its storage plainly. Nothing is guarded on."""
 
     def sample(size: Any) -> int:
         if not isinstance(size, torch.SymInt):
@@ -136,3 +136,21 @@ def dense_order(fake: Any) -> list[int] | None:
             return None
         extent *= sizes[dim]
     return order
+
+
+def boxed(function: Callable[..., Any]) -> Callable[..., Any]:
+    from torch._functorch.aot_autograd import make_boxed_func
+
+    return make_boxed_func(function)  # type: ignore[no-any-return]
+
+
+def mark_exported_sizes(program: Any) -> None:
+    """Marks as dynamic the sizes of an exported program's example inputs that it was exported with as symbols."""
+    names = program.graph_signature.user_inputs
+    traced = [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder") if node.name in names]
+    given = torch.utils._pytree.tree_leaves(program.example_inputs)
+    fakes, reals = ([each for each in side if isinstance(each, torch.Tensor)] for side in (traced, given))
+    for fake, real in zip(fakes, reals, strict=False):
+        for dim, size in enumerate(fake.shape):
+            if isinstance(size, torch.SymInt):
+                torch._dynamo.maybe_mark_dynamic(real, dim)

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import json
 import os
 import resource
@@ -9,6 +10,7 @@ import sys
 import threading
 import time
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +41,13 @@ def execute(script: Any, job: Json, names: Json) -> None:
     exec(compile(script, os.path.join(job["folder"], "repro.py"), "exec"), vars(main))
 
 
-def run_in_mode(job: Json, warm: bool, outcome: Json) -> None:
+def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
     if not warm:
+        if (
+            job["mode"] == "eager"
+        ):  # Nearly all of this run is imports. The compiled one is left exactly as it would be.
+            gc.set_threshold(50_000)
         return execute(script, job, {})
     import torch
 
@@ -51,6 +57,10 @@ def run_in_mode(job: Json, warm: bool, outcome: Json) -> None:
     internals.use_graph_cache(job["folder"])
     if job["mode"] in ("eager", "observe"):
         torch.compile = lambda function, **_options: function
+        os.environ["TORCH_COMPILE_DISABLE"] = "1"  # For a script that has another entry point.
+    else:
+        outcome["before_build"] = True
+        internals.before_build(before_build)
     if job["mode"] == "observe":
         expressions = syntax.SyntaxObserver(script.decode(), job["sources"], outcome)
         nodes = observing.Observer(Path(job["home"], "data"), outcome)
@@ -68,6 +78,7 @@ def run_job(job: Json, warm: bool) -> None:
     limit_memory(job["memory_bytes"])
     outcome: Json = {}
     process, thread = os.getpid(), threading.get_ident()
+    known = set(sys.modules)
     saving = threading.RLock()
 
     def save(fields: Json) -> bool:
@@ -87,12 +98,22 @@ def run_job(job: Json, warm: bool) -> None:
     def report_crash(_signal: int) -> None:
         save({"stacks": [failures.stack_of(sys._getframe(1))]})
 
+    def imported() -> list[str]:
+        new = [name for name in list(sys.modules) if name not in known] if warm else []
+        return [name for name in new if name.startswith(("torch.", "sympy.")) and "compile_tasks" not in name]
+
+    def before_build() -> None:
+        outcome["before_build"] = False
+        if job["stop_at_build"]:
+            save({"ending": "finished", "imported": imported()})
+            os._exit(0)
+
     probe.watch(report_crash)
     probe.enter(probe.Phase.RUNNING, 0, threading.get_native_id())
     if job["sample_seconds"]:
         failures.in_background(sample)
     try:
-        run_in_mode(job, warm, outcome)
+        run_in_mode(job, warm, outcome, before_build)
         ending: Json = {"ending": "finished"}
     except SystemExit as stop:
         ending = {"ending": "exited", "code": stop.code if isinstance(stop.code, int) else int(stop.code is not None)}
@@ -101,4 +122,4 @@ def run_job(job: Json, warm: bool) -> None:
             ending = failures.describe_exception(error)
     faulthandler.cancel_dump_traceback_later()
     if os.getpid() == process:  # Not in a fork that the script made.
-        save(ending | {"peak_bytes": failures.peak_bytes()})
+        save(ending | {"peak_bytes": failures.peak_bytes(), "imported": imported()})

@@ -8,10 +8,12 @@ starts as a new interpreter would.
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import select
 import signal
+import subprocess
 import sys
 import time
 import warnings
@@ -34,6 +36,7 @@ def warm_up(inductor: bool) -> Json:
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     # Workers share the cores, and threads that spin would take them from each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
     import torch
 
     from matchstick import internals
@@ -48,18 +51,32 @@ def warm_up(inductor: bool) -> Json:
         torch.compiler.reset()
         internals.configure("_inductor", "compile_threads", BUILD_THREADS)
     internals.release_threads()
-    gc.collect()
     gc.freeze()
+    gc.enable()
     return {"torch": str(torch.__version__)}
 
 
-def supervise(child: int, output: int, seconds: float) -> tuple[int | None, bytes]:
+def import_likewise(modules: list[str]) -> None:
+    """The compiler imports much on first use, and each fork would do so again. An import might start CUDA, though."""
+    import torch
+
+    for name in [] if torch.cuda.is_available() else modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    gc.freeze()
+
+
+def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[int | None, bytes]:
     """Returns the wait status, or None past the time limit, and the end of what was printed."""
     deadline = time.monotonic() + seconds
     tail, open_pipes = b"", [output]
     while True:
         ended, status = os.waitpid(child, os.WNOHANG)
-        if select.select(open_pipes, [], [], 0 if ended else POLL_SECONDS)[0]:
+        ready = select.select([requests, *open_pipes], [], [], 0 if ended else POLL_SECONDS)[0]
+        if requests in ready:  # Nothing is sent during a job, so the engine has gone.
+            probe.kill_descendants()
+            sys.exit(1)
+        if ready:
             chunk = os.read(output, 1 << 16)
             tail = (tail + chunk)[-(1 << 17) :]
             open_pipes = open_pipes if chunk else []
@@ -82,7 +99,7 @@ def serve(job: Json, warm: bool, private: list[int]) -> Json:
         finally:
             os._exit(0)
     os.close(child_output)
-    status, tail = supervise(child, output, job["seconds"])
+    status, tail = supervise(child, output, private[0], job["seconds"])
     probe.kill_descendants()
     os.close(output)
 
@@ -104,8 +121,22 @@ def serve(job: Json, warm: bool, private: list[int]) -> Json:
     }
 
 
+def relay(job: Json, shared: str, environment: dict[str, str]) -> Json:
+    """Has a fresh worker run the job, on this host."""
+    command = [sys.executable, "-m", "matchstick.trial.worker", "fresh", job["folder"] + "_kernels", shared]
+    environment = environment | ({"TORCH_COMPILE_DISABLE": "1"} if job["mode"] == "eager" else {})
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as fresh:
+        assert fresh.stdin is not None and fresh.stdout is not None
+        fresh.stdout.readline()
+        os.write(fresh.stdin.fileno(), json.dumps(job | {"relayed": False}).encode() + b"\n")
+        outcome: Json = json.loads(fresh.stdout.readline() or '{"ending": "lost"}')
+    probe.kill_descendants()
+    return outcome
+
+
 def main() -> None:
     mode, kernels, shared = sys.argv[1:]
+    environment = dict(os.environ)
     # Whatever is imported or run may print or read; only this loop may use the engine's pipes.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -122,8 +153,13 @@ def main() -> None:
     os.environ["TORCHDYNAMO_VERBOSE"] = "1"
     caches.isolate(Path(kernels), Path(shared))
     reply({} if mode == "fresh" else warm_up(mode == "inductor"))
-    for line in requests:
-        reply(serve(json.loads(line), mode != "fresh", [requests.fileno(), replies.fileno()]))
+    private = [requests.fileno(), replies.fileno()]
+    for job in map(json.loads, requests):
+        outcome = relay(job, shared, environment) if job["relayed"] else serve(job, mode != "fresh", private)
+        imported = outcome.pop("imported", [])
+        reply(outcome)
+        if imported:
+            import_likewise(imported)
 
 
 if __name__ == "__main__":
