@@ -19,7 +19,7 @@ std::vector<Fallback> FallbacksOf(const TypedGraph& graph) {
   for (size_t position = 0; position < graph.size(); ++position) {
     const Facts& facts = graph.facts(position);
     const SourceLine& source = graph.node(position).source;
-    if (facts.opaque)
+    if (!facts.why.empty())
       fallbacks.push_back(
           {facts.op, facts.why, source.file.empty() ? "" : absl::StrCat(source.file, ":", source.line)});
   }

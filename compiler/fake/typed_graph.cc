@@ -80,7 +80,7 @@ std::string ToString(const TypedGraph& graph) {
     absl::StrAppend(&text, node.name, ": ", ToString(facts.value));
     if (node.kind != Node::Kind::kInput)
       absl::StrAppend(&text, " = ", ShortName(node.target), "(", absl::StrJoin(arguments, ", "), ")");
-    absl::StrAppend(&text, facts.opaque ? "  # falls back: " : "", facts.why, "\n");
+    absl::StrAppend(&text, facts.why.empty() ? "" : "  # falls back: ", facts.why, "\n");
   }
   return absl::StrCat(text, "return ", ArgumentText(graph.graph().result), "\n");
 }

@@ -27,7 +27,7 @@ struct Effects {
 struct Facts {
   Fake value;
   bool opaque = false;  // No rule gave the value, and LibTorch runs the node.
-  std::string why;      // Why not.
+  std::string why;      // Why not. Empty where a pass chose that call.
   Effects effects;
   std::string op;  // The op of the traced graph that it came from, and that node's name.
   std::string origin;
@@ -38,6 +38,7 @@ struct Context {
   Shapes shapes;
   DType default_dtype = DType::kFloat32;
   bool deterministic = false;
+  bool has_onednn = false;
   bool reads_storage = false;  // Some op looks at a storage behind its tensor's back, as as_strided does.
   int storages = 0;
   int names = 0;

@@ -39,9 +39,10 @@ struct Mode {
 struct Arguments {
   std::vector<Observed> inputs;
   std::vector<Mode> modes;
-  // These two are among the modes as well.
+  // These are among the modes as well.
   DType default_dtype = DType::kFloat32;
   bool deterministic = false;
+  bool has_onednn = false;
 };
 
 // For each input, the first one whose storage overlaps its own, directly or through others.

@@ -107,6 +107,7 @@ Guards FakeInputs(const Arguments& arguments, const History& history, const Fore
   context.shapes.set_reason("the inputs");
   context.default_dtype = arguments.default_dtype;
   context.deterministic = arguments.deterministic;
+  context.has_onednn = arguments.has_onednn;
   const auto count = static_cast<int>(arguments.inputs.size());
   guards.inputs.resize(count);
   // Integers first, since they are often the symbols that sizes are made of.

@@ -33,15 +33,46 @@ const FormatFollower* FollowerOf(const TypedGraph& graph, const Node& node) {
     // On a GPU only the tensor cores gain.
     const bool gains =
         tensor.device.kind == Device::Kind::kCpu || ItemSize(tensor.dtype) == 2 || !IsFloating(tensor.dtype);
-    return tensor.rank() == 4 && !tensor.opaque && gains && graph.shapes().IsBacked(tensor.numel());
+    const bool line = tensor.rank() == 3 && found->op.starts_with("convolution");
+    return (tensor.rank() == 4 || line) && !tensor.opaque && gains && graph.shapes().IsBacked(tensor.numel());
   };
   return std::ranges::all_of(found->operands, suits) ? &*found : nullptr;
 }
 
 Fake InChannelsLast(Fake value) {
   for (Fake& item : value.items) item = InChannelsLast(std::move(item));
+  if (value.tensor.rank() == 3) value.tensor.sizes.insert(value.tensor.sizes.begin() + 2, 1);
   if (value.tensor.rank() == 4) value.tensor.strides = DenseStrides(value.tensor.sizes, ChannelsLastOrder(4));
   return value;
+}
+
+// LibTorch tells the format by the strides of dimensions of size 1 too, which viewing it flat sets right.
+Ref InChannelsLast(const Ref& tensor) {
+  const Ref pixels = tensor("permute", ChannelsLastOrder(4));
+  return pixels("clone", MemoryFormat::kContiguous)
+      .Reshape({pixels.fake().numel()})
+      .Reshape(pixels.sizes())("permute", Dims{0, 3, 1, 2});
+}
+
+// Lines have no channels-last format, so a convolution of lines is made one of images that are one row high.
+void GiveHeight(Node& convolution) {
+  const size_t stride = OpName(convolution) == "convolution" ? 3 : 4;
+  for (const auto& [setting, neutral] : {std::pair(0, 1), {1, 0}, {2, 1}, {4, 0}}) {
+    Argument& given = convolution.args[stride + setting];
+    given = Argument::Tuple({Argument::Int(neutral), given.items.empty() ? given : given.items[0]});
+  }
+}
+
+Argument WithoutHeight(Builder& builder, const Argument& result) {
+  const Fake value = builder.graph().ValueOf(result);
+  if (value.kind != Fake::Kind::kList)
+    return value.tensor.rank() == 4 ? Ref(builder, result)("squeeze.dim", 2) : result;
+  Argument items = Argument::Tuple({});
+  for (int64_t i = 0; i < std::ssize(value.items); ++i) {
+    items.items.push_back(
+        WithoutHeight(builder, builder.Emit({.target = "operator.getitem", .args = {result, Argument::Int(i)}})));
+  }
+  return items;
 }
 
 // The storages whose strides someone may notice.
@@ -75,17 +106,20 @@ TypedGraph ChooseLayouts(const TypedGraph& graph, const PassOptions& options) {
   for (size_t position = 0; position < graph.size(); ++position) {
     Node node = rewriter.Begin(position);
     Fake value = graph.facts(position).value;
-    if (const FormatFollower* follower = FollowerOf(builder.graph(), node)) {
+    const FormatFollower* follower = FollowerOf(builder.graph(), node);
+    const bool lines = follower != nullptr && Ref(builder, node.args[0]).rank() == 3;
+    if (lines) GiveHeight(node);
+    if (follower != nullptr) {
       for (const int operand : follower->operands) {
         const Ref tensor(builder, node.args[operand]);
-        const bool has = HasStrides(tensor.fake(), DenseStrides(tensor.sizes(), ChannelsLastOrder(4)), graph.shapes());
-        if (!has) node.args[operand] = tensor.Fresh(tensor.dtype(), ChannelsLastOrder(4));
+        node.args[operand] = InChannelsLast(lines ? tensor("unsqueeze", 2) : tensor);
       }
       value = InChannelsLast(value);
     } else if (FamilyOf(graph, position) && OpName(node).ends_with("view")) {
       node.target = Targets("reshape")[0];
     }
     Argument result = rewriter.Copy(position, node, &value);
+    if (lines) result = WithoutHeight(builder, result);
     const FakeTensor& old = graph.facts(position).value.tensor;
     if (old.storage && !old.opaque && pinned.contains(old.storage->group)) {
       const Ref now(builder, result);

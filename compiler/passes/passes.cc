@@ -39,6 +39,7 @@ TypedGraph RunPasses(TypedGraph graph, const PassOptions& options,
       {"constant_folding", FoldConstants},
       {"common_subexpressions", MergeCommonSubexpressions},
       {"dead_code", RemoveDeadCode},
+      {"libraries", ChooseLibraries},
   });
   inspect("decomposition", graph);
   for (const auto& [name, pass] : kPasses) {

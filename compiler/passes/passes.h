@@ -24,6 +24,9 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options);
 TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options);
 TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options);
 
+// Gives large matrix products to oneDNN where it is faster than the BLAS that LibTorch would use.
+TypedGraph ChooseLibraries(const TypedGraph& graph, const PassOptions& options);
+
 // Throws InternalError unless the graph is well formed and each value is what its rule gives.
 void VerifyTypedGraph(const TypedGraph& graph);
 

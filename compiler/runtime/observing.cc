@@ -66,9 +66,11 @@ bool IsPlain(const at::Tensor& tensor) {
 
 Arguments Observe(const std::vector<c10::IValue>& values, bool traces) {
   Arguments arguments = {.default_dtype = static_cast<DType>(c10::get_default_dtype_as_scalartype()),
-                         .deterministic = at::globalContext().deterministicAlgorithms()};
+                         .deterministic = at::globalContext().deterministicAlgorithms(),
+                         .has_onednn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn()};
   arguments.modes = {{"the default dtype's number", static_cast<int64_t>(arguments.default_dtype)},
-                     {"deterministic mode", arguments.deterministic}};
+                     {"deterministic mode", arguments.deterministic},
+                     {"torch.backends.mkldnn.enabled", arguments.has_onednn}};
   if (traces) {
     arguments.modes.insert(arguments.modes.end(), {{"grad mode", c10::GradMode::is_enabled()},
                                                    {"inference mode", c10::InferenceMode::is_enabled()},

@@ -3,6 +3,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
@@ -17,6 +18,15 @@ constexpr size_t kSmallestPooled = size_t{64} << 10;
 constexpr size_t kMostIdle = size_t{1} << 30;
 constexpr size_t kMostIdleBlocks = 1024;
 constexpr size_t kSizesADoubling = 8;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+// In huge pages where the system gives them on request: the block will be used many times.
+void* Allocate(size_t bytes) {
+  char* data = static_cast<char*>(c10::alloc_cpu(bytes));
+  const size_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
+  if (bytes >= skipped + kHugePage) madvise(data + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return data;
+}
 
 class Pool {
  public:
@@ -40,7 +50,7 @@ class Pool {
     } else {
       const size_t peak = std::max(peak_bytes_, used_bytes_ + bytes);
       Trim(peak + peak / 4 - used_bytes_ - bytes);
-      data = c10::alloc_cpu(bytes);
+      data = Allocate(bytes);
     }
     used_[data] = bytes;
     used_bytes_ += bytes;

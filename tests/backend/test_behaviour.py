@@ -175,8 +175,8 @@ def test_any_set_of_gates_gives_the_right_result(monkeypatch):
         )
         torch.compiler.reset()
         check(program, torch.randn(4, 3, 11, 11), torch.randn(8, 3, 3, 3) / 4)
-    kinds = "layout folding common_subexpression lowering decomposition inlining fusion split_reduction vectorisation buffer_reuse"
-    assert {name.split(":")[1] for name in asked} >= set(kinds.split())
+    kinds = "layout folding common_subexpression lowering decomposition inlining fusion split_reduction vectorisation"
+    assert {name.split(":")[1] for name in asked} >= {*kinds.split(), "buffer_reuse"}
 
 
 def test_bisection_names_the_gate_behind_a_miscompilation(tmp_path):

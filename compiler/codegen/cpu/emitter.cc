@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kEnoughItems = 256;
 // The elements of an item, where the innermost axis must be shared too.
 constexpr int64_t kBlock = 2048;
+constexpr int64_t kLongestPrefetchedRow = 1 << 16;
 // In vectors.
 constexpr int64_t kLongestPlainSum = 128;
 constexpr int64_t kLongestRowOnStack = 512;
@@ -35,6 +36,8 @@ class CpuEmitter {
       }
     }
     PlaceInstructions();
+    prefetches_ = vectorised && kept_ > 0 && kernel.axes.back().reduced &&
+                  shapes.Hint(kernel.RowLength()) <= kLongestPrefetchedRow;
     for (; shared_ < kept_ && loops_[shared_] != innermost_ && shapes.Hint(items_) < kEnoughItems; ++shared_)
       items_ = items_ * kernel.axes[loops_[shared_]].extent;
     if (shared_ < kept_ && loops_[shared_] == innermost_ && shapes.Hint(items_) < kEnoughItems) {
@@ -134,6 +137,20 @@ class CpuEmitter {
     }
   }
 
+  // The later walks find the row in the cache, and would leave memory idle.
+  void PrefetchNextRow() {
+    const Expr row = kernel_.Variable(loops_[kept_ - 1]);
+    for (const int i : phases_.walks[0]) {
+      Instruction next = kernel_.code[i];
+      const std::optional<Expr> step = Coefficient(next.index, *row.atom());
+      if (next.op != Op::kLoad || !Inputs(next).empty() || !step || *step == 0 ||
+          Coefficient(next.index, *kernel_.Variable(innermost_).atom()) != 1)
+        continue;
+      next.index = next.index + *step;
+      source_.Line("__builtin_prefetch(", source_.Address(next, source_.Plain()), ", 0, 2);");
+    }
+  }
+
   void WriteWalk(int walk) {
     const std::vector<int>& members = phases_.walks[walk];
     const bool vectors = statements_.lanes() > 1;
@@ -178,6 +195,7 @@ class CpuEmitter {
                    ");");
     });
     each_member(std::mem_fn(&Instruction::stores), [&](int i, const Instruction& /*store*/) { statements_.Write(i); });
+    if (walk == 1 && prefetches_) PrefetchNextRow();
     if (counts) source_.Line("++", step, ";");
     for (int loop = kept_; loop <= innermost_; ++loop) source_.Close();
     each_member(reduces, [&](int i, const Instruction& each) {
@@ -211,6 +229,7 @@ class CpuEmitter {
   int64_t block_ = 0;       // If not 0, an item also fixes a block of the innermost axis.
   Expr items_ = 1;
   std::vector<int> depths_;
+  bool prefetches_ = false;
 };
 
 }  // namespace

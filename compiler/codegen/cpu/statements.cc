@@ -95,9 +95,10 @@ std::string Statements::VectorValue(const Instruction& instruction) {
           source_.Scalar(instruction, source_.Plain()), " + lane_numbers<", type, ">()",
           *stride == 1 ? "" : absl::StrCat(" * ", RegisterType(instruction.dtype), "(", source_.Index(*stride), ")"));
     case Op::kLoad:
-      return stride == 1 ? absl::StrCat("load<", type, ">(", source_.Address(instruction, source_.Plain()),
-                                        ragged_ ? ", n)" : ")")
-                         : "";
+      if (!stride || (stride != 1 && instruction.dtype == DType::kBool)) return "";
+      return absl::StrCat(stride == 1 ? "load<" : "load_strided<", type, ">(",
+                          source_.Address(instruction, source_.Plain()),
+                          stride == 1 ? "" : ", " + source_.Index(*stride), ragged_ ? ", n)" : ")");
     case Op::kCast:
       return VectorCast(instruction);
     case Op::kSelect:

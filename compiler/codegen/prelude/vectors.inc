@@ -102,15 +102,31 @@ template <class V> INLINE void store(flag* to, V x, int n = kLanes<V>) { store_b
 template <class V> INLINE void store(f16* to, V x, int n = kLanes<V>) { store_bits(to, to_f16_lanes(x), n); }
 template <class V> INLINE void store(bf16* to, V x, int n = kLanes<V>) { store_bits(to, convert<Like<u16, V>>(Like<u32, V>(x) >> 16), n); }
 
+// These two name each lane by a constant, or the vector would have to live in memory.
+template <class Part, int kFirst, class V, class... Lanes> INLINE Part lanes_from(V x, Lanes... lanes) {
+  if constexpr (sizeof...(lanes) == kLanes<Part>) return Part{lanes...};
+  else return lanes_from<Part, kFirst + 1>(x, lanes..., x[kFirst]);
+}
+
+template <class V, class T, class... Lanes> INLINE V load_every(const T* from, Index stride, Lanes... lanes) {
+  if constexpr (sizeof...(lanes) == kLanes<V>) return V{lanes...};
+  else return load_every<V>(from + stride, stride, lanes..., read(*from));
+}
+
+template <class V, class T> INLINE V load_strided(const T* from, Index stride, int n = kLanes<V>) {
+  if (__builtin_expect(n == kLanes<V>, 1)) return load_every<V>(from, stride);
+  V part = {};
+  for (int lane = 0; lane < n; ++lane) part[lane] = read(from[lane * stride]);
+  return part;
+}
+
 // Combines the lanes of an accumulator, in pairs.
 template <class Accumulator, class V> INLINE Lane<V> fold_lanes(V x) {
   if constexpr (kLanes<V> == 2) {
     return Accumulator::combine(+x[0], +x[1]);
   } else {
-    Vector<Lane<V>, kLanes<V> / 2> low, high;
-    __builtin_memcpy(&low, &x, sizeof low);
-    __builtin_memcpy(&high, reinterpret_cast<const char*>(&x) + sizeof low, sizeof low);
-    return fold_lanes<Accumulator>(Accumulator::combine(low, high));
+    using Half = Vector<Lane<V>, kLanes<V> / 2>;
+    return fold_lanes<Accumulator>(Accumulator::combine(lanes_from<Half, 0>(x), lanes_from<Half, kLanes<Half>>(x)));
   }
 }
 template <class Accumulator> INLINE auto fold(const Accumulator& lanes) { return fold_lanes<Accumulator>(lanes.result()); }
