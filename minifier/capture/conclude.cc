@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/events.h"
 #include "minifier/capture/roads.h"
@@ -99,6 +100,8 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
     Tidy(road);
     if (failure.kind == Failure::Kind::kHang) road.time_limit = timeout > 0 ? timeout : waited;
     if (failure.kind == Failure::Kind::kOom) road.memory_limit = events.memory_limit;
+    road.limits_gpu = failure.kind == Failure::Kind::kOom && absl::StrContains(failure.message, "CUDA");
+    if (!GpuFault(failure).empty()) road.environment[kSynchronousLaunches] = "1";
   }
   return capture;
 }

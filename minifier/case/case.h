@@ -76,9 +76,13 @@ struct Case {
   int attempts = 1;          // How often a flaky failure is tried.
   int time_limit = 0;        // Seconds, for a hang.
   int64_t memory_limit = 0;  // Bytes, for an OOM.
+  bool limits_gpu = false;   // It is a GPU's memory that runs out.
 
   bool observed = false;  // The values of the nodes other than inputs are current.
 };
+
+// The variable that makes a GPU's fault surface at the launch of the kernel that has it.
+inline constexpr const char* kSynchronousLaunches = "CUDA_LAUNCH_BLOCKING";
 
 bool HasBackward(const Case& subject);
 // Visits the tensor that each call passes for each input.

@@ -31,6 +31,6 @@ MATCHSTICK_DEFINE_JSON(Syntax, text, nodes)
 MATCHSTICK_DEFINE_JSON(Definition, provides, text, note)
 MATCHSTICK_DEFINE_JSON(Case, road, graph, calls, storages, definitions, source_level, compiler, options, settings,
                        environment, marks_dynamic, differentiated, unit_gradients, complex_loss, aspect, tolerance,
-                       warm, attempts, time_limit, memory_limit)
+                       warm, attempts, time_limit, memory_limit, limits_gpu)
 
 }  // namespace matchstick

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "minifier/case/devices.h"
 #include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
 #include "minifier/commands/commands.h"
@@ -169,6 +170,9 @@ class Minification {
     if (step.subject.time_limit > 0)
       remarks.push_back(absl::StrCat("It ends with a timeout after ", step.subject.time_limit, " s."));
     if (const std::string nature = Nature(step.trial.failure); !nature.empty()) remarks.push_back(nature);
+    if (GpusOf(step.subject).empty() && (bench_.options.cpu || !GpusOf(bench_.capture.roads[0]).empty())) {
+      remarks.emplace_back("It was captured on a GPU, but does not need one.");
+    }
     for (const std::string& caveat : step.trial.caveats) remarks.push_back("Note: " + caveat + ".");
     return remarks;
   }

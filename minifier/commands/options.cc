@@ -48,10 +48,11 @@ po::options_description Described() {
   add("suppressed", "count an error that suppress_errors would swallow as a failure");
   add("recompiles", "count running into the recompile limit as a failure");
   add("timeout", number("SECONDS"), "count a longer compile or compiled call as a hang (default: 3600)");
-  add("memory-limit", text("SIZE"), "limit the program's memory, such as 6G");
+  add("memory-limit", text("SIZE"), "limit the program's memory, or its GPUs' if it uses any, such as 6G");
   add("jobs,j", number("N"), "run this many trials at once (default: one a core, at most 8)");
   add("budget", number("SECONDS"), "stop searching after this long, and verify the best so far");
   add("bisect", "for run and minify: go on to bisect the repro");
+  add("cpu", "move a case that was captured on a GPU to the CPU");
   add("target", text("TARGET"), "for compile: cpu (the default), or a GPU such as sm_80 or sm_90");
   const auto texts = [](const char* name) { return po::value<std::vector<std::string>>()->value_name(name); };
   add("python", texts("PATH"), "also bisect across this interpreter's PyTorch; can be repeated");
@@ -114,6 +115,7 @@ absl::Status ReadTrialOptions(const po::variables_map& given, Options& options) 
   if (given.count("test") > 0) options.test = given["test"].as<std::string>();
   if (given.count("srun") > 0) options.srun = given["srun"].as<std::string>();
   if (given.count("worker") > 0) options.workers = given["worker"].as<std::vector<std::string>>();
+  options.cpu = given.count("cpu") > 0;
   options.slurm = given.count("slurm") + given.count("srun") > 0;
   if (given.count("test") > 0 && options.test.empty()) return Bad("--test needs a command");
   if (std::count(options.workers.begin(), options.workers.end(), "") > 0) return Bad("--worker needs a command");

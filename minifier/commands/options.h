@@ -24,6 +24,7 @@ struct Options {
   bool recompiles = false;
   bool git_bisect = false;
   bool bisect = false;
+  bool cpu = false;
   std::vector<std::string> pythons;   // Other interpreters to bisect across.
   std::vector<std::string> releases;  // And releases of PyTorch to install for that.
   int timeout = 0;

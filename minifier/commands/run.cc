@@ -52,6 +52,7 @@ Command ProgramCommand(const Options& options, const RunFolder& out) {
   if (options.suppressed) command.environment["REPRO_SUPPRESSED"] = "1";
   if (options.recompiles) command.environment["REPRO_RECOMPILES"] = "1";
   command.environment["MATCHSTICK_PROCESSES"] = std::filesystem::absolute(out.processes());
+  command.environment["MATCHSTICK_MEMORY_LIMIT"] = absl::StrCat(options.memory_limit);
   command.environment["MATCHSTICK_TIMEOUT"] = absl::StrCat(Timeout(options));
   return command;
 }
@@ -86,7 +87,10 @@ std::string ExplainFailedProgram(const Options& options, int status, const Concl
   return absl::StrCat(
       "the program ", how,
       all.graphs == 0 ? " before it compiles anything" : ", but not in the compiler or in compiled code",
-      ". Mend what it printed above first.", limit);
+      ". Mend what it printed above first.", limit,
+      all.graphs == 0 || VisibleGpus().empty()
+          ? ""
+          : " If that is a CUDA error, it may be an earlier kernel's: run this again with CUDA_LAUNCH_BLOCKING=1.");
 }
 
 std::string ExplainNoFailure(const Options& options, int status, const Conclusion& all, bool watched) {

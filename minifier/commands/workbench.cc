@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "minifier/capture/conclude.h"
+#include "minifier/case/devices.h"
 #include "minifier/commands/hosts.h"
 #include "minifier/launcher/emit_script.h"
 #include "minifier/launcher/repro.h"
@@ -33,7 +34,8 @@ Interpreter InterpreterFor(const Capture& capture, const Options& given) {
   return {.python = Python(),
           .environment = road.environment,
           .uses_inductor = given.bisect || (!other_backend && given.test.empty()),
-          .hosts = Hosts(given)};
+          .hosts = Hosts(given),
+          .gpus = GpusOf(road).empty() || !Hosts(given).empty() ? std::vector<Gpu>() : VisibleGpus()};
 }
 
 // Whether it was --test or --check-str that turned a trial down.
@@ -51,6 +53,7 @@ void ApplyOptions(const Options& options, const RunFolder& folder, Capture& capt
   const bool oom = capture.failure && capture.failure->kind == Failure::Kind::kOom;
   const bool on_host = oom && capture.failure->type != "OutOfMemoryError";
   for (Case& road : capture.roads) {
+    if (options.cpu) MoveToCpu(road);
     ApplyFlags(options.pytorch, folder.data(), road);
     if (options.accuracy && !capture.failure) road.aspect = HasBackward(road) ? Aspect::kGradients : Aspect::kOutputs;
     if (options.timeout > 0 && (road.time_limit > 0 || !capture.failure)) road.time_limit = options.timeout;
@@ -133,7 +136,15 @@ int JobsFor(const Options& options, const Capture& capture) {
   // Each trial may use as much as the limit that it is meant to run into.
   constexpr int64_t kWorkerBytes = int64_t{2} << 30;
   const int64_t limit = capture.roads.empty() ? 0 : capture.roads[0].memory_limit;
-  const int64_t room = AvailableMemory() / std::max(kWorkerBytes, limit + limit / 2);
+  int64_t room = AvailableMemory() / std::max(kWorkerBytes, limit + limit / 2);
+  if (!capture.roads.empty() && !GpusOf(capture.roads[0]).empty()) {
+    // Beside its inputs a trial holds copies of them, activations, gradients and a float64 reference.
+    constexpr int64_t kTimesTheInputs = 8;
+    const Case& road = capture.roads[0];
+    const int64_t bytes =
+        road.limits_gpu ? (limit > 0 ? limit + limit / 2 : INT64_MAX / 2) : kTimesTheInputs * BytesOnGpus(road);
+    room = std::min<int64_t>(AvailableMemory() / kWorkerBytes, TrialsThatFit(VisibleGpus(), bytes));
+  }
   return static_cast<int>(std::clamp<int64_t>(room, 1, std::min(AvailableCores(), kMostDefaultJobs)));
 }
 
@@ -180,7 +191,8 @@ void Workbench::FixSignature(const Failure& reference, const Trial& trial) {
   rules.strict = true;
   rules.stop_at_build = trial.before_build && reference.compiling && reference.kind != Failure::Kind::kHang;
   rules.seconds = std::min(rules.seconds, std::max(kLeastSeconds, kSlowdown * trial.seconds));
-  const int64_t share = options.memory_limit > 0 ? options.memory_limit : rules.memory_bytes / jobs;
+  const bool limits_host = options.memory_limit > 0 && (capture.roads.empty() || GpusOf(capture.roads[0]).empty());
+  const int64_t share = limits_host ? options.memory_limit : rules.memory_bytes / jobs;
   rules.memory_bytes = std::min(rules.memory_bytes, std::max(share, 2 * trial.failure.peak_bytes));
 }
 
@@ -221,7 +233,7 @@ absl::StatusOr<Workbench::Replay> Workbench::Reproduce(bool guess) {
     ASSIGN_OR_RETURN(replay.step, TryWhole(roads[i], i == 0 ? replay.first : later));
     replay.road = i;
     // Another form of a program that is itself at fault would only hide that.
-    if (FailsUncompiled(replay)) return replay;
+    if (FailsUncompiled(replay) || (!replay.step && LacksGpu(replay.first.failure))) return replay;
   }
   if (!replay.step && capture.failure && replay.first.verdict == Verdict::kPasses && roads[0].time_limit == 0 &&
       !Rejected(options, replay.first)) {
@@ -234,7 +246,7 @@ absl::StatusOr<Workbench::Replay> Workbench::Reproduce(bool guess) {
 }
 
 bool Workbench::FailsUncompiled(const Replay& replay) const {
-  if (replay.step || replay.first.verdict != Verdict::kInvalid) return false;
+  if (replay.step || replay.first.verdict != Verdict::kInvalid || LacksGpu(replay.first.failure)) return false;
   if (!capture.failure) return true;
   // The whole call was seen to run uncompiled before its source was recorded.
   if (capture.roads[0].source_level || capture.failure->stage == "dynamo") return false;
@@ -255,6 +267,13 @@ std::string Workbench::Explain(const Replay& replay) const {
   if (capture.roads.empty()) return "the failure could not be turned into a case." + caveats;
   const Failure& found = replay.first.failure;
   const Case& road = capture.roads[0];
+  if (replay.first.verdict == Verdict::kInvalid && LacksGpu(found)) {
+    return absl::StrCat("the case needs a GPU that this machine lacks (",
+                        found.message.substr(0, found.message.find(". ")),
+                        "). Run this where there is one, or add --cpu to try the case on the CPU.");
+  }
+  if (options.cpu && replay.first.verdict == Verdict::kPasses)
+    return "the case does not fail on the CPU. Run this without --cpu, on a machine with a GPU.";
   if (FailsUncompiled(replay)) {
     if (found.kind == Failure::Kind::kOom) {
       return absl::StrCat("eager runs out of memory too",

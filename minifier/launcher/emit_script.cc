@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "minifier/case/devices.h"
 #include "minifier/case/dtype.h"
 #include "minifier/launcher/emit_graph.h"
 #include "minifier/launcher/emit_inputs.h"
@@ -96,7 +97,11 @@ Lines Settings(const Case& subject, const GraphText& graph) {
   if (!scalars.empty())
     lines.push_back("torch.compiler.config.dynamic_sources = " + Quote(absl::StrJoin(scalars, ",")));
   if (subject.attempts > 1 && !subject.warm) lines.emplace_back("torch.compiler.config.force_disable_caches = True");
-  if (subject.memory_limit > 0) {
+  for (const int gpu : subject.memory_limit > 0 && subject.limits_gpu ? GpusOf(subject) : std::set<int>()) {
+    lines.push_back(absl::StrCat("torch.cuda.set_per_process_memory_fraction(min(1.0, ", subject.memory_limit >> 20,
+                                 " * 2**20 / torch.cuda.get_device_properties(", gpu, ").total_memory), ", gpu, ")"));
+  }
+  if (subject.memory_limit > 0 && !subject.limits_gpu) {
     lines.push_back(absl::StrCat("resource.setrlimit(resource.RLIMIT_DATA, (", subject.memory_limit >> 20,
                                  " * 2**20, resource.getrlimit(resource.RLIMIT_DATA)[1]))"));
   }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "minifier/case/devices.h"
 #include "minifier/disk/document.h"
 #include "minifier/launcher/emit_graph.h"
 #include "minifier/launcher/emit_script.h"
@@ -36,7 +37,7 @@ void AddInputNeeds(const Case& subject, NeedList& list) {
   for (const auto& [name, views] : InputViews(subject)) {
     const Storage& storage = subject.storages.at(name);
     list.AddIf(views.size() > 1, "inputs that share memory");
-    list.AddIf(storage.device != "cpu", storage.device);
+    list.AddIf(storage.device != "cpu" && !storage.device.starts_with("cuda"), storage.device);
     list.AddIf(storage.fill.kind == Fill::Kind::kLiteral || storage.fill.kind == Fill::Kind::kRecorded,
                "particular values");
     for (const auto& [position, element] : storage.fill.spots) {
@@ -60,6 +61,7 @@ void AddInputNeeds(const Case& subject, NeedList& list) {
 
 std::vector<std::string> Needs(const Case& subject) {
   NeedList list;
+  list.AddIf(!GpusOf(subject).empty(), "a GPU");
   AddInputNeeds(subject, list);
   list.AddIf(HasBackward(subject), "backward");
   list.AddIf(subject.calls.size() > 1, absl::StrCat(subject.calls.size(), " calls"));

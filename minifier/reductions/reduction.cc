@@ -67,6 +67,7 @@ const std::vector<Reduction>& Reductions() {
        "replace a branch or loop by its body, a variable by its value"},
       {"expressions", SimplifyExpressions, Tier::kOps, true, "replace an expression by a part or its recorded value"},
       {"items", DropItems, Tier::kOps, true, "drop an argument, parameter, base class, decorator or list item"},
+      {"device", LeaveTheGpu, Tier::kDetails, false, "move everything from the GPU to the CPU"},
       {"plainest", PlainestInputs, Tier::kDetails, false, "make every input a single zero, at once"},
       {"surroundings", DropSurroundings, Tier::kDetails, false, "drop one option, setting or mode"},
       {"seeds", SeedValues, Tier::kDetails, false, "replace all recorded values by constant or seeded ones"},

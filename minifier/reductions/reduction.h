@@ -68,6 +68,7 @@ Edits DropArguments(const Problem& problem);
 Edits PlainLayouts(const Problem& problem);
 Edits SeedValues(const Problem& problem);
 Edits SimplifyValues(const Problem& problem);
+Edits LeaveTheGpu(const Problem& problem);
 Edits PlainDtypes(const Problem& problem);
 Edits ShrinkSizes(const Problem& problem);
 Edits DropDimensions(const Problem& problem);

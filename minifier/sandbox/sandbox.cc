@@ -84,6 +84,8 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(const Job* fresh) {
   for (const char* name : {"REPRO_AFTER", "TORCHDYNAMO_REPRO_AFTER", "TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE"}) {
     command.environment[name] = "";
   }
+  if (interpreter_.gpus.size() > 1)
+    command.environment["CUDA_VISIBLE_DEVICES"] = TurnedGpus(interpreter_.gpus, workers_++);
   if (fresh != nullptr && fresh->mode == Job::Mode::kEager) command.environment["TORCH_COMPILE_DISABLE"] = "1";
   return command;
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/sandbox/gpus.h"
 #include "minifier/sandbox/process.h"
 #include "minifier/sandbox/stop.h"
 #include "minifier/sandbox/worker_pool.h"
@@ -43,6 +44,7 @@ struct Interpreter {
   std::map<std::string, std::string> environment;
   bool uses_inductor = true;       // If not, workers start in half the time.
   std::vector<std::string> hosts;  // As WorkerPool takes them.
+  std::vector<Gpu> gpus;           // For workers to take turns on.
 };
 
 class Sandbox {
@@ -71,6 +73,7 @@ class Sandbox {
   const Interpreter interpreter_;
   const Path scratch_;
   std::atomic<int> folders_ = 0;
+  std::atomic<int> workers_ = 0;
   mutable std::mutex mutex_;
   std::string torch_version_;
   WorkerPool warm_;

@@ -35,7 +35,8 @@ absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord
     if (outcome.ending == Outcome::Ending::kLost) return Verification{Result::kFailsOtherwise, "kills its sandbox"};
   }
   if (const std::optional<Failure> eager = Classify(outcomes[1])) {
-    return Verification{Result::kFailsUncompiled, "fails uncompiled too: " + Describe(*eager)};
+    const char* how = LacksGpu(*eager) ? "needs a GPU that this machine lacks: " : "fails uncompiled too: ";
+    return Verification{Result::kFailsUncompiled, how + Describe(*eager)};
   }
   if (test && !answer.accepts) return Verification{Result::kPasses, "is rejected by your test: " + answer.why_not};
   if (test) return Verification{Result::kVerified, "is accepted by your test, and passes uncompiled"};

@@ -156,6 +156,21 @@ std::optional<Failure> Classify(const Outcome& outcome, Aspect preferred) {
   return failure;
 }
 
+std::string GpuFault(const Failure& failure) {
+  static const LazyRE2 kFault = {
+      R"(CUDA.*(illegal memory access|device-side assert|misaligned address|illegal instruction|unspecified launch failure))"};
+  std::string fault;
+  RE2::PartialMatch(failure.message, *kFault, &fault);
+  return fault;
+}
+
+bool LacksGpu(const Failure& failure) {
+  static const LazyRE2 kLack = {
+      "no NVIDIA driver|No CUDA GPUs are available|not compiled with CUDA|invalid device ordinal|NVIDIA driver on your "
+      "system is too old"};
+  return RE2::PartialMatch(failure.message, *kLack);
+}
+
 bool Alike(Aspect left, Aspect right) {
   const auto is_value = [](Aspect aspect) { return aspect == Aspect::kOutputs || aspect == Aspect::kInputs; };
   return left == right || (is_value(left) && is_value(right));

@@ -35,6 +35,11 @@ inline constexpr const char* kAcceptedByTest = "--test";
 // Nothing if the run passed. Of several divergences, the first whose aspect is like `preferred` is taken.
 std::optional<Failure> Classify(const Outcome& outcome, Aspect preferred = Aspect::kNone);
 
+// The name of an error that poisons a CUDA context, and that surfaces at some later call unless launches wait. Else "".
+std::string GpuFault(const Failure& failure);
+// Whether it failed for want of a GPU, a driver or a PyTorch with CUDA.
+bool LacksGpu(const Failure& failure);
+
 // Whether two aspects show the same kind of wrong result.
 bool Alike(Aspect left, Aspect right);
 

@@ -86,6 +86,7 @@ bool Resembles(const Failure& reference, const Failure& found) {
   if (reference.kind != found.kind) return false;
   switch (found.kind) {
     case Kind::kError:
+      if (!GpuFault(reference).empty()) return GpuFault(reference) == GpuFault(found);
       if (reference.type != found.type) return false;
       if (MaskMessage(reference.message) != MaskMessage(found.message)) {
         return reference.frames == found.frames && MostlyShared(Words(reference.message), Words(found.message));

@@ -85,3 +85,18 @@ def test_an_unwritable_folder_does_not_stop_the_program(user):
     done = user.python(user.write(HEALTHY), REPRO_AFTER="auto")
     assert done.returncode == 0
     assert done.stderr.count("matchstick: cannot write") == 1
+
+
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there may be a GPU")
+def test_a_case_from_a_gpu_says_so_and_can_be_tried_on_the_cpu(user, picky):
+    user.write(picky + "torch.compile(lambda x: x.relu().sinh(), backend=picky)(torch.ones(3))")
+    user.python("train.py", REPRO_AFTER="auto")
+    folder = user.launchers()[0].parent
+    capture = folder / "capture.json"
+    assert '"size":3' in capture.read_text()
+    capture.write_text(capture.read_text().replace('"size":3', '"device":"cuda:0","size":3'))
+    done = user.matchstick("minify", folder, "--jobs", "1")
+    assert done.returncode == 1
+    assert "needs a GPU that this machine lacks" in done.stderr
+    assert user.matchstick("minify", folder, "--jobs", "1", "--cpu").returncode == 0
+    assert "It does not need a GPU." in user.result(folder)["repro"]

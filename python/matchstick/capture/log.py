@@ -80,7 +80,7 @@ class Log:
         try:
             self.data.mkdir()
             shutil.copyfile(NATIVE / "launcher.txt", self.folder / "minifier_launcher.py")
-            limit = max(resource.getrlimit(resource.RLIMIT_DATA)[0], 0)
+            limit = max(resource.getrlimit(resource.RLIMIT_DATA)[0], 0) or gpu_memory.requested_limit()
             version, environment = str(torch.__version__), current_environment()
             self.add(
                 "process",
