@@ -20,8 +20,15 @@ target_include_directories(matchstick_compiler PRIVATE ${PROJECT_BINARY_DIR}/gen
 target_compile_options(matchstick_compiler PRIVATE -fno-semantic-interposition)
 target_link_libraries(matchstick_compiler PRIVATE matchstick_fake absl::flat_hash_map absl::inlined_vector Boost::headers
                                                   Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(matchstick_compiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# It shares a process with other libraries, which may have an Abseil or a nlohmann_json of their own.
+target_link_options(matchstick_compiler PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-install(TARGETS matchstick_compiler DESTINATION matchstick/native)
+# Debian's Abseil archives cannot go into a shared library, so its shared ones travel beside this. An RPATH, unlike a
+# RUNPATH, serves what they load in turn.
+target_link_options(matchstick_compiler PRIVATE -Wl,--as-needed,--disable-new-dtags)
+set_target_properties(matchstick_compiler PROPERTIES INSTALL_RPATH $ORIGIN)
+
+install(TARGETS matchstick_compiler RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES absl PRE_EXCLUDE_REGEXES . LIBRARY
+                DESTINATION matchstick/native)
 install(DIRECTORY . DESTINATION matchstick/native/include/compiler FILES_MATCHING PATTERN *.h REGEX "runtime/.*\\.cc$")
 install(FILES MatchstickConfig.cmake DESTINATION matchstick/native/cmake)

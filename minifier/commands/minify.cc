@@ -162,7 +162,7 @@ class Minification {
   std::vector<std::string> Remarks(const Step& step) const {
     std::vector<std::string> remarks;
     if (result_.rate) remarks.push_back(RateText());
-    if (step.trial.failure.kind == Failure::Kind::kOom) {
+    if (step.trial.failure.kind == Failure::Kind::kOom && !step.subject.limits_gpu) {
       remarks.push_back(absl::StrCat("Eager peaks at ", BytesText(step.trial.eager_peak_bytes),
                                      "; compiled had reached ", BytesText(step.trial.failure.peak_bytes),
                                      " when it ran out."));
@@ -170,8 +170,9 @@ class Minification {
     if (step.subject.time_limit > 0)
       remarks.push_back(absl::StrCat("It ends with a timeout after ", step.subject.time_limit, " s."));
     if (const std::string nature = Nature(step.trial.failure); !nature.empty()) remarks.push_back(nature);
-    if (GpusOf(step.subject).empty() && (bench_.options.cpu || !GpusOf(bench_.capture.roads[0]).empty())) {
-      remarks.emplace_back("It was captured on a GPU, but does not need one.");
+    const auto on_gpu = [](const Case& subject) { return !GpusOf(subject).empty(); };
+    if (!on_gpu(step.subject) && (bench_.options.cpu || std::ranges::any_of(bench_.capture.roads, on_gpu))) {
+      remarks.emplace_back("It does not need a GPU.");
     }
     for (const std::string& caveat : step.trial.caveats) remarks.push_back("Note: " + caveat + ".");
     return remarks;

@@ -1,6 +1,7 @@
 """REPRO_AFTER: what a watched program leaves, and what it must not notice."""
 
 import re
+import shutil
 import signal
 
 import pytest
@@ -92,7 +93,7 @@ def test_a_case_from_a_gpu_says_so_and_can_be_tried_on_the_cpu(user, picky):
     user.write(picky + "torch.compile(lambda x: x.relu().sinh(), backend=picky)(torch.ones(3))")
     user.python("train.py", REPRO_AFTER="auto")
     folder = user.launchers()[0].parent
-    capture = folder / "capture.json"
+    capture = folder / "case.json"
     assert '"size":3' in capture.read_text()
     capture.write_text(capture.read_text().replace('"size":3', '"device":"cuda:0","size":3'))
     done = user.matchstick("minify", folder, "--jobs", "1")

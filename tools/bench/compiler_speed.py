@@ -3,14 +3,15 @@
     .venv/bin/python tools/bench/compiler_speed.py [--device cuda] [WORKLOAD...]
 
 A workload is a kernel or a model of tests/backend/models.py, and "llama:train" adds the backward pass. Each runs in a
-process of its own with empty caches. Both compilers first build an unrelated function, so that what is paid once for a
-machine or a process is not counted: Inductor's probes and precompiled header, and our runtime.
+process of its own, with caches that hold only an unrelated function. So what is paid once for a machine is not
+counted: Inductor's probes and precompiled header, and our runtime.
 """
 
 import argparse
 import importlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -82,18 +83,22 @@ def count_time(owner: Any, name: str, total: list[float]) -> None:
     setattr(owner, name, timed)
 
 
-def measure(workload: str, device: str) -> dict[str, float]:
-    from torch._inductor import compile_fx, cpu_vec_isa
+def warm_up(device: str) -> None:
+    from torch._inductor import cpu_vec_isa
 
     if device == "cpu" and not cpu_vec_isa.pick_vec_isa():
         sys.exit("Inductor would emit scalar code here, so it is no fair peer.")
     backend.native.runtime()
     os.environ["MATCHSTICK_CACHE"] = os.environ["TORCHINDUCTOR_CACHE_DIR"]
-    ours = backend.compile_graph
-    for chosen in ("inductor", ours):
+    for chosen in ("inductor", backend.compile_graph):
         torch.compile(lambda x: (x @ x).cos().sum(0), backend=chosen)(
             torch.ones(99, 99, device=device, requires_grad=True)
         ).sum().backward()
+
+
+def measure(workload: str, device: str) -> dict[str, float]:
+    from torch._inductor import compile_fx
+
     under, moved = make_step(workload, device)
     # Or whichever came first would pay for what Dynamo imports and reads once.
     under("aot_eager")()
@@ -104,7 +109,7 @@ def measure(workload: str, device: str) -> dict[str, float]:
     count_time(compile_fx, "_compile_fx_inner", theirs)
     count_time(backend.CompiledGraph, "__init__", declaring)
     earlier = {each.graph for each in backend.compilations()}
-    steps = {"inductor": under("inductor"), "matchstick": under(ours), "eager": under(None)}
+    steps = {"inductor": under("inductor"), "matchstick": under(backend.compile_graph), "eager": under(None)}
     figures = {f"first_{name}": seconds_of(step) for name, step in steps.items()}
     figures["graph_inductor"] = sum(theirs)
     figures["graph_matchstick"] = sum(declaring) + sum(
@@ -128,7 +133,18 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.alone:
-        return print(json.dumps(measure(options.workloads[0], options.device)))
+        warm_up(options.device)
+        return print(json.dumps(measure(options.workloads[0], options.device) if options.workloads[0] else {}))
+
+    def alone(workload: str, cache: Path) -> Any:
+        command = [sys.executable, __file__, "--alone", "--device", options.device, workload]
+        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(cache)}
+        return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
+
+    scratch = tempfile.TemporaryDirectory()
+    cache, warmed = Path(scratch.name, "cache"), Path(scratch.name, "warmed")
+    alone("", cache)
+    cache.rename(warmed)
 
     print(
         "| Workload | Graph to callable | First call | Steady | Against eager | A call, ms |"
@@ -136,12 +152,9 @@ def main() -> None:
     )
     table = []
     for workload in options.workloads:
-        with tempfile.TemporaryDirectory() as cache:
-            command = [sys.executable, __file__, "--alone", "--device", options.device, workload]
-            done = subprocess.run(
-                command, env=os.environ | {"TORCHINDUCTOR_CACHE_DIR": cache}, stdout=subprocess.PIPE, check=True
-            )
-        got = json.loads(done.stdout.splitlines()[-1])
+        shutil.copytree(warmed, cache)
+        got = alone(workload, cache)
+        shutil.rmtree(cache)
         table.append(
             [got[f"{part}inductor"] / got[f"{part}matchstick"] for part in ("graph_", "first_", "")]
             + [got["eager"] / got["matchstick"]]

@@ -18,6 +18,7 @@ import torch
 
 from matchstick import probe
 from matchstick.command import ENGINE, NATIVE, engine_environment
+from matchstick.internals import gpu_memory
 from matchstick.record.surroundings import current_environment
 
 FORMAT = 1
