@@ -92,6 +92,12 @@ class Minification {
         Console().Say("resuming from " + SizeText(best->subject));
         return Step{best->subject, trial};
       }
+      // That says nothing about the case, and is no reason to give up the way that led to it.
+      if (trial.verdict == Verdict::kToolError || trial.failure.type == "SIGKILL" || trial.failure.type == "SIGTERM") {
+        return absl::UnavailableError(absl::StrCat("the best case so far was killed each time that it was replayed. ",
+                                                   "Run the same command again, or to start over remove ",
+                                                   bench_.folder.journal().string(), "."));
+      }
       bench_.oracle.rules() = rules;
     }
     // Verdicts from before may be about another PyTorch.

@@ -31,7 +31,7 @@ absl::StatusOr<std::string> AwaitLine(Process& process, absl::Duration limit, co
   }
 }
 
-// How often a job is run before such an outcome is believed. A scheduler, an administrator or the kernel may have been
+// How often a job must end like this before it is believed. A scheduler, an administrator or the kernel may have been
 // the cause, and the journal would remember it as the candidate's doing.
 int RunsToBelieve(const Outcome& outcome) {
   if (outcome.ending == Outcome::Ending::kLost) return 3;
@@ -122,12 +122,12 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
 }
 
 absl::StatusOr<Outcome> Sandbox::RunIn(WorkerPool& pool, const Job& job, bool relayed, const Stop& stop) {
-  for (int runs = 1;; ++runs) {
+  for (std::map<Outcome::Ending, int> runs;;) {
     ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, pool.Take(stop));
     absl::StatusOr<Outcome> outcome = RunOn(*worker, job, relayed, stop);
     if (&pool != &warm_) worker->process.reset();  // It is fresh only once.
     pool.Return(std::move(worker));
-    if (!outcome.ok() || runs >= RunsToBelieve(*outcome)) return outcome;
+    if (!outcome.ok() || ++runs[outcome->ending] >= RunsToBelieve(*outcome)) return outcome;
   }
 }
 

@@ -81,6 +81,14 @@ TEST_F(SandboxTest, AJobThatIsKilledFromOutsideIsRunAgain) {
   EXPECT_EQ(Run("import os; os.kill(os.getpid(), 9)").code, SIGKILL);
 }
 
+TEST_F(SandboxTest, ALostWorkerDoesNotConfirmAKill) {
+  const Outcome outcome = Run(absl::StrCat("import os, time\nos.chdir('", folder.string(), "')\n",
+                                           "for name, victim in ('worker', os.getppid()), ('trial', os.getpid()):\n",
+                                           "  if not os.path.exists(name):\n    os.mkdir(name)\n",
+                                           "    os.kill(victim, 9)\n    time.sleep(600)\nprint('third')"));
+  EXPECT_EQ(outcome.output, "third\n");
+}
+
 // Its workers greet, and then answer each line with the value of a variable.
 class PoolTest : public FolderTest {
  protected:

@@ -38,7 +38,12 @@ torch.compile(model, backend=picky)(torch.randn(6, 7))
 """
 LIMIT_SECONDS = 600
 KILLS_A_RUN = 20
-NEXT_STEPS = ("Free some space", "Wait for it to end", "Run Matchstick from the environment")
+NEXT_STEPS = (
+    "Free some space",
+    "Wait for it to end",
+    "Run the same command again",
+    "Run Matchstick from the environment",
+)
 
 
 def require(holds: object, what: str, run: EngineRun) -> None:
