@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "minifier/disk/document.h"
 #include "minifier/launcher/emit_script.h"
 #include "minifier/status_macros.h"
@@ -48,12 +49,13 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& ba
                                                   int jobs, const std::function<void(const Trial&)>& on_miss) {
   std::mutex mutex;
   std::optional<Winner> winner;
-  absl::flat_hash_set<std::string> proposed;
+  absl::flat_hash_map<std::string, size_t> proposed;
   const absl::Status status = RunInOrder(edits.size(), jobs, [&](size_t index) -> absl::StatusOr<bool> {
     std::optional<Case> candidate = edits[index](base);
     if (!candidate) return false;
     const std::string identity = Identity(*candidate);
-    if (const std::lock_guard lock(mutex); !proposed.insert(identity).second) return false;
+    // A later edit that got here first does not stand for this one, or the winner would depend on the timing.
+    if (const std::lock_guard lock(mutex); proposed.try_emplace(identity, index).first->second < index) return false;
     ASSIGN_OR_RETURN(Trial trial, oracle.Try(*candidate));
     if (trial.verdict != Verdict::kSame) {
       if (on_miss) on_miss(trial);
