@@ -25,8 +25,7 @@ FakeTensor Created(const Call& call, const Exprs& sizes, DType dtype, bool like)
   const std::optional<FakeTensor> self = call.Has("self") ? std::optional(call.Tensor("self")) : std::nullopt;
   dtype = call.Get("dtype", self ? self->dtype : dtype);
   const Device device = call.Get("device", self ? self->device : Device());
-  const FakeTensor dense =
-      call.New(dtype, device, sizes, OrderFor(call, like ? self : std::nullopt, std::ssize(sizes)));
+  FakeTensor dense = call.New(dtype, device, sizes, OrderFor(call, like ? self : std::nullopt, std::ssize(sizes)));
   if (!call.Has("stride")) return dense;
   const Exprs strides = call.Ints("stride");
   Require(strides.size() == sizes.size(), "there are not as many strides as sizes");

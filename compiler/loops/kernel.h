@@ -39,7 +39,7 @@ enum KernelError { kNoError, kBadIndex, kDivisionByZero, kNoMemory };
 // of those, and a cast to it rounds or wraps.
 struct Instruction {
   bool operator==(const Instruction&) const = default;
-  std::strong_ordering operator<=>(const Instruction&) const = default;
+  std::strong_ordering operator<=>(const Instruction&) const = default;  // NOLINT(modernize-use-nullptr)
 
   bool stores() const { return op == Op::kStore || op == Op::kAddTo; }
   bool accesses() const { return op == Op::kLoad || stores(); }

@@ -12,6 +12,8 @@ namespace {
 // In instructions.
 constexpr size_t kLongestInlined = 120;
 constexpr size_t kLongestRepeated = 24;
+// A tensor this many times larger than all it is made from, such as a table of pairs, may not fit in memory at all.
+constexpr int64_t kOuterProduct = 64;
 
 }  // namespace
 
@@ -57,17 +59,21 @@ bool Reader::IsWorthInlining(const Kernel& producer, const Kernel& consumer, con
   const bool costly = std::ranges::any_of(producer.code, &Instruction::is_costly);
   int loads = 0;
   int large_loads = 0;
+  int64_t loaded = 0;
   for (const Instruction& instruction : producer.code) {
     // Eager checks every element, not only those that are used.
     if (instruction.can_fail() && (read != made || shapes.Hint(view.numel()) != made)) return false;
     if (instruction.op != Op::kLoad) continue;
     ++loads;
-    large_loads += static_cast<int>(2 * shapes.Hint(schedule_.buffers.at(instruction.buffer).numel()) > made);
+    const int64_t size = shapes.Hint(schedule_.buffers.at(instruction.buffer).numel());
+    large_loads += static_cast<int>(2 * size > made);
+    loaded += size;
   }
   const bool cheap = !costly && producer.code.size() <= kLongestRepeated;
   const int group = view.storage->group;
   if (in_memory_.contains(group)) return cheap && loads == 0;
   if (read > made) return cheap && loads <= 1;
+  if (made > kOuterProduct * loaded && producer.code.size() <= kLongestInlined) return true;
   return readers_.at(group) > 1 ? cheap && large_loads <= 1 : producer.code.size() <= kLongestInlined;
 }
 

@@ -71,7 +71,10 @@ Ref Concatenate(const Parts& call, std::vector<Ref> pieces, int64_t given_dim) {
       if (other != dim) call.ExpectEqual(sizes[other], piece.sizes()[other], "the sizes of the pieces");
     }
     total = total + piece.sizes()[dim];
-    alike &= call.shapes().KnownEqual(piece.sizes()[dim], sizes[dim]);
+    // The halves of a symbolic size are equal only under a guard, which is worth having.
+    const Expr excess = piece.sizes()[dim] - sizes[dim];
+    alike =
+        alike && call.shapes().Hint(excess) == 0 && call.shapes().IsBacked(excess) && call.shapes().Equal(excess, 0);
     piece = piece.To(dtype);
   }
   const int64_t run = call.shapes().Hint(DenseStrides(sizes, order)[dim] * sizes[dim]);

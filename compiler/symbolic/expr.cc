@@ -35,7 +35,7 @@ std::strong_ordering CompareAtoms(const Expr::Factor& left, const Expr::Factor& 
   return left == right ? std::strong_ordering::equal : *left <=> *right;
 }
 
-bool AtomBefore(const Expr::Factor& left, const Expr::Factor& right) { return CompareAtoms(left, right) < 0; }
+bool AtomBefore(const Expr::Factor& left, const Expr::Factor& right) { return std::is_lt(CompareAtoms(left, right)); }
 
 // Higher degrees first. Multiplying keeps this order, which long division relies on.
 std::strong_ordering CompareFactors(const Factors& left, const Factors& right) {
@@ -135,11 +135,12 @@ std::string SpellAtom(const Atom& atom) {
 Expr::Expr(const Factor& factor) : terms_(std::make_shared<const Terms>(Terms{{1, {factor}}})) {}
 
 Expr::Expr(Terms terms, int64_t constant) : constant_(constant) {
-  std::sort(terms.begin(), terms.end(),
-            [](const Term& left, const Term& right) { return CompareFactors(left.factors, right.factors) < 0; });
+  std::sort(terms.begin(), terms.end(), [](const Term& left, const Term& right) {
+    return std::is_lt(CompareFactors(left.factors, right.factors));
+  });
   Terms merged;
   for (Term& term : terms) {
-    if (!merged.empty() && CompareFactors(merged.back().factors, term.factors) == 0) {
+    if (!merged.empty() && std::is_eq(CompareFactors(merged.back().factors, term.factors))) {
       merged.back().coefficient = Plus(merged.back().coefficient, term.coefficient);
     } else {
       merged.push_back(std::move(term));

@@ -43,7 +43,7 @@ class Expr {
 
   // A total order on forms, not on values.
   friend std::strong_ordering operator<=>(const Expr& left, const Expr& right);
-  friend bool operator==(const Expr& left, const Expr& right) { return (left <=> right) == 0; }
+  friend bool operator==(const Expr& left, const Expr& right) { return std::is_eq(left <=> right); }
 
  private:
   std::shared_ptr<const std::vector<Term>> terms_;
@@ -55,7 +55,7 @@ struct Atom {
 
   bool is_symbol() const { return kind <= Kind::kValue; }
   bool operator==(const Atom&) const = default;
-  std::strong_ordering operator<=>(const Atom&) const = default;
+  std::strong_ordering operator<=>(const Atom&) const = default;  // NOLINT(modernize-use-nullptr)
 
   Kind kind = Kind::kSize;
   int id = 0;

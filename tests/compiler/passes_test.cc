@@ -116,6 +116,14 @@ TEST_F(Pipeline, AWriteDoesNotFuseWithAReadOfOtherElements) {
   EXPECT_EQ(Finish({}), 2);
 }
 
+TEST_F(Pipeline, ATableOfPairsIsNeverStored) {
+  const Ref table = (Input({30000, 1}) - Input({30000}))("exp");
+  Finish({table.Sum({0}), table.Sum({1})});
+  for (const Step& step : MakePlan(schedule).steps) {
+    for (const Allocation& each : step.allocations) EXPECT_LT(each.elements.constant(), 30000 * 1000);
+  }
+}
+
 TEST_F(Pipeline, ADyingBufferIsOverwrittenAndReleased) {
   const Ref x = Input({8, 8});
   Finish({x("mm", x)("relu")("mm", x)});
