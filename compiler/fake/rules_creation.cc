@@ -21,6 +21,9 @@ Dims OrderFor(const Call& call, const std::optional<FakeTensor>& model, int64_t 
 // Takes what is not said from `self` if there is one, and else the dtype given.
 FakeTensor Created(const Call& call, const Exprs& sizes, DType dtype, bool like) {
   call.Get("layout", Strided());
+  for (const char* number : {"s", "fill_value"}) {
+    if (call.Has(number)) call.Scalar(number);
+  }
   Require(!call.Flag("pin_memory"), "it pins memory");
   const std::optional<FakeTensor> self = call.Has("self") ? std::optional(call.Tensor("self")) : std::nullopt;
   dtype = call.Get("dtype", self ? self->dtype : dtype);

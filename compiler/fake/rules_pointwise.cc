@@ -141,6 +141,10 @@ Fake Pointwise(const Call& call) {
     operands.push_back(std::move(operand));
   }
   Require(!operands.empty(), "it has no tensor");
+  for (const Keyword& parameter : std::span(call.signature().parameters).subspan(call.signature().operands)) {
+    if (call.Raw(parameter.name).kind == Argument::Kind::kNode && !call.IsTensor(parameter.name))
+      call.Scalar(parameter.name);
+  }
   if (call.op() == "threshold_backward" || call.op() == "leaky_relu_backward" || call.op() == "rsub")
     std::ranges::reverse(operands);
   const bool plain = call.op() == "masked_fill" || call.node().target.ends_with("pow.Scalar");

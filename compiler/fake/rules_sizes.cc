@@ -26,7 +26,8 @@ Fake SumOfSizes(const Call& call) {
 }
 
 Fake Item(const Call& call) {
-  const Fake list = call.graph().ValueOf(call.Raw("a"));
+  Require(call.Raw("a").kind == Argument::Kind::kNode, "it is not a list");
+  const Fake& list = call.graph().facts(call.graph().PositionOf(call.Raw("a").text)).value;
   Require(list.kind == Fake::Kind::kList, "it is not a list");
   return list.items[call.Dim("b", static_cast<int64_t>(list.items.size()))];
 }

@@ -23,6 +23,12 @@ struct Terms {
     return call.IsTensor(name) || !IsFloating(dtype) ? (*this)[name]
                                                      : ValueOfNumber(body, call.Scalar(name), Widened(dtype));
   }
+  // And on the CPU so does a tensor without dimensions that scales the other, as a loss scale does.
+  Value Factor() const {
+    const bool lone = floating() && call.IsTensor("other") && call.Tensor("other").rank() == 0 &&
+                      call.Tensor("other").device == Device();
+    return lone ? element(call.Tensor("other")).To(Widened(dtype)) : Precise("other");
+  }
   Value Mask(const char* name) const { return element(call.Tensor(name)); }
   Value self() const { return (*this)["self"]; }
   Value other() const { return (*this)["other"]; }
@@ -62,7 +68,7 @@ Value Leftover(const Terms& t, bool floored) {
 // Python's rule, as c10::div_floor_floating has it: floor(a / b) can be one too large.
 Value FlooredQuotient(const Terms& t) {
   const Value a = t.self();
-  const Value b = t.Precise("other");
+  const Value b = t.Factor();
   const Value rest = Apply(t.floating() ? "fmod" : "remainder_checked", {a, b});
   const Value exact = t.floating() ? (a - rest) / b : Apply("divide_checked", {a, b});
   const Value quotient = Select(Unequal(rest, t.zero()) & ((rest < 0) ^ (b < 0)), exact - 1, exact);
@@ -76,7 +82,7 @@ Value FlooredQuotient(const Terms& t) {
 Value Divide(const Terms& t) {
   if (t.call.Raw("rounding_mode").text == "floor") return FlooredQuotient(t);
   if (!t.floating()) return Apply("divide_checked", {t.self(), t.other()});
-  const Value quotient = t.Precise("self") / t.Precise("other");
+  const Value quotient = t.Precise("self") / t.Factor();
   return t.call.Has("rounding_mode") ? Apply("trunc", {quotient.To(t.dtype).To(quotient.dtype())}) : quotient;
 }
 
@@ -158,7 +164,7 @@ constexpr std::pair<const char*, Formula> kFormulas[] = {
     {"add", FORMULA(t.Precise("self") + Scaled(t, "other", "alpha"))},
     {"sub", FORMULA(t.Precise("self") - Scaled(t, "other", "alpha"))},
     {"rsub", FORMULA(t.Precise("other") - Scaled(t, "self", "alpha"))},
-    {"mul", FORMULA(t.Precise("self") * t.Precise("other"))},
+    {"mul", FORMULA(t.Precise("self") * t.Factor())},
     {"div true_divide", Divide},
     {"floor_divide", FlooredQuotient},
     {"remainder", FORMULA(Leftover(t, true))},

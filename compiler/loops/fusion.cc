@@ -49,7 +49,8 @@ std::optional<Kernel> Merged(const Kernel& first, const Kernel& second, const Sc
       const Instruction& earlier = body.code()[i];
       if (!earlier.accesses() || schedule.GroupOf(earlier.buffer) != schedule.GroupOf(access.buffer)) continue;
       const bool same = earlier.buffer == access.buffer && earlier.index == access.index;
-      legal &= same || !(earlier.stores() || access.stores());
+      // Two stores might land in different walks of the row, and so change places.
+      legal &= same ? !(earlier.stores() && access.stores()) : !(earlier.stores() || access.stores());
       const auto varies = [&](const Expr& variable) {
         return !variable.is_constant() &&
                Mentions(access.index, Atom::Kind::kAxis, variable.terms()[0].factors.back()->id);

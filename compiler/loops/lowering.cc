@@ -31,6 +31,7 @@ struct Stage {
   Value Read(const FakeTensor& tensor) { return Read(tensor, at); }
 
   Kernel Finish(const FakeTensor& target, const Exprs& indices, Value value, Op op = Op::kStore) {
+    if (!kernel.Reduces()) value = NeedingEveryCheck(value, PositionOf(target, indices));
     body.Add({.op = op,
               .dtype = target.dtype,
               .operands = {value.To(target.dtype).id},
@@ -39,6 +40,19 @@ struct Stage {
     kernel.code = body.code();
     Normalise(kernel);
     return kernel;
+  }
+
+  // An index into a dimension of size 1, or into a constant, is in no address. It must be checked all the same.
+  Value NeedingEveryCheck(Value value, const Expr& position) {
+    const std::vector<Instruction> code = body.code();
+    std::vector<bool> needed(code.size());
+    for (const int input : Inputs({.operands = {value.id}, .index = position})) needed[input] = true;
+    for (int i = static_cast<int>(code.size()) - 1; i >= 0; --i) {
+      if (!needed[i] && code[i].op != Op::kChecked) continue;
+      if (!needed[i]) value = Select(Value{&body, i} < 0, value, value);
+      for (const int input : Inputs(code[i])) needed[input] = true;
+    }
+    return value;
   }
 
   Reader& reader;

@@ -12,7 +12,10 @@ std::string MeaningOf(const Node& node, const TypedGraph& graph, absl::flat_hash
   std::string key = node.target;
   for (const Keyword& keyword : node.kwargs) absl::StrAppend(&key, " ", keyword.name);
   VisitArguments(node, [&](const Argument& argument) {
-    const Fake value = argument.items.empty() ? graph.ValueOf(argument) : Fake();
+    const Fake value =
+        argument.items.empty() && (node.target != "operator.getitem" || argument.kind == Argument::Kind::kInt)
+            ? graph.ValueOf(argument)
+            : Fake();
     absl::StrAppend(&key, ",", argument.items.size(), " ",
                     value.kind == Fake::Kind::kInt ? ToString(value.number) : argument.text);
     for (const int group : GroupsOf(value)) absl::StrAppend(&key, "@", writes[group]);
@@ -24,7 +27,7 @@ std::string MeaningOf(const Node& node, const TypedGraph& graph, absl::flat_hash
 
 TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options) {
   const std::set<int> written = WrittenGroups(graph);
-  const std::set<int> returned = GroupsOf(graph.ValueOf(graph.graph().result));
+  const std::set<int> returned = EscapingGroups(graph);
   Rewriter rewriter(graph);
   const TypedGraph& merged = rewriter.builder().graph();
   absl::flat_hash_map<std::string, Argument> seen;

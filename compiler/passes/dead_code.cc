@@ -24,7 +24,7 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options) {
     if (!live[position]) continue;
     for (const std::string& name : Operands(node)) {
       live[graph.PositionOf(name)] = true;
-      reached.merge(GroupsOf(graph.facts(graph.PositionOf(name)).value));
+      if (costs) reached.merge(GroupsOf(graph.facts(graph.PositionOf(name)).value));
     }
   }
   Rewriter rewriter(graph);

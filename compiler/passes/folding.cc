@@ -19,7 +19,14 @@ const Argument* UnchangedOperand(const Node& node, Family family) {
 
 TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
   const std::set<int> written = WrittenGroups(graph);
-  const std::set<int> returned = GroupsOf(graph.ValueOf(graph.graph().result));
+  const std::set<int> returned = EscapingGroups(graph);
+  std::set<int> handed_over;  // To ops that may mind where in its storage a tensor begins.
+  for (size_t position = 0; position < graph.size(); ++position) {
+    if (graph.facts(position).effects.aliases >= 0 ||
+        (graph.facts(position).opaque && !graph.node(position).target.starts_with(kAten))) {
+      handed_over.merge(GroupsOf(graph.ValueOf(Argument::Tuple(graph.node(position).args))));
+    }
+  }
   Rewriter rewriter(graph);
   const TypedGraph& folded = rewriter.builder().graph();
   std::set<int> taken;  // Storages of the new graph that a result has, or that were there before it ran.
@@ -41,6 +48,7 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
       const auto unnoticed = [&] {
         if (graph.context().reads_storage || written.contains(to.storage->group)) return false;
         if (Overlap(GroupsOf(graph.ValueOf(graph.node(position).args[0])), written)) return false;
+        if (handed_over.contains(to.storage->group) && (from.offset != 0 || from.storage->foreign)) return false;
         return !is_returned || (!taken.contains(from.storage->group) && !from.storage->foreign &&
                                 from.storage->size == to.storage->size);
       };

@@ -39,6 +39,7 @@ TypedGraph RunPasses(TypedGraph graph, const PassOptions& options,
       {"constant_folding", FoldConstants},
       {"common_subexpressions", MergeCommonSubexpressions},
       {"dead_code", RemoveDeadCode},
+      {"in_place", WriteInPlace},
       {"libraries", ChooseLibraries},
   });
   inspect("decomposition", graph);

@@ -24,6 +24,8 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options);
 TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options);
 TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options);
 
+// Writes straight to an input where the graph writes to a copy of it and then copies that back.
+TypedGraph WriteInPlace(const TypedGraph& graph, const PassOptions& options);
 // Gives large matrix products to oneDNN where it is faster than the BLAS that LibTorch would use.
 TypedGraph ChooseLibraries(const TypedGraph& graph, const PassOptions& options);
 

@@ -70,6 +70,14 @@ std::set<int> WrittenGroups(const TypedGraph& graph) {
   return groups;
 }
 
+std::set<int> EscapingGroups(const TypedGraph& graph) {
+  std::set<int> groups = GroupsOf(graph.ValueOf(graph.graph().result));
+  for (const Node& node : graph.graph().nodes) {
+    if (ShortName(node.target).starts_with("set_.")) groups.merge(GroupsOf(graph.ValueOf(Argument::Tuple(node.args))));
+  }
+  return groups;
+}
+
 bool Overlap(const std::set<int>& left, const std::set<int>& right) {
   if (left.size() > right.size()) return Overlap(right, left);
   return std::ranges::any_of(left, [&](int group) { return right.contains(group); });

@@ -40,6 +40,8 @@ std::optional<Family> FamilyOf(const TypedGraph& graph, size_t position);
 std::set<int> GroupsOf(const Fake& value);
 std::set<int> GroupsWrittenBy(const TypedGraph& graph, size_t position);
 std::set<int> WrittenGroups(const TypedGraph& graph);
+// Those that outlive the call: the results, and what set_ gives to another tensor.
+std::set<int> EscapingGroups(const TypedGraph& graph);
 bool Overlap(const std::set<int>& left, const std::set<int>& right);
 
 }  // namespace matchstick::compiler

@@ -60,8 +60,7 @@ class Execution {
   }
 
   at::Tensor Over(c10::Storage storage, const FakeTensor& layout, int64_t offset) const {
-    const c10::DispatchKey key =
-        layout.device.kind == Device::Kind::kCuda ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
+    const c10::DispatchKey key = storage.device_type() == c10::kCUDA ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
     at::Tensor tensor =
         at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKeySet(key),
                                                  c10::scalarTypeToTypeMeta(static_cast<at::ScalarType>(layout.dtype)));
@@ -181,7 +180,9 @@ class Execution {
     TORCH_CHECK(tensor.sizes() == at::IntArrayRef(sizes) && static_cast<DType>(tensor.scalar_type()) == layout.dtype,
                 step.place, " gave ", tensor.scalar_type(), tensor.sizes(), ", but was traced as ", Name(layout.dtype),
                 at::IntArrayRef(sizes), ". Correct the op's fake or meta kernel.");
-    bool fits = IsPlain(tensor) && DeviceOf(tensor.device()) == layout.device;
+    // Attention on a GPU leaves its random seed on the CPU, where its backward reads it, whatever its fake kernel says.
+    bool fits = IsPlain(tensor) && (DeviceOf(tensor.device()) == layout.device ||
+                                    (layout.rank() == 0 && step.target.find("attention") != std::string::npos));
     for (int64_t dim = 0; dim < layout.rank(); ++dim)
       fits &= sizes[dim] < 2 || tensor.stride(dim) == Number(layout.strides[dim]);
     return fits || step.aliases ? tensor : Empty(layout).copy_(tensor);

@@ -17,13 +17,15 @@ using Terms = std::vector<Expr::Term>;
 
 int64_t Plus(int64_t left, int64_t right) {
   int64_t sum = 0;
-  if (__builtin_add_overflow(left, right, &sum)) throw Unsupported("a size overflows 64 bits");
+  if (__builtin_add_overflow(left, right, &sum))
+    throw Unsupported("arithmetic on sizes or integer arguments overflows 64 bits");
   return sum;
 }
 
 int64_t Times(int64_t left, int64_t right) {
   int64_t product = 0;
-  if (__builtin_mul_overflow(left, right, &product)) throw Unsupported("a size overflows 64 bits");
+  if (__builtin_mul_overflow(left, right, &product))
+    throw Unsupported("arithmetic on sizes or integer arguments overflows 64 bits");
   return product;
 }
 
@@ -289,14 +291,13 @@ std::optional<Expr> Coefficient(const Expr& expr, const Atom& atom) {
 }
 
 int64_t Evaluate(const Expr& expr, std::span<const int64_t> sizes) {
-  // Unsigned, so that a guard that is tried on absurd values wraps instead of being undefined.
-  auto sum = static_cast<uint64_t>(expr.constant());
+  int64_t sum = expr.constant();
   for (const Expr::Term& term : expr.terms()) {
-    auto product = static_cast<uint64_t>(term.coefficient);
-    for (const Expr::Factor& factor : term.factors) product *= static_cast<uint64_t>(EvaluateAtom(*factor, sizes));
-    sum += product;
+    int64_t product = term.coefficient;
+    for (const Expr::Factor& factor : term.factors) product = Times(product, EvaluateAtom(*factor, sizes));
+    sum = Plus(sum, product);
   }
-  return static_cast<int64_t>(sum);
+  return sum;
 }
 
 std::string Format(const Expr& expr, const std::function<std::string(const Atom&)>& spell) {

@@ -88,7 +88,7 @@ Expr Substitute(const Expr& expr, const Substitution& replace);
 // The `c` of `c * atom + rest`, unless the atom also stands in a power or inside another atom.
 std::optional<Expr> Coefficient(const Expr& expr, const Atom& atom);
 
-// `sizes` holds each size symbol's value, by id. A division by zero gives 0.
+// `sizes` holds each size symbol's value, by id. A division by zero gives 0, and an overflow throws.
 int64_t Evaluate(const Expr& expr, std::span<const int64_t> sizes);
 
 // `spell` gives the text of an atom, which must bind as tightly as a name.

@@ -30,7 +30,7 @@ def forms(wide, long, tall, half, index):
         wide.t().gather(1, index.expand(777, 4)),
         wide.index_put((index,), wide[:4], accumulate=True),
     )
-    return wide[1:, 3:].sin(), wide[:0] + 1, rows, columns, halves, indexed
+    return wide[1:, 3:].sin(), wide[:0] + 1, (index.int() + 40_000).square().mul(2) < 0, rows, columns, halves, indexed
 
 
 def check_forms(device, options):
@@ -61,6 +61,11 @@ def check_streams_and_graphs():
     x.normal_()
     graph.replay()
     assert_same(result, (x * 2).softmax(-1).sum(0))
+    query = torch.randn(2, 4, 64, 32, device="cuda", requires_grad=True)
+    torch.compile(lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.1), backend="matchstick")(
+        query
+    ).sum().backward()
+    assert query.grad.isfinite().all()
     huge = torch.ones(2**31 + 5, dtype=torch.int8, device="cuda")
     assert torch.compile(lambda x: (x + 1).sum(), backend="matchstick")(huge).item() == 2 * huge.numel()
 

@@ -235,3 +235,54 @@ def test_the_cpp_api_through_its_installed_package(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
     assert "compiled because argument0.size(0) is 9, not 4" in done.stdout
+
+
+def stored_twice(x):
+    y = x - x.mean(0, keepdim=True)
+    y.narrow(0, 0, 32).copy_(x * 2)
+    return y
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: stored_twice(x.t()),
+        lambda x: (
+            torch.where(x > 0, x, 1 / x.size(0)),
+            torch.full_like(x, 1 / x.size(0)),
+            x.add(x, alpha=1 / x.size(0)),
+        ),
+        lambda x: (x / 1000).half() * (x.abs().max() * 1e5),
+        lambda x: torch.view_as_complex((x + 1).flatten()[1:9].clone().view(4, 2)),
+    ],
+)
+def test_odd_programs_match_eager(program):
+    check(program, torch.randn(8, 32), dynamic=True)
+    check(program, torch.randn(8, 32), dynamic=False)
+
+
+def test_an_index_is_checked_even_if_no_address_needs_it():
+    for program in (lambda x, i: x[i], lambda x, i: torch.ones(3)[i], lambda x, i: F.cross_entropy(x.t()[:2], i)):
+        with pytest.raises(IndexError):
+            compiled(program)(torch.randn(1, 4), torch.tensor([0, 5]))
+
+
+def test_a_copy_that_becomes_an_inputs_data_stays_a_copy():
+    def program(average, weight):
+        average.data = weight.data.clone()
+
+    average, weight = torch.zeros(4), torch.ones(4)
+    compiled(program)(average, weight)
+    assert torch.equal(average, weight)
+    assert average.data_ptr() != weight.data_ptr()
+
+
+def test_a_cache_is_updated_in_place():
+    def program(cache, rows, values):
+        cache[rows] = values
+        return cache.sum(1)
+
+    cache, rows, values = torch.randn(64, 16), torch.tensor([3, 9]), torch.randn(2, 16)
+    eager = cache.clone()
+    assert_same((compiled(program)(cache, rows, values), cache), (program(eager, rows, values), eager))
+    assert backend.compilations()[-1].kernels == ["index_put.default", "sum.dim_IntList"]

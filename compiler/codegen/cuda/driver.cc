@@ -115,10 +115,11 @@ void LoadCudaKernels(const std::vector<Launch*>& launches) {
     int major = 0, minor = 0;
     driver.Call("cuDeviceGetAttribute", &major, kCapabilityMajor, driver.Handle(index));
     driver.Call("cuDeviceGetAttribute", &minor, kCapabilityMinor, driver.Handle(index));
+    const std::vector<CudaModule> modules = BuildCudaModules(kernels, 10 * major + minor);
     void* before = nullptr;
     driver.Call("cuCtxGetCurrent", &before);
     driver.Enter(index);
-    for (const CudaModule& module : BuildCudaModules(kernels, 10 * major + minor)) driver.Load(index, module);
+    for (const CudaModule& module : modules) driver.Load(index, module);
     if (before != nullptr) driver.Call("cuCtxSetCurrent", before);
   }
   for (Launch* launch : launches) launch->function = Driver::Get().Function(IndexOf(*launch), launch->name);

@@ -99,8 +99,9 @@ class CudaEmitter {
     for (const Source::Pointer& pointer : source_.pointers())
       parameters.push_back(absl::StrCat(pointer.type, " ", pointer.name));
     for (size_t i = 0; i < source_.size_count(); ++i) parameters.push_back(absl::StrCat(narrow ? "i32 s" : "i64 s", i));
+    // Without the second bound, ptxas spills a few registers to fit another block.
     Launch launch = source_.Finish(absl::StrCat(
-        "extern \"C\" __global__ void __launch_bounds__(", threads_, ")\nNAME(", absl::StrJoin(parameters, ", "),
+        "extern \"C\" __global__ void __launch_bounds__(", threads_, ", 1)\nNAME(", absl::StrJoin(parameters, ", "),
         ") {\n  using Index = ", narrow ? "i32" : "i64", ";\n", source_.text(), "}\n"));
     launch.items = FloorDiv(rows + rows_a_block - 1, rows_a_block);
     launch.on_gpu = true;
@@ -211,6 +212,16 @@ class CudaEmitter {
     }
   }
 
+  // Integers must wrap as in eager, and NVRTC has no -fwrapv.
+  std::string Arithmetic(const Instruction& each, const Source::Spelling& spelling) {
+    if (each.op != Op::kOperator || !IsInteger(each.dtype) || each.name.find_first_of("+-*") == std::string::npos)
+      return source_.Scalar(each, spelling);
+    const auto without_sign = [&](int operand) {
+      return absl::StrCat("u", 8 * ItemSize(each.dtype), "(", spelling.value(operand), ")");
+    };
+    return absl::StrCat(RegisterType(each.dtype), "(", source_.Scalar(each, {without_sign, spelling.axis}), ")");
+  }
+
   void WriteInstruction(int i, bool recalled, const Source::Spelling& spelling) {
     const Instruction& each = kernel_.code[i];
     const std::string packed = absl::StrCat("pack", i, ".items[lane]");
@@ -223,7 +234,7 @@ class CudaEmitter {
                           ");");
     }
     const std::string value =
-        recalled ? kept : (IsPacked(i) ? absl::StrCat("read(", packed, ")") : source_.Scalar(each, spelling));
+        recalled ? kept : (IsPacked(i) ? absl::StrCat("read(", packed, ")") : Arithmetic(each, spelling));
     source_.Line("const ", RegisterType(each.dtype), " v", i, " = ", value, ";");
     if (phases_.kept[i] && !recalled) source_.Line(kept, " = v", i, ";");
   }

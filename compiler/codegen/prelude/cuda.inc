@@ -2,6 +2,10 @@
 
 #define INLINE __device__ __forceinline__
 
+#if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
+extern "C" __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
+#endif
+
 enum Errors { errors };
 
 // As in eager on a GPU, a bad index is a device-side assert, and a division by zero is no error.

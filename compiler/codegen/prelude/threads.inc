@@ -22,6 +22,12 @@ template <int N, class T> INLINE void store(T* to, const Pack<T, N>& pack, int n
   }
 }
 
+// These overflow as in eager, which signed arithmetic may not be counted on to do.
+INLINE i32 shift_left(i32 x, i32 by) { return i32(u32(x) << by); }
+INLINE i64 shift_left(i64 x, i64 by) { return i64(u64(x) << by); }
+INLINE i32 magnitude(i32 x) { return x < 0 ? i32(0 - u32(x)) : x; }
+INLINE i64 magnitude(i64 x) { return x < 0 ? i64(0 - u64(x)) : x; }
+
 template <class T> INLINE void add_to(T& element, T x) { atomicAdd(&element, x); }
 INLINE void add_to(i64& element, i64 x) { atomicAdd(reinterpret_cast<u64*>(&element), u64(x)); }
 

@@ -78,7 +78,8 @@ class Declaration:
         self.constants: list[Any] = []  # The graph's attributes, which are passed after its inputs.
         self.values: Json = {}
         self.effects: Json = {}
-        inputs, calls, results = [], [], []
+        inputs, results = [], []
+        calls: list[Json] = []
         for node in module.graph.nodes:
             if node.op == "output":
                 results = [self._result(result, calls) for result in node.args[0]]

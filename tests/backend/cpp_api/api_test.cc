@@ -46,7 +46,7 @@ TEST(Api, ASizeThatChangesIsSymbolicFromTheSecondCompileOn) {
 
 TEST(Api, EachKindOfGuardExplainsItself) {
   const auto compiled = Compile([](Tensor& x, const Tensor& y, double by) { x.add_(y.flip(0), by); });
-  const auto cause = [&](Tensor x, const Tensor& y, double by) {
+  const auto cause = [&](const Tensor& x, const Tensor& y, double by) {
     const Tensor expected = x + y.flip(0) * by;
     compiled(x, y, by);
     EXPECT_TRUE(Close(x, expected));
