@@ -18,7 +18,7 @@ import torch
 
 from matchstick import probe
 from matchstick.command import ENGINE, NATIVE, engine_environment
-from matchstick.internals import gpu_memory
+from matchstick.internals import gpus
 from matchstick.record.surroundings import current_environment
 
 FORMAT = 1
@@ -81,7 +81,7 @@ class Log:
         try:
             self.data.mkdir()
             shutil.copyfile(NATIVE / "launcher.txt", self.folder / "minifier_launcher.py")
-            limit = max(resource.getrlimit(resource.RLIMIT_DATA)[0], 0) or gpu_memory.requested_limit()
+            limit = max(resource.getrlimit(resource.RLIMIT_DATA)[0], 0) or gpus.requested_limit()
             version, environment = str(torch.__version__), current_environment()
             self.add(
                 "process",

@@ -17,7 +17,7 @@ from matchstick.capture.exports import Exports
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.log import Log, Request
 from matchstick.capture.reporter import Activity, Reporter
-from matchstick.internals import exporting, gpu_memory
+from matchstick.internals import exporting, gpus
 from matchstick.probe import Phase
 from matchstick.record import failures
 from matchstick.record.places import Json
@@ -235,7 +235,7 @@ def start(start_folder: str, stderr: int, give_up: Callable[[str], None], import
         for complaint in complaints:
             _watch.reporter.say(complaint)
         _watch.install(imported)
-        gpu_memory.limit_once_cuda_starts()
+        gpus.limit_once_cuda_starts()
         atexit.register(_watch.at_exit, give_up)
     _watch.install(imported)
 

@@ -40,6 +40,7 @@ def warm_up(inductor: bool) -> Json:
     import torch
 
     from matchstick import internals
+    from matchstick.internals import gpus
     from matchstick.trial import comparing, observing, switching, syntax  # noqa: F401
 
     if inductor:
@@ -50,6 +51,7 @@ def warm_up(inductor: bool) -> Json:
             torch.compile(lambda x: x.sin() + 1, backend="inductor" if inductor else "eager")(torch.ones(2))
         torch.compiler.reset()
         internals.configure("_inductor", "compile_threads", BUILD_THREADS)
+        gpus.say_there_is_none()
     internals.release_threads()
     gc.freeze()
     gc.enable()

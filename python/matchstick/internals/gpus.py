@@ -1,4 +1,4 @@
-"""`matchstick run --memory-limit`, for a program that turns out to use a GPU."""
+"""What happens when a program or a trial starts CUDA."""
 
 import os
 import resource
@@ -11,7 +11,7 @@ def requested_limit() -> int:
 
 
 def limit_once_cuda_starts() -> None:
-    """The limit then passes from the host's memory to each device's."""
+    """`matchstick run --memory-limit` then passes from the host's memory to each device's."""
 
     def move_limit() -> None:
         _, hard = resource.getrlimit(resource.RLIMIT_DATA)
@@ -22,3 +22,12 @@ def limit_once_cuda_starts() -> None:
 
     if requested_limit():
         torch.cuda._lazy_call(move_limit)
+
+
+def say_there_is_none() -> None:
+    """For a worker that has looked for a GPU in vain. Its forks would be told only that they are forks."""
+
+    def refuse() -> None:
+        raise RuntimeError("No CUDA GPUs are available")
+
+    torch.cuda._lazy_init = refuse
