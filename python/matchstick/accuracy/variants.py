@@ -60,7 +60,7 @@ class Jitter(internals.DispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operator(*args, **kwargs or {})
         if operator.overloadpacket.__name__ in _UNINITIALISED:
-            return result.fill_(math.nan if result.is_floating_point() else self.seed % 2)
+            return result.fill_(self._garbage(result))
         leaves = [leaf for leaf in internals.tree_leaves(result) if isinstance(leaf, torch.Tensor)]
         if not _computes_afresh(operator) or not any(leaf.is_floating_point() for leaf in leaves):
             return result
@@ -72,6 +72,12 @@ class Jitter(internals.DispatchMode):  # type: ignore[misc]
             if leaf.is_floating_point() and leaf.element_size() > 1 and 0 not in leaf.stride():
                 self._perturb(leaf, reference)
         return result
+
+    def _garbage(self, tensor: Any) -> float:
+        """Two seeds give two values, since the memory that eager was given may have held either."""
+        if not (tensor.is_floating_point() or tensor.is_complex()):
+            return self.seed % 2
+        return float(torch.finfo(tensor.dtype).max) if self.seed % 2 else math.nan
 
     def _perturb(self, tensor: Any, exact: Any) -> None:
         units = 1 if tensor.element_size() == 2 else 8
