@@ -43,6 +43,7 @@ class Minification {
   absl::StatusOr<int> Run() {
     const double budget = bench_.options.budget;
     const Stop search_stop(budget > 0 ? absl::Seconds(budget) : absl::InfiniteDuration());
+    RETURN_IF_ERROR(PrepareToVerify());
     ASSIGN_OR_RETURN(std::optional<Step> start, Resume());
     if (!start) {
       ASSIGN_OR_RETURN(Workbench::Replay replay, bench_.Reproduce(/*guess=*/errand_.reduce));
@@ -63,7 +64,7 @@ class Minification {
     if (!searched.ok()) Console().Say(absl::StrCat(searched.message(), "; keeping the best so far"));
 
     bench_.stop = Stop();
-    bench_.oracle.rules().stop_at_build = false;
+    failed_before_build_ = std::exchange(bench_.oracle.rules().stop_at_build, false);
     const absl::Status proved = Prove();
     if (!proved.ok() && !absl::IsCancelled(proved)) return proved;
     return Report();
@@ -71,6 +72,13 @@ class Minification {
 
  private:
   const Case& best() const { return search_->best().subject; }
+
+  // A core is idle while the workers' zygote imports torch.
+  absl::Status PrepareToVerify() {
+    const std::vector<Case>& roads = bench_.capture.roads;
+    const bool of_use = bench_.jobs > 1 && !roads.empty() && !roads[0].source_level && bench_.options.test.empty();
+    return of_use ? bench_.sandbox.PrepareFresh() : absl::OkStatus();
+  }
 
   absl::Status Record(const Step& step) {
     Console().SetSize(SizeText(step.subject));
@@ -148,12 +156,23 @@ class Minification {
     for (const std::string& name : Statements(best().graph)) at_fault.insert(name.substr(0, name.find('/')));
     RETURN_IF_ERROR(bench_.oracle.Observe(*whole_));
     at_fault.merge(Repeats(*whole_));
-    // An exception or a crash hides whatever comes after it, and is worth a compile of the libraries' code too. A wrong
-    // result hides nothing from the next run.
+    NodeSet not_own = at_fault;
     for (const Node& node : whole_->graph.nodes) {
-      if (whole_->aspect != Aspect::kNone && node.source.library && !SwitchesMode(node)) at_fault.insert(node.name);
+      if (node.source.library && !SwitchesMode(node)) not_own.insert(node.name);
     }
-    std::optional<Case> rest = Cut(*whole_, at_fault);
+    // Building the kernels of the libraries' code would take as long as the whole search. So that code goes only as far
+    // as their source, and only if the program itself did not get there.
+    if (failed_before_build_ && not_own != at_fault) {
+      bench_.oracle.rules().stop_at_build = true;
+      const absl::Status tried = TryWithout(at_fault);
+      bench_.oracle.rules().stop_at_build = false;
+      RETURN_IF_ERROR(tried);
+    }
+    return TryWithout(not_own);
+  }
+
+  absl::Status TryWithout(const NodeSet& nodes) {
+    std::optional<Case> rest = Cut(*whole_, nodes);
     if (!rest) return absl::OkStatus();
     rest->time_limit = 0;
     ASSIGN_OR_RETURN(const Trial trial, bench_.oracle.Try(*rest));
@@ -218,6 +237,8 @@ class Minification {
     Publish(step);
     Job job = FreshJob(bench_.options);
     job.script = result_.repro;
+    job.ours_alone = std::ranges::all_of(EmitScript(step.subject).definitions,
+                                         [](const Definition& definition) { return definition.note.empty(); });
     job.home = bench_.sandbox.NewFolder();
     RETURN_IF_ERROR(MakeFolder(job.home / "data"));
     for (const std::string& blob : blobs_) {
@@ -366,6 +387,7 @@ class Minification {
   Result result_;
   std::optional<Case> whole_;  // The road before any reduction, unless the run was resumed.
   std::optional<Search> search_;
+  bool failed_before_build_ = false;
   std::optional<TrialOracle::OtherFailure> second_;
   std::set<std::string> blobs_;  // The data files that the repro reads.
 };

@@ -31,6 +31,7 @@ struct Candidate {
 Identity Impersonal(Identity identity) {
   Failure& failure = identity.failure;
   failure.blamed.clear();
+  failure.suspects.clear();
   failure.hints.clear();
   failure.peak_bytes = 0;
   failure.divergence = {.aspect = failure.divergence.aspect};

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "minifier/reductions/cut.h"
 #include "minifier/reductions/reduction.h"
 
@@ -50,6 +52,13 @@ NodeSet FirstRun(const Graph& graph, const NodeSet& nodes) {
   return run;
 }
 
+// "relu", of torch.nn.functional.relu, aten.relu.default or the method relu_.
+bool CallsOneOf(const Node& node, const std::vector<std::string>& ops) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(node.target, '.');
+  return std::ranges::any_of(
+      parts, [&](absl::string_view part) { return std::ranges::find(ops, absl::StripSuffix(part, "_")) != ops.end(); });
+}
+
 }  // namespace
 
 Edits Guesses(const Case& subject, const Failure& failure, const std::string& suspect) {
@@ -68,6 +77,8 @@ Edits Guesses(const Case& subject, const Failure& failure, const std::string& su
   if (suspect.empty()) {
     parts.push_back(blamed_for([](auto& left, auto& right) { return left.function == right.function; }));
     parts.push_back(own);
+    parts.push_back(Select(
+        graph, [&](const Node& node) { return centre.contains(node.name) && CallsOneOf(node, failure.suspects); }));
   }
   std::erase_if(parts, [&](const NodeSet& part) { return part.empty() || 2 * std::ssize(part) > CountOps(graph); });
   std::stable_sort(parts.begin(), parts.end(), [](auto& left, auto& right) { return left.size() < right.size(); });

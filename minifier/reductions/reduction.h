@@ -38,13 +38,14 @@ struct Reduction {
   Tier tier;
   bool fine;  // Takes many small steps.
   const char* description;
+  bool shortcut = false;  // Others get there in smaller steps, so it is not tried again once it has lost.
 };
 
 // In the order in which they run.
 const std::vector<Reduction>& Reductions();
 
-// Small parts of a large case that are worth a try before any search: around `suspect`, if it names a node, around the
-// lines that the compiler blamed, and the user's own code without the libraries'.
+// Small parts of a large case that are worth a try before any search: around `suspect`, if it names a node, the ops
+// that the compiler blamed and around their lines, and the user's own code without the libraries'.
 Edits Guesses(const Case& subject, const Failure& failure, const std::string& suspect = "");
 
 // Keeps only the ops that come from a source line of `model`.

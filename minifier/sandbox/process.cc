@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -35,12 +37,38 @@ namespace process = boost::process;
 // clang-format on
 
 namespace matchstick {
+namespace {
+
+// Both ends can be read and written.
+process::pipe SocketPair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw std::system_error(errno, std::generic_category());
+  }
+  return process::pipe(ends[0], ends[1]);
+}
+
+void SendDescriptor(int socket, int descriptor) {
+  char byte = 0;
+  iovec data = {.iov_base = &byte, .iov_len = 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  const msghdr message = {
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_len = CMSG_LEN(sizeof(int));
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
+  sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+}  // namespace
 
 struct Process::Parts {
   process::pipe input;
   process::pipe output;
   std::string program;
-  pid_t keeper = 0;
+  pid_t keeper = 0;  // None for a fork, whose keeper is not our child.
   std::optional<int> status;
   std::string unread;
 };
@@ -61,7 +89,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
       environment.erase(name);
       if (!value.empty()) environment[name] = value;
     }
-    auto parts = std::make_unique<Parts>();
+    auto parts = std::make_unique<Parts>(Parts{.input = command.forks ? SocketPair() : process::pipe()});
     for (const process::pipe* pipe : {&parts->input, &parts->output}) {
       fcntl(pipe->native_source(), F_SETFD, FD_CLOEXEC);
       fcntl(pipe->native_sink(), F_SETFD, FD_CLOEXEC);
@@ -103,12 +131,27 @@ absl::StatusOr<std::unique_ptr<Process>> Process::StartThrough(const std::string
   return process;
 }
 
+absl::StatusOr<std::unique_ptr<Process>> Process::Fork() try {
+  const process::pipe ends = SocketPair();
+  SendDescriptor(parts_->input.native_sink(), ends.native_source());
+  const auto ours = [&] { return fcntl(ends.native_sink(), F_DUPFD_CLOEXEC, 0); };
+  return std::unique_ptr<Process>(new Process(std::make_unique<Parts>(
+      Parts{.input = process::pipe(-1, ours()), .output = process::pipe(ours(), -1), .program = program()})));
+} catch (const std::system_error& error) {
+  return absl::UnavailableError(absl::StrCat("cannot start ", program(), ": ", error.what()));
+}
+
 const std::string& Process::program() const { return parts_->program; }
 
 Process::Process(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Process::~Process() {
   if (parts_->status) return;
+  if (parts_->keeper == 0) {
+    shutdown(parts_->input.native_sink(), SHUT_WR);
+    Wait(absl::Seconds(5));
+    return;
+  }
   kill(parts_->keeper, SIGTERM);
   kill(parts_->keeper, SIGCONT);
   while (waitpid(parts_->keeper, nullptr, 0) < 0 && errno == EINTR) {
@@ -141,7 +184,11 @@ absl::StatusOr<std::string> Process::ReadLine(absl::Duration patience) {
 
 std::optional<int> Process::Wait(absl::Duration patience) {
   for (const absl::Time deadline = absl::Now() + patience; !parts_->status; absl::SleepFor(absl::Milliseconds(5))) {
-    if (int status = 0; waitpid(parts_->keeper, &status, WNOHANG) > 0) parts_->status = status;
+    if (parts_->keeper == 0) {
+      if (pollfd hung_up = {.fd = parts_->output.native_source()}; poll(&hung_up, 1, 0) > 0) parts_->status = SIGKILL;
+    } else if (int status = 0; waitpid(parts_->keeper, &status, WNOHANG) > 0) {
+      parts_->status = status;
+    }
     if (parts_->status || absl::Now() >= deadline) break;
   }
   return parts_->status;

@@ -24,6 +24,7 @@ struct Command {
   // Without, it shares our terminal.
   Path log;
   bool patient = false;  // It is asked to end before it is killed, as srun must be to give its allocation back.
+  bool forks = false;    // Its stdin is a socket, for Fork.
 };
 
 class Process {
@@ -32,6 +33,9 @@ class Process {
   // On another host, which sees the same files. `host` is the start of a shell command that runs the rest there, with
   // its input and output. The command must have a log.
   static absl::StatusOr<std::unique_ptr<Process>> StartThrough(const std::string& host, const Command& command);
+  // Sends this process one end of a new connection, for a fork of itself to talk over. The fork, and all that it
+  // starts, must end when the connection does. If this process has died, the result is one that has ended.
+  absl::StatusOr<std::unique_ptr<Process>> Fork();
   // Kills the process and all that it started.
   ~Process();
 

@@ -19,13 +19,16 @@
 namespace matchstick {
 namespace {
 
-constexpr absl::Duration kPoll = absl::Milliseconds(100);
+constexpr absl::Duration kPoll = absl::Milliseconds(20);
 // The worker enforces a job's time limit. This is for a worker that was itself stopped.
 constexpr absl::Duration kGrace = absl::Seconds(10);
 
-absl::StatusOr<std::string> AwaitLine(Process& process, absl::Duration limit, const Stop& stop) {
-  for (const absl::Time deadline = absl::Now() + limit;;) {
+// An empty line asks the worker to end its job. It answers all the same.
+absl::StatusOr<std::string> AwaitAnswer(Process& process, const Job& job, const Stop& stop) {
+  bool wanted = true;
+  for (const absl::Time deadline = absl::Now() + absl::Seconds(job.seconds) + kGrace;;) {
     RETURN_IF_ERROR(stop.Check());
+    if (wanted && job.unwanted && job.unwanted()) wanted = !process.WriteLine("");
     absl::StatusOr<std::string> line = process.ReadLine(kPoll);
     if (!absl::IsDeadlineExceeded(line.status()) || absl::Now() > deadline) return line;
   }
@@ -54,12 +57,13 @@ bool RanOutOfSpace(const Outcome& outcome) {
 Sandbox::Sandbox(Interpreter interpreter, const Path& scratch)
     : interpreter_(std::move(interpreter)),
       scratch_(std::filesystem::absolute(scratch)),
-      warm_([this] { return WorkerCommand(nullptr); }, interpreter_.hosts) {
+      warm_([this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts) {
   // A killed run may have left half-written kernels.
   RemoveTree(scratch_);
 }
 
 Sandbox::~Sandbox() {
+  ahead_.clear();
   warm_.Clear();
   RemoveTree(scratch_);
 }
@@ -71,26 +75,42 @@ std::string Sandbox::torch_version() const {
   return torch_version_;
 }
 
-absl::StatusOr<Command> Sandbox::WorkerCommand(const Job* fresh) {
+absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, bool imports_ahead) {
   const Path folder = NewFolder();
   RETURN_IF_ERROR(MakeFolder(folder));
   Command command = {.words = {interpreter_.python, "-m", "matchstick.trial.worker"},
                      .environment = interpreter_.environment,
                      .folder = folder,
                      .log = folder / "log"};
-  command.words.push_back(fresh != nullptr ? "fresh" : interpreter_.uses_inductor ? "inductor" : "dynamo");
-  command.words.push_back(fresh != nullptr ? folder / "kernels" : scratch_ / "kernels");
+  command.words.push_back(fresh ? "fresh" : interpreter_.uses_inductor ? "inductor" : "dynamo");
+  command.words.push_back(fresh ? folder / "kernels" : scratch_ / "kernels");
   command.words.push_back(scratch_ / "kernels");
+  // Which GPUs a process sees is settled before it imports torch.
+  command.forks = !fresh && interpreter_.hosts.empty() && interpreter_.gpus.size() <= 1;
+  if (command.forks) command.words.emplace_back("zygote");
+  if (imports_ahead) {
+    command.words.emplace_back(fresh == Job::Mode::kCompiled && interpreter_.uses_inductor ? "compiler" : "torch");
+  }
   for (const char* name : {"REPRO_AFTER", "TORCHDYNAMO_REPRO_AFTER", "TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE"}) {
     command.environment[name] = "";
   }
   if (interpreter_.gpus.size() > 1)
     command.environment["CUDA_VISIBLE_DEVICES"] = TurnedGpus(interpreter_.gpus, workers_++);
-  if (fresh != nullptr && fresh->mode == Job::Mode::kEager) command.environment["TORCH_COMPILE_DISABLE"] = "1";
+  if (fresh == Job::Mode::kEager) command.environment["TORCH_COMPILE_DISABLE"] = "1";
   return command;
 }
 
 absl::Status Sandbox::Prepare(int workers) { return warm_.Prepare(workers); }
+
+absl::Status Sandbox::PrepareFresh() {
+  if (!interpreter_.hosts.empty()) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  for (const Job::Mode mode : {Job::Mode::kCompiled, Job::Mode::kEager}) {
+    const auto recipe = [this, mode] { return WorkerCommand(mode, /*imports_ahead=*/true); };
+    RETURN_IF_ERROR(ahead_.try_emplace(mode, recipe, interpreter_.hosts).first->second.Prepare(1));
+  }
+  return absl::OkStatus();
+}
 
 // A relayed job is run by a fresh worker that this one starts, on its own host and within its own allocation.
 absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool relayed, const Stop& stop) {
@@ -111,7 +131,7 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
                                   {"relayed", relayed},
                                   {"switches", job.switches}};
   worker.process->WriteLine(DumpJson(request));
-  const absl::StatusOr<std::string> reply = AwaitLine(*worker.process, absl::Seconds(job.seconds) + kGrace, stop);
+  const absl::StatusOr<std::string> reply = AwaitAnswer(*worker.process, job, stop);
   Outcome outcome;
   if (!reply.ok() || !ReadJson(*reply, [&](const nlohmann::json& json) { json.get_to(outcome); }).ok()) {
     worker.process.reset();
@@ -119,6 +139,7 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
   }
   RemoveTree(folder);
   if (absl::IsCancelled(reply.status())) return reply.status();
+  if (job.unwanted && job.unwanted()) return absl::AbortedError("the job is no longer wanted");
   if (RanOutOfSpace(outcome)) return CannotWrite(scratch_, std::make_error_code(std::errc::no_space_on_device));
   return outcome;
 }
@@ -139,8 +160,11 @@ absl::StatusOr<Outcome> Sandbox::Run(const Job& job, const Stop& stop) {
 
 absl::StatusOr<Outcome> Sandbox::RunFresh(const Job& job, const Stop& stop) {
   if (!interpreter_.hosts.empty()) return RunIn(warm_, job, /*relayed=*/true, stop);
-  WorkerPool fresh([&] { return WorkerCommand(&job); }, {});
-  return RunIn(fresh, job, /*relayed=*/false, stop);
+  std::unique_lock lock(mutex_);
+  auto ahead = ahead_.extract(job.mode);
+  lock.unlock();
+  WorkerPool fresh([&] { return WorkerCommand(job.mode); }, {});
+  return RunIn(ahead && job.ours_alone ? ahead.mapped() : fresh, job, /*relayed=*/false, stop);
 }
 
 int64_t AvailableMemory() {

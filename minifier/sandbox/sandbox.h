@@ -4,9 +4,11 @@
 #define MATCHSTICK_MINIFIER_SANDBOX_SANDBOX_H_
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,7 +38,9 @@ struct Job {
   std::vector<std::string> sources;  // Parts of an observed script whose syntax is wanted.
   bool imports_from_home = false;
   bool stop_at_build = false;  // It passes as soon as Inductor has generated code, which is not built.
+  bool ours_alone = false;     // It holds no code of the user's, so nothing in it depends on when torch is imported.
   Switches switches;
+  std::function<bool()> unwanted;  // Once this is true, the job is ended, and its status is Aborted.
 };
 
 struct Interpreter {
@@ -55,6 +59,9 @@ class Sandbox {
 
   // Starts workers before they are needed, since each takes seconds to import torch.
   absl::Status Prepare(int workers);
+  // Starts two new interpreters on their imports, for the next compiled and eager fresh jobs, if those are
+  // `ours_alone`. The eager one imports only torch, so that a script which lacks an import still fails.
+  absl::Status PrepareFresh();
   // In a fork of a warm worker. Safe to call from several threads; each gets a worker of its own. A status is about
   // the sandbox, never about the script.
   absl::StatusOr<Outcome> Run(const Job& job, const Stop& stop);
@@ -66,7 +73,7 @@ class Sandbox {
   std::string torch_version() const;
 
  private:
-  absl::StatusOr<Command> WorkerCommand(const Job* fresh);
+  absl::StatusOr<Command> WorkerCommand(std::optional<Job::Mode> fresh, bool imports_ahead = false);
   absl::StatusOr<Outcome> RunIn(WorkerPool& pool, const Job& job, bool relayed, const Stop& stop);
   absl::StatusOr<Outcome> RunOn(Worker& worker, const Job& job, bool relayed, const Stop& stop);
 
@@ -77,6 +84,7 @@ class Sandbox {
   mutable std::mutex mutex_;
   std::string torch_version_;
   WorkerPool warm_;
+  std::map<Job::Mode, WorkerPool> ahead_;
 };
 
 // The memory that this process could still take, by the machine's and its control group's account.

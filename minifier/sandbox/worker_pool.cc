@@ -24,17 +24,29 @@ WorkerPool::WorkerPool(Recipe recipe, const std::vector<std::string>& hosts) : r
   if (hosts_.empty()) hosts_.emplace_back();
 }
 
+absl::Status WorkerPool::Launch(const Host& host, Worker& worker) {
+  if (zygote_.process == nullptr || zygote_.process->Wait(absl::ZeroDuration())) {
+    ASSIGN_OR_RETURN(const Command command, recipe_());
+    Worker& started = command.forks ? zygote_ : worker;
+    started.log = command.log;
+    ASSIGN_OR_RETURN(started.process,
+                     host.command.empty() ? Process::Start(command) : Process::StartThrough(host.command, command));
+    if (!command.forks) return absl::OkStatus();
+  }
+  worker.log = zygote_.log;
+  ASSIGN_OR_RETURN(worker.process, zygote_.process->Fork());
+  return absl::OkStatus();
+}
+
 // Returns false if every host has been given up.
 absl::StatusOr<bool> WorkerPool::StartOne() {
   const auto rank = [](const Host& host) { return std::pair(host.failed_starts >= kMostFailedStarts, host.workers); };
   const auto host = std::min_element(hosts_.begin(), hosts_.end(),
                                      [&](const Host& left, const Host& right) { return rank(left) < rank(right); });
   if (host->failed_starts >= kMostFailedStarts) return false;
-  ASSIGN_OR_RETURN(const Command command, recipe_());
-  auto worker = std::make_unique<Worker>(
-      Worker{.log = command.log, .host = static_cast<size_t>(host - hosts_.begin()), .started = absl::Now()});
-  ASSIGN_OR_RETURN(worker->process,
-                   host->command.empty() ? Process::Start(command) : Process::StartThrough(host->command, command));
+  auto worker =
+      std::make_unique<Worker>(Worker{.host = static_cast<size_t>(host - hosts_.begin()), .started = absl::Now()});
+  RETURN_IF_ERROR(Launch(*host, *worker));
   ++host->workers;
   idle_.push_back(std::move(worker));
   return true;
@@ -61,7 +73,11 @@ bool WorkerPool::Poll(Worker& worker) {
   const bool overdue = host.command.empty() && absl::Now() - worker.started > kStartLimit;
   if (worker.ready || (absl::IsDeadlineExceeded(line.status()) && !overdue)) return true;
 
-  worker.process->Wait(absl::Seconds(1));  // For its last words.
+  // A zygote's death is one failure, however many workers were waiting for it.
+  const bool forked = !zygote_.log.empty();
+  if (forked && (zygote_.process == nullptr || zygote_.log != worker.log)) return false;
+  (forked ? zygote_ : worker).process->Wait(absl::Seconds(1));  // For its last words.
+  zygote_.process.reset();
   last_failure_ = absl::UnavailableError(
       host.command.empty()
           ? absl::StrCat("cannot start a worker in ", worker.process->program(), ": ", LastLine(worker.log),
@@ -126,6 +142,7 @@ void WorkerPool::Return(std::unique_ptr<Worker> worker) {
 
 void WorkerPool::Clear() {
   const std::lock_guard lock(mutex_);
+  zygote_.process.reset();
   for (const std::unique_ptr<Worker>& worker : idle_) --hosts_[worker->host].workers;
   idle_.clear();
 }

@@ -25,7 +25,7 @@ struct Worker {
 
 class WorkerPool {
  public:
-  // The command of a new worker, as it would be run here.
+  // The command of a new worker, as it would be run here. If that forks, it is run once, and workers are its forks.
   using Recipe = std::function<absl::StatusOr<Command>()>;
 
   // Each of `hosts` is the start of a shell command that runs the rest elsewhere. With none, workers run here.
@@ -36,7 +36,7 @@ class WorkerPool {
   // Waits for a worker that is ready. Fails once there is none, and no host is left on which one starts.
   absl::StatusOr<std::unique_ptr<Worker>> Take(const Stop& stop);
   void Return(std::unique_ptr<Worker> worker);
-  // Ends the workers that are not taken.
+  // Ends the workers. None may be taken.
   void Clear();
 
  private:
@@ -47,6 +47,7 @@ class WorkerPool {
   };
 
   absl::StatusOr<bool> StartOne();
+  absl::Status Launch(const Host& host, Worker& worker);
   bool Poll(Worker& worker);
   absl::StatusOr<std::unique_ptr<Worker>> TakeNow();
 
@@ -54,6 +55,7 @@ class WorkerPool {
   std::mutex mutex_;
   std::vector<Host> hosts_;
   std::vector<std::unique_ptr<Worker>> idle_;
+  Worker zygote_;
   int taken_ = 0;
   int waiting_ = 0;
   absl::Status last_failure_;

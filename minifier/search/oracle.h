@@ -2,6 +2,7 @@
 #ifndef MATCHSTICK_MINIFIER_SEARCH_ORACLE_H_
 #define MATCHSTICK_MINIFIER_SEARCH_ORACLE_H_
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,10 @@ class Oracle {
 
   // Called from several threads at once. May answer from memory.
   virtual absl::StatusOr<Trial> Try(const Case& candidate) = 0;
+  // The same, but it may give up with Aborted once `unwanted` is true.
+  virtual absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& /*unwanted*/) {
+    return Try(candidate);
+  }
   // Never answers from memory.
   virtual absl::StatusOr<Trial> Retry(const Case& candidate) { return Try(candidate); }
   // Records the value of every node that it can, and marks the case as observed.

@@ -1,6 +1,8 @@
 #include "minifier/search/search.h"
 
 #include <algorithm>
+#include <deque>
+#include <iterator>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -19,6 +21,9 @@ constexpr int kMostOpsToPolishAHang = 16;
 // A blow-up slows every part of the compiler, so its smaller forms are often found stuck in a later one. After this
 // many of those, the case is near the edge, and no smaller one is tried.
 constexpr int kMostVainWaits = 6;
+// A reduction has few edits for a case this small, so spare workers go on to those of the next. For a larger case,
+// proposing them all after each win would cost more than it saves.
+constexpr int kMostOpsToSpeculate = 16;
 
 std::string Identity(const Case& subject) { return Digest(EmitScript(subject).text); }
 
@@ -56,7 +61,11 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& ba
     const std::string identity = Identity(*candidate);
     // A later edit that got here first does not stand for this one, or the winner would depend on the timing.
     if (const std::lock_guard lock(mutex); proposed.try_emplace(identity, index).first->second < index) return false;
-    ASSIGN_OR_RETURN(Trial trial, oracle.Try(*candidate));
+    absl::StatusOr<Trial> tried = oracle.Speculate(*candidate, [&] {
+      const std::lock_guard lock(mutex);
+      return winner && winner->index < index;
+    });
+    ASSIGN_OR_RETURN(Trial trial, std::move(tried));
     if (trial.verdict != Verdict::kSame) {
       if (on_miss) on_miss(trial);
       return false;
@@ -65,7 +74,7 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& ba
     if (!winner || index < winner->index) winner = {index, {*std::move(candidate), std::move(trial)}};
     return true;
   });
-  // A win is kept even if the search was stopped meanwhile; the next trial reports the stop again.
+  // A win aborts the later trials, and is kept even if the search was stopped meanwhile: the next trial says so again.
   if (!winner) RETURN_IF_ERROR(status);
   return winner;
 }
@@ -87,7 +96,7 @@ absl::Status Search::ObserveBest() {
   return best().subject.observed ? absl::OkStatus() : oracle_.Observe(steps_.back().subject);
 }
 
-absl::StatusOr<bool> Search::Apply(const std::vector<Edit>& edits) {
+absl::StatusOr<std::optional<size_t>> Search::Advance(absl::Span<const Edit> edits) {
   std::vector<Edit> unvisited;
   unvisited.reserve(edits.size());
   for (const Edit& edit : edits) {
@@ -100,44 +109,78 @@ absl::StatusOr<bool> Search::Apply(const std::vector<Edit>& edits) {
   const auto count_wait = [&](const Trial& trial) {
     if (trial.verdict == Verdict::kOther && trial.failure.kind == Failure::Kind::kHang) ++vain_waits_;
   };
-  const int ops_before = SizeOf(best().subject);
-  bool won = false;
-  for (absl::Span<const Edit> rest = unvisited; !rest.empty();) {
-    RETURN_IF_ERROR(ObserveBest());
-    ASSIGN_OR_RETURN(std::optional<Winner> winner,
-                     FirstWinner(oracle_, best().subject, rest, options_.jobs, count_wait));
-    if (!winner) break;
-    won = true;
-    rest.remove_prefix(winner->index + 1);
-    ForgetObservations(steps_.back().subject);
-    steps_.push_back(std::move(winner->step));
-    visited_.insert(Identity(best().subject));
-    if (options_.on_step) RETURN_IF_ERROR(options_.on_step(best()));
-    // The remaining edits were cut to fit a much larger case.
-    if (3 * SizeOf(best().subject) < 2 * ops_before) break;
-  }
-  return won;
+  RETURN_IF_ERROR(ObserveBest());
+  ASSIGN_OR_RETURN(std::optional<Winner> winner,
+                   FirstWinner(oracle_, best().subject, unvisited, options_.jobs, count_wait));
+  if (!winner) return std::nullopt;
+  ForgetObservations(steps_.back().subject);
+  steps_.push_back(std::move(winner->step));
+  visited_.insert(Identity(best().subject));
+  if (options_.on_step) RETURN_IF_ERROR(options_.on_step(best()));
+  return winner->index;
 }
 
-absl::StatusOr<bool> Search::Run(const Reduction& reduction) {
+bool Search::MuchSmallerThan(int size) const { return 3 * SizeOf(best().subject) < 2 * size; }
+
+absl::Status Search::Continue(absl::Span<const Edit> edits, int size) {
+  while (!edits.empty() && !MuchSmallerThan(size)) {
+    ASSIGN_OR_RETURN(const std::optional<size_t> winner, Advance(edits));
+    edits.remove_prefix(winner ? *winner + 1 : edits.size());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Search::Apply(const std::vector<Edit>& edits) {
+  const size_t steps = steps_.size();
+  RETURN_IF_ERROR(Continue(edits, SizeOf(best().subject)));
+  return steps_.size() > steps;
+}
+
+Edits Search::Propose(const Reduction& reduction) const {
   const Step& step = best();
-  if (reduction.fine && step.subject.time_limit > 0 && CountOps(step.subject.graph) > kMostOpsToPolishAHang)
-    return false;
-  RETURN_IF_ERROR(ObserveBest());
-  return Apply(reduction.propose({.best = step.subject, .failure = step.trial.failure, .data = options_.data}));
+  const bool slow =
+      reduction.fine && step.subject.time_limit > 0 && CountOps(step.subject.graph) > kMostOpsToPolishAHang;
+  const bool idle = reduction.tier == Tier::kOps && reduction.shortcut && SizeOf(step.subject) <= 1;
+  if (slow || idle || spent_.contains(reduction.propose)) return {};
+  return reduction.propose({.best = step.subject, .failure = step.trial.failure, .data = options_.data});
+}
+
+absl::Status Search::RunRound(Tier tier) {
+  std::deque<const Reduction*> waiting;
+  for (const Reduction& reduction : Reductions()) {
+    if (reduction.tier == tier) waiting.push_back(&reduction);
+  }
+  // After a big win the coarse reductions, which come first, are the best bet again.
+  for (const int first_size = SizeOf(best().subject);
+       !waiting.empty() && (tier == Tier::kDetails || !MuchSmallerThan(first_size));) {
+    RETURN_IF_ERROR(ObserveBest());
+    const int size = SizeOf(best().subject);
+    const bool speculates = options_.jobs > 1 && size <= kMostOpsToSpeculate && best().subject.time_limit == 0 &&
+                            best().subject.memory_limit == 0;
+    Edits edits;
+    std::vector<size_t> ends;
+    while (ends.size() < (speculates ? waiting.size() : 1)) {
+      std::ranges::move(Propose(*waiting[ends.size()]), std::back_inserter(edits));
+      ends.push_back(edits.size());
+    }
+    ASSIGN_OR_RETURN(const std::optional<size_t> winner, Advance(edits));
+    // Reductions after the winner's propose again, as they would have if each had waited for its turn.
+    for (size_t begin = 0; const size_t end : ends) {
+      const Reduction* reduction = waiting.front();
+      waiting.pop_front();
+      if (winner && *winner < end) {
+        RETURN_IF_ERROR(Continue(absl::MakeConstSpan(edits).first(end).subspan(*winner + 1), size));
+        break;
+      }
+      if (reduction->shortcut && end > begin) spent_.insert(reduction->propose);
+      begin = end;
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Search::ReduceOps() {
-  for (bool won = true; std::exchange(won, false);) {
-    const int ops_before = SizeOf(best().subject);
-    for (const Reduction& reduction : Reductions()) {
-      if (reduction.tier != Tier::kOps) continue;
-      ASSIGN_OR_RETURN(const bool won_now, Run(reduction));
-      won |= won_now;
-      // After a big win the coarse reductions, which come first, are the best bet again.
-      if (3 * SizeOf(best().subject) < 2 * ops_before) break;
-    }
-  }
+  for (size_t steps = 0; std::exchange(steps, steps_.size()) != steps_.size();) RETURN_IF_ERROR(RunRound(Tier::kOps));
   return absl::OkStatus();
 }
 
@@ -146,9 +189,7 @@ absl::Status Search::Reduce(Tier tier) {
   // Details seldom depend on each other, so they get another round only when the case has become smaller.
   for (int size = -1; tier == Tier::kDetails && size != SizeOf(best().subject);) {
     size = SizeOf(best().subject);
-    for (const Reduction& reduction : Reductions()) {
-      if (reduction.tier == Tier::kDetails) RETURN_IF_ERROR(Run(reduction).status());
-    }
+    RETURN_IF_ERROR(RunRound(Tier::kDetails));
     RETURN_IF_ERROR(ReduceOps());
   }
   return absl::OkStatus();

@@ -58,14 +58,22 @@ class Search {
   const std::vector<Step>& steps() const { return steps_; }
 
  private:
-  absl::StatusOr<bool> Run(const Reduction& reduction);
+  // Takes the first edit that wins, and returns its index.
+  absl::StatusOr<std::optional<size_t>> Advance(absl::Span<const Edit> edits);
+  // Tries each edit in turn, for as long as the case is near the size that they were cut to fit.
+  absl::Status Continue(absl::Span<const Edit> edits, int size);
+  bool MuchSmallerThan(int size) const;
+  Edits Propose(const Reduction& reduction) const;
+  // Gives each reduction of the tier its turn.
+  absl::Status RunRound(Tier tier);
   absl::Status ReduceOps();
   absl::Status ObserveBest();
 
   Oracle& oracle_;
   const Options options_;
   std::vector<Step> steps_;
-  absl::flat_hash_set<std::string> visited_;  // So that two reductions cannot undo each other for ever.
+  absl::flat_hash_set<std::string> visited_;              // So that two reductions cannot undo each other for ever.
+  absl::flat_hash_set<Edits (*)(const Problem&)> spent_;  // Shortcuts that have lost.
   std::atomic<int> vain_waits_ = 0;
 };
 

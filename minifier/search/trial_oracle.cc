@@ -64,7 +64,8 @@ bool TrialOracle::Matches(const Failure& failure) const {
   return rules_.strict ? SameFailure(*rules_.reference, failure) : Resembles(*rules_.reference, failure);
 }
 
-absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& script) {
+absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& script,
+                                       const std::function<bool()>& unwanted) {
   ASSIGN_OR_RETURN(const Outcome eager, run_(JobFor(probe, script, Job::Mode::kEager)));
   if (eager.ending == Outcome::Ending::kLost) return Trial{.caveats = {eager.output}};
   if (const std::optional<Failure> failure = Classify(eager)) {
@@ -80,7 +81,9 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& scr
                  .seconds = absl::ToDoubleSeconds(absl::Now() - start)};
   }
   const Job::Mode mode = probe.aspect == Aspect::kNone ? Job::Mode::kCompiled : Job::Mode::kCompared;
-  ASSIGN_OR_RETURN(const Outcome compiled, run_(JobFor(probe, script, mode)));
+  Job job = JobFor(probe, script, mode);
+  job.unwanted = unwanted;
+  ASSIGN_OR_RETURN(const Outcome compiled, run_(job));
   if (compiled.ending == Outcome::Ending::kLost) return Trial{.caveats = {compiled.output}};
 
   Trial trial = {.verdict = Verdict::kPasses,
@@ -102,7 +105,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const std::string& scr
   return trial;
 }
 
-absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember) {
+absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember, const std::function<bool()>& unwanted) {
   if (const std::optional<std::string> fault = rules_.strict ? FindShapeFault(candidate) : std::nullopt) {
     return Trial{.verdict = Verdict::kInvalid, .failure = {.type = "RuntimeError", .message = *fault}};
   }
@@ -112,7 +115,7 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember) {
   const std::string key = Digest(absl::StrCat(script, rules_.check_text, StopsAtBuild(probe) ? "\n" : "",
                                               rules_.test ? absl::FormatTime(started_) : ""));
   const std::optional<Trial> known = remember ? journal_.Find(key) : std::nullopt;
-  ASSIGN_OR_RETURN(Trial trial, known ? *known : Run(probe, script));
+  ASSIGN_OR_RETURN(Trial trial, known ? *known : Run(probe, script, unwanted));
   if (trial.verdict == Verdict::kSame || trial.verdict == Verdict::kOther) {
     trial.verdict = Matches(trial.failure) ? Verdict::kSame : Verdict::kOther;
   }

@@ -48,6 +48,9 @@ class TrialOracle : public Oracle {
 
   absl::StatusOr<Trial> Try(const Case& candidate) override { return Judge(candidate, /*remember=*/true); }
   absl::StatusOr<Trial> Retry(const Case& candidate) override { return Judge(candidate, /*remember=*/false); }
+  absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& unwanted) override {
+    return Judge(candidate, /*remember=*/true, unwanted);
+  }
   absl::Status Observe(Case& subject) override;
 
   // Not to be changed while trials run.
@@ -56,8 +59,8 @@ class TrialOracle : public Oracle {
   const std::map<std::string, OtherFailure>& others() const { return others_; }
 
  private:
-  absl::StatusOr<Trial> Judge(const Case& candidate, bool remember);
-  absl::StatusOr<Trial> Run(const Case& probe, const std::string& script);
+  absl::StatusOr<Trial> Judge(const Case& candidate, bool remember, const std::function<bool()>& unwanted = {});
+  absl::StatusOr<Trial> Run(const Case& probe, const std::string& script, const std::function<bool()>& unwanted);
   Job JobFor(const Case& probe, std::string script, Job::Mode mode) const;
   bool StopsAtBuild(const Case& probe) const;
   bool Matches(const Failure& failure) const;

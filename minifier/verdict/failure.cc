@@ -152,6 +152,7 @@ std::optional<Failure> Classify(const Outcome& outcome, Aspect preferred) {
   if (!failure) return failure;
   failure->peak_bytes = outcome.peak_bytes;
   failure->blamed = outcome.blamed;
+  failure->suspects = outcome.suspects;
   if (!outcome.exceptions.empty()) AddQuotedLine(outcome.exceptions[0].message, failure->blamed);
   return failure;
 }

@@ -24,6 +24,7 @@ struct Failure {
   // The innermost frames, as "file:function", innermost first. For a hang, those that it kept coming back to.
   std::vector<std::string> frames;
   std::vector<SourceLine> blamed;
+  std::vector<std::string> suspects;
   std::vector<std::string> hints;  // PyTorch's own advice.
   Divergence divergence;           // For a wrong result.
   int64_t peak_bytes = 0;

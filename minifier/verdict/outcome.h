@@ -58,6 +58,7 @@ struct Outcome {
   std::vector<Exception> exceptions;  // The one that was raised, then its causes.
   std::vector<Stack> stacks;          // At a signal, or sampled during a hang.
   std::vector<SourceLine> blamed;     // The lines of the nodes that the compiler was working on.
+  std::vector<std::string> suspects;  // Their ATen ops, such as "relu".
   std::vector<Divergence> divergences;
   std::vector<std::string> caveats;  // What the accuracy check could not do.
   bool before_build = false;         // It ended before Inductor had built or loaded any code.

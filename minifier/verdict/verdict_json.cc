@@ -21,9 +21,9 @@ MATCHSTICK_DEFINE_JSON(Exception, type, message, frames)
 MATCHSTICK_DEFINE_JSON(Divergence, aspect, index, detail, severity, error)
 MATCHSTICK_DEFINE_JSON(GateUse, gate, use, inside, unfinished, what, remedy, before, after)
 MATCHSTICK_DEFINE_JSON(Switches, gated, detail, off, narrowed, options, prelude, uncompiled)
-MATCHSTICK_DEFINE_JSON(Outcome, ending, code, exceptions, stacks, blamed, divergences, caveats, peak_bytes, seconds,
-                       output, before_build, values, storages, syntax, gates)
-MATCHSTICK_DEFINE_JSON(Failure, kind, stage, type, message, op, compiling, frames, blamed, hints, divergence,
+MATCHSTICK_DEFINE_JSON(Outcome, ending, code, exceptions, stacks, blamed, suspects, divergences, caveats, peak_bytes,
+                       seconds, output, before_build, values, storages, syntax, gates)
+MATCHSTICK_DEFINE_JSON(Failure, kind, stage, type, message, op, compiling, frames, blamed, suspects, hints, divergence,
                        peak_bytes)
 
 }  // namespace matchstick

@@ -4,7 +4,6 @@ import math
 
 import pytest
 import torch
-
 from matchstick.accuracy.results import Findings, compare
 
 KEY = ("outputs", 0)

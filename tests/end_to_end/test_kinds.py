@@ -1,5 +1,7 @@
 """Wrong results, hangs, OOMs, flaky failures and second bugs."""
 
+import sys
+
 
 def test_a_wrong_result_behind_dropout_and_its_analysis(user):
     script = user.write("""
@@ -139,3 +141,22 @@ def test_a_gradient_that_the_tracer_gets_wrong(user):
     """)
     result = user.minify(script, options=["--accuracy", "--budget", "0.01"])
     assert (result["failure"]["stage"], result["road"]) == ("dynamo", "the source of head")
+
+
+def test_a_kernel_that_does_not_build_is_guessed_and_verified_with_two_jobs(user):
+    script = user.write("""
+        import torch._inductor.config
+
+        torch._inductor.config.cpp.inject_relu_bug_TESTING_ONLY = "compile_error"
+
+        def model(x):
+            for _ in range(8):
+                x = x.cos() * 2 + 1
+            return torch.relu(x.sin() + x.cos()) * 3
+
+        torch.compile(model)(torch.randn(5))
+    """)
+    done = user.matchstick("run", "--jobs", "2", "--out", "out", "--", sys.executable, script)
+    assert done.returncode == 0, done.stderr
+    result = user.result()
+    assert (result["failure"]["type"], result["ops"]["after"]) == ("CppCompileError", 1)

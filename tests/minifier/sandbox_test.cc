@@ -89,6 +89,38 @@ TEST_F(SandboxTest, ALostWorkerDoesNotConfirmAKill) {
   EXPECT_EQ(outcome.output, "third\n");
 }
 
+// One test, since a zygote takes seconds to start.
+TEST_F(SandboxTest, WarmWorkersAreForksOfOneZygoteAndEndAlone) {
+  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON, .uses_inductor = false}, folder / "scratch");
+  const auto run = [&](const std::string& script, const std::function<bool()>& unwanted = {}) {
+    return sandbox.Run({.script = script, .seconds = 600, .memory_bytes = 1 << 30, .unwanted = unwanted}, Stop());
+  };
+  const std::string print_worker = "import os; print(os.getppid())";
+  const std::string print_zygote = "import os; print(id(os), os.getsid(0))";
+  const std::string worker = run(print_worker).value().output;
+  const std::string zygote = run(print_zygote).value().output;
+
+  EXPECT_TRUE(absl::IsAborted(run(Daemon() + "time.sleep(600)", [&] { return Exists(folder / "pid"); }).status()));
+  EXPECT_FALSE(DaemonLives());
+  EXPECT_EQ(run(print_worker).value().output, worker);
+
+  RemoveTree(folder / "pid");
+  EXPECT_EQ(run(Daemon() + "os.kill(os.getppid(), 9)\ntime.sleep(600)").value().ending, Outcome::Ending::kLost);
+  EXPECT_FALSE(DaemonLives());
+  EXPECT_NE(run(print_worker).value().output, worker);
+  EXPECT_EQ(run(print_zygote).value().output, zygote);
+}
+
+TEST_F(SandboxTest, OnlyOurOwnScriptsFindTorchImported) {
+  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON, .uses_inductor = false}, folder / "scratch");
+  ASSERT_EQ(sandbox.PrepareFresh(), absl::OkStatus());
+  Job job = {.script = "import sys; print('torch' in sys.modules)", .seconds = 600, .memory_bytes = 1 << 30};
+  EXPECT_EQ(sandbox.RunFresh(job, Stop()).value().output, "False\n");
+  job.mode = Job::Mode::kEager;
+  job.ours_alone = true;
+  EXPECT_THAT(sandbox.RunFresh(job, Stop()).value().output, testing::EndsWith("True\n"));
+}
+
 // Its workers greet, and then answer each line with the value of a variable.
 class PoolTest : public FolderTest {
  protected:
@@ -170,7 +202,8 @@ TEST_F(SandboxTest, AFullDiskIsNotAVerdict) {
 
 TEST_F(SandboxTest, SaysWhenThereIsNoInterpreter) {
   Sandbox sandbox({.python = "/no/python"}, folder / "scratch");
-  EXPECT_THAT(sandbox.Run({}, Stop()).status().ToString(), HasSubstr("cannot start a worker in /no/python"));
+  EXPECT_THAT(sandbox.Run({}, Stop()).status().ToString(),
+              HasSubstr("cannot start a worker in /no/python: /no/python"));
 }
 
 }  // namespace

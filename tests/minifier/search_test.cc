@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
 #include "minifier/case/values.h"
 #include "minifier/launcher/emit_script.h"
 #include "minifier/reductions/cut.h"
@@ -130,6 +132,47 @@ TEST(Guesses, StartAtTheBlamedLineOfTheFirstLayer) {
   ASSERT_TRUE(PredicateOracle(nullptr).Observe(subject).ok());
   const Edits guesses = Guesses(subject, {.blamed = {{.file = "model.py", .line = 5}}});
   EXPECT_THAT(Statements(guesses.at(0)(subject).value_or(Case()).graph), ElementsAre("v30"));
+}
+
+TEST(Guesses, StartAtTheBlamedOpOfALine) {
+  Case subject = RandomCase(100, 0);
+  for (const char* name : {"v30", "v31", "v32"})
+    FindNode(subject.graph, name)->source = {.file = "model.py", .line = 5};
+  for (const char* name : {"v10", "v31"}) FindNode(subject.graph, name)->target = "torch.ops.aten.relu_.default";
+  ASSERT_TRUE(PredicateOracle(nullptr).Observe(subject).ok());
+  const Edits guesses = Guesses(subject, {.blamed = {{.file = "model.py", .line = 5}}, .suspects = {"relu"}});
+  EXPECT_THAT(Statements(guesses.at(0)(subject).value_or(Case()).graph), ElementsAre("v31"));
+}
+
+// A case without its first op never ends, unless it is called off.
+class StuckOracle : public PredicateOracle {
+ public:
+  StuckOracle() : PredicateOracle([](const Case& /*subject*/) { return true; }) {}
+
+  absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& unwanted) override {
+    if (FindNode(candidate.graph, "v1") != nullptr) {
+      stuck_.WaitForNotification();
+      return Try(candidate);
+    }
+    stuck_.Notify();
+    while (!unwanted()) std::this_thread::yield();
+    return absl::AbortedError("unwanted");
+  }
+
+ private:
+  absl::Notification stuck_;
+};
+
+TEST(Search, AWinCallsOffTheTrialsAfterIt) {
+  StuckOracle oracle;
+  Case subject = RandomCase(8, 0);
+  ASSERT_TRUE(oracle.Observe(subject).ok());
+  const auto keep = [](const char* name) -> Edit {
+    return [name](const Case& base) { return KeepOnly(base, {name}); };
+  };
+  const auto winner = FirstWinner(oracle, subject, {keep("v1"), keep("v5")}, /*jobs=*/2);
+  ASSERT_EQ(winner.status(), absl::OkStatus());
+  EXPECT_THAT(Statements(winner->value_or(Winner()).step.subject.graph), ElementsAre("v1"));
 }
 
 TEST(Reductions, LeaveOnlyTheDetailsThatMatter) {

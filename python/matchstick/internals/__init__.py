@@ -348,7 +348,11 @@ def checks_floats_only() -> bool:
     return bool(torch._dynamo.config.repro_ignore_non_fp)
 
 
-def import_compiler() -> None:
+def import_inductor() -> None:
+    importlib.import_module("torch._inductor.compile_fx")
+
+
+def probe_cpp_compiler() -> None:
     """Does the slow work that every compile would otherwise repeat, short of compiling."""
     from torch._inductor.cpu_vec_isa import pick_vec_isa
 

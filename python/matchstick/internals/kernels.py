@@ -15,6 +15,11 @@ def _kernel_in(frame: FrameType, line: int) -> re.Match[str] | None:
     return _KERNEL.match(linecache.getline(frame.f_code.co_filename, line))
 
 
+def op_of(node: Any) -> str:
+    """The ATen op that the node stands for, or was decomposed from."""
+    return str(getattr(node.meta.get("original_aten"), "__name__", "")).partition(".")[0]
+
+
 def nodes_of_failed_kernel(walk: list[tuple[FrameType, int]]) -> list[Any]:
     """Of the ops in the kernel's name, the nodes of the one that is rarest in the graph, and so says most."""
     name = next((found[1] for frame, line in walk if (found := _kernel_in(frame, line))), "")
@@ -22,7 +27,6 @@ def nodes_of_failed_kernel(walk: list[tuple[FrameType, int]]) -> list[Any]:
     lowering: Any = next((owner for owner in owners if type(owner).__name__ == "GraphLowering"), None)
     by_op: dict[str, list[Any]] = {}
     for node in lowering.graph.nodes if name and lowering else ():
-        op = getattr(node.meta.get("original_aten"), "__name__", "").partition(".")[0]
-        if op and f"_{op}_" in name:
+        if (op := op_of(node)) and f"_{op}_" in name:
             by_op.setdefault(op, []).append(node)
     return min(by_op.values(), key=len, default=[])

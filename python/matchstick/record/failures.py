@@ -45,13 +45,13 @@ def _message(error: BaseException) -> str:
         return ""
 
 
-def _blamed(chain: list[BaseException]) -> list[Json]:
-    """The user's lines behind the nodes that the innermost compiler frame with any had in hand."""
+def _blame(chain: list[BaseException]) -> Json:
+    """The user's lines and the ops behind the nodes that the innermost compiler frame with any had in hand."""
     from matchstick import internals
     from matchstick.internals import kernels
 
     if stack := internals.user_stack(chain[0]):
-        return [source_line(*frame) for frame in reversed(stack)]
+        return {"blamed": [source_line(*frame) for frame in reversed(stack)]}
     walk = [step for error in chain for step in traceback.walk_tb(error.__traceback__)]
     in_hand = (
         [node for value in frame.f_locals.values() for node in internals.nodes_behind(value)]
@@ -60,8 +60,11 @@ def _blamed(chain: list[BaseException]) -> list[Json]:
     for nodes in itertools.chain([kernels.nodes_of_failed_kernel(walk)], in_hand):
         lines = [source_of(node) for node in nodes]
         if distinct := {(line["file"], line["line"]): line for line in lines if line}:
-            return list(distinct.values())
-    return []
+            return {
+                "blamed": list(distinct.values()),
+                "suspects": sorted({kernels.op_of(node) for node in nodes} - {""}),
+            }
+    return {}
 
 
 def describe_exception(error: BaseException) -> Json:
@@ -79,7 +82,7 @@ def describe_exception(error: BaseException) -> Json:
         from matchstick import internals
 
         with contextlib.suppress(Exception):  # It looks into half-built objects, and is only for a guess.
-            outcome["blamed"] = _blamed(chain)
+            outcome |= _blame(chain)
         if exceptions[0]["type"] == "FailOnRecompileLimitHit":
             exceptions[0]["message"] = "the recompile limit is hit; the guard that fails: " + internals.failing_guard()
     return outcome

@@ -1,14 +1,12 @@
 """A worker: reads one job a line from stdin, runs it in a fork, and answers with its outcome.
 
-    python -m matchstick.trial.worker inductor|dynamo|fresh KERNEL_CACHE SHARED_CACHE
+    python -m matchstick.trial.worker inductor|dynamo|fresh KERNEL_CACHE SHARED_CACHE [zygote|torch|compiler]
 
-The first argument says how far to warm up. A fresh worker imports no torch and has a cache of its own, so its job
-starts as a new interpreter would.
+The first argument says how far to warm up. A warm worker may be a zygote, which only forks others. A fresh worker has a
+cache of its own and runs one job, which starts as a new interpreter would, or with torch or its compiler just imported.
 """
 
 import contextlib
-import gc
-import importlib
 import json
 import os
 import select
@@ -17,65 +15,61 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from matchstick import gates, probe
-from matchstick.trial import caches
+from matchstick.trial import caches, warming, zygote
 from matchstick.trial.job import GATE_LOG, OUTCOME, run_job
 
 Json = dict[str, Any]
 
 KEPT_OUTPUT_BYTES = 4096
 POLL_SECONDS = 0.01
-BUILD_THREADS = 3
 
 
-def warm_up(inductor: bool) -> Json:
-    # The usual check for a GPU starts its driver, after which a fork cannot use it.
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    # Workers share the cores, and threads that spin would take them from each other.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
-    import torch
+@dataclass
+class Child:
+    """A fork that waits for its job."""
 
-    from matchstick import internals
-    from matchstick.internals import gpus
-    from matchstick.trial import comparing, observing, switching, syntax  # noqa: F401
-
-    if inductor:
-        internals.import_compiler()
-    internals.configure("_inductor", "compile_threads", 1)
-    if not torch.cuda.is_available():  # Any compile starts CUDA where there is one.
-        with contextlib.suppress(Exception):
-            torch.compile(lambda x: x.sin() + 1, backend="inductor" if inductor else "eager")(torch.ones(2))
-        torch.compiler.reset()
-        internals.configure("_inductor", "compile_threads", BUILD_THREADS)
-        gpus.say_there_is_none()
-    internals.release_threads()
-    gc.freeze()
-    gc.enable()
-    return {"torch": str(torch.__version__)}
+    process: int
+    orders: int
+    output: int
 
 
-def import_likewise(modules: list[str]) -> None:
-    """The compiler imports much on first use, and each fork would do so again. An import might start CUDA, though."""
-    import torch
-
-    for name in [] if torch.cuda.is_available() else modules:
-        with contextlib.suppress(Exception):
-            importlib.import_module(name)
-    gc.freeze()
+def fork_child(warm: bool, private: list[int], prepare: Callable[[], None] = lambda: None) -> Child:
+    (output, child_output), (child_orders, orders) = os.pipe(), os.pipe()
+    process = os.fork()
+    if process == 0:
+        try:
+            os.setpgid(0, 0)
+            for stream in (1, 2):
+                os.dup2(child_output, stream)
+            for descriptor in (output, child_output, orders, *private):
+                os.close(descriptor)
+            prepare()
+            with open(child_orders, "rb") as order:
+                job = json.load(order)
+            run_job(job, warm)
+        finally:
+            os._exit(0)
+    os.close(child_output)
+    os.close(child_orders)
+    return Child(process, orders, output)
 
 
 def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[int | None, bytes]:
-    """Returns the wait status, or None past the time limit, and the end of what was printed."""
+    """Returns the wait status, or None if the job is cut short, and the end of what was printed."""
     deadline = time.monotonic() + seconds
     tail, open_pipes = b"", [output]
     while True:
         ended, status = os.waitpid(child, os.WNOHANG)
         ready = select.select([requests, *open_pipes], [], [], 0 if ended else POLL_SECONDS)[0]
-        if requests in ready:  # Nothing is sent during a job, so the engine has gone.
+        if requests in ready:  # An empty line ends the job. Otherwise the engine has gone.
+            if os.read(requests, 1):
+                return None, tail
             probe.kill_descendants()
             sys.exit(1)
         if ready:
@@ -86,24 +80,13 @@ def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[i
             return status if ended else None, tail
 
 
-def serve(job: Json, warm: bool, private: list[int]) -> Json:
+def serve(job: Json, child: Child, requests: int) -> Json:
     started = time.monotonic()
-    output, child_output = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            os.setpgid(0, 0)
-            for stream in (1, 2):
-                os.dup2(child_output, stream)
-            for descriptor in (output, child_output, *private):
-                os.close(descriptor)
-            run_job(job, warm)
-        finally:
-            os._exit(0)
-    os.close(child_output)
-    status, tail = supervise(child, output, private[0], job["seconds"])
+    with contextlib.suppress(BrokenPipeError), open(child.orders, "w") as order:
+        json.dump(job, order)
+    status, tail = supervise(child.process, child.output, requests, job["seconds"])
     probe.kill_descendants()
-    os.close(output)
+    os.close(child.output)
 
     outcome: Json = {}
     with contextlib.suppress(OSError, ValueError):
@@ -137,31 +120,45 @@ def relay(job: Json, shared: str, environment: dict[str, str]) -> Json:
 
 
 def main() -> None:
-    mode, kernels, shared = sys.argv[1:]
+    mode, kernels, shared = sys.argv[1:4]
+    role, warm = "".join(sys.argv[4:]), mode != "fresh"
     environment = dict(os.environ)
     # Whatever is imported or run may print or read; only this loop may use the engine's pipes.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    private = [os.dup(0), os.dup(1)]
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     warnings.filterwarnings("ignore", message=".*use of fork")
+    # Without it, Dynamo strips its own frames from some tracebacks.
+    os.environ["TORCHDYNAMO_VERBOSE"] = "1"
+    borrow_again = caches.isolate(Path(kernels), Path(shared))
+    greeting = warming.warm_up(mode == "inductor", Path(kernels)) if warm else {}
+    if role == "zygote":
+        os.close(private[1])
+        connection = zygote.fork_workers(private[0])
+        private = [connection, os.dup(connection)]
     probe.adopt_orphans()
+    early = None
+    if role and not warm:  # The fork comes first, since an import may start CUDA's driver.
+        early = fork_child(warm, private, lambda: warming.import_ahead(role == "compiler", Path(shared).parent))
+    requests, replies = os.fdopen(private[0], "rb"), os.fdopen(private[1], "wb")
 
     def reply(message: Json) -> None:
         replies.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
         replies.flush()
 
-    # Without it, Dynamo strips its own frames from some tracebacks.
-    os.environ["TORCHDYNAMO_VERBOSE"] = "1"
-    caches.isolate(Path(kernels), Path(shared))
-    reply({} if mode == "fresh" else warm_up(mode == "inductor"))
-    private = [requests.fileno(), replies.fileno()]
-    for job in map(json.loads, requests):
-        outcome = relay(job, shared, environment) if job["relayed"] else serve(job, mode != "fresh", private)
+    reply(greeting)
+    for job in map(json.loads, filter(bytes.strip, requests)):
+        if early:
+            borrow_again()
+        if job["relayed"]:
+            outcome = relay(job, shared, environment)
+        else:
+            outcome = serve(job, early or fork_child(warm, private), private[0])
         imported = outcome.pop("imported", [])
         reply(outcome)
         if imported:
-            import_likewise(imported)
+            warming.import_likewise(imported)
 
 
 if __name__ == "__main__":

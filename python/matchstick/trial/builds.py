@@ -1,0 +1,70 @@
+"""The C++ builds of warm workers, which share one cache. A kernel's takes longer than the rest of a trial."""
+
+import contextlib
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from matchstick import internals
+
+# Not a compiler that was killed or a full disk, which need not happen again.
+_ERROR_IN_SOURCE = re.compile(rb":\d+:\d+: error: ")
+
+
+def _kernel_of(command: Any) -> Path | None:
+    words = command if isinstance(command, list) else []
+    return next((Path(word) for word in words if str(word).endswith(".main.cpp")), None)
+
+
+@contextlib.contextmanager
+def refused() -> Iterator[None]:
+    """A compile does all that comes before the build of its first kernel, and then raises."""
+    original = subprocess.run
+
+    def around(run: internals.Around, *args: Any, **kwargs: Any) -> Any:
+        if args and _kernel_of(args[0]):
+            raise InterruptedError("no kernel is built here")
+        return run(*args, **kwargs)
+
+    internals.wrap(subprocess, "run", around)
+    try:
+        yield
+    finally:
+        subprocess.run = original
+
+
+def _atomically(run: internals.Around, command: list[str], cache: Path, **kwargs: Any) -> Any:
+    """Inductor takes any file that exists for a finished build, and a trial may be killed at any moment."""
+    at = command.index("-o") + 1
+    output = Path(command[at])
+    if output.suffix not in (".so", ".gch", ".pch") or not output.is_relative_to(cache):
+        return run(command, **kwargs)
+    partial = output.with_name(output.name + ".partial")  # Inductor holds the file's lock.
+    done = run([*command[:at], str(partial), *command[at + 1 :]], **kwargs)
+    if done.returncode == 0:
+        partial.rename(output)
+    return done
+
+
+def share(cache: Path) -> None:
+    """Inductor keeps the kernels that it has built, under a digest of source and flags. This keeps its errors too."""
+
+    def around(run: internals.Around, *args: Any, **kwargs: Any) -> Any:
+        if len(args) != 1 or not isinstance(args[0], list) or "-o" not in args[0][:-1]:
+            return run(*args, **kwargs)
+        kernel = _kernel_of(args[0])
+        errors = kernel.with_suffix(".errors") if kernel and kernel.is_relative_to(cache) else None
+        if errors and errors.exists():
+            raise subprocess.CalledProcessError(1, args[0], errors.read_bytes())
+        try:
+            return _atomically(run, args[0], cache, **kwargs)
+        except subprocess.CalledProcessError as error:
+            output = error.output if isinstance(error.output, bytes) else b""
+            if errors and error.returncode == 1 and _ERROR_IN_SOURCE.search(output):
+                errors.with_suffix(".partial").write_bytes(output)
+                errors.with_suffix(".partial").rename(errors)
+            raise
+
+    internals.wrap(subprocess, "run", around)

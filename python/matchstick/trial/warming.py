@@ -1,0 +1,60 @@
+"""The work that a worker does once and early, so that its jobs need not."""
+
+import contextlib
+import fcntl
+import gc
+import importlib
+import os
+from pathlib import Path
+
+BUILD_THREADS = 3
+
+
+def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
+    # The usual check for a GPU starts its driver, after which a fork cannot use it.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    # Workers share the cores, and threads that spin would take them from each other.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
+    import torch
+
+    from matchstick import internals
+    from matchstick.internals import gpus
+    from matchstick.trial import builds, comparing, observing, switching, syntax  # noqa: F401
+
+    if inductor:
+        internals.probe_cpp_compiler()
+    internals.configure("_inductor", "compile_threads", 1)
+    if not torch.cuda.is_available():  # Any compile starts CUDA where there is one.
+        with contextlib.suppress(Exception), builds.refused():
+            torch.compile(lambda x: x.sin() + 1, backend="inductor" if inductor else "eager")(torch.ones(2))
+        torch.compiler.reset()
+        internals.configure("_inductor", "compile_threads", BUILD_THREADS)
+        gpus.say_there_is_none()
+    builds.share(kernels)
+    internals.release_threads()
+    gc.freeze()
+    gc.enable()
+    return {"torch": str(torch.__version__)}
+
+
+def import_likewise(modules: list[str]) -> None:
+    """The compiler imports much on first use, and each fork would do so again. An import might start CUDA, though."""
+    import torch
+
+    for name in [] if torch.cuda.is_available() else modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    gc.freeze()
+
+
+def import_ahead(compiler: bool, scratch: Path) -> None:
+    """What a fresh job would begin with. Such workers take turns, to leave the other cores to the search."""
+    gc.disable()
+    with contextlib.suppress(Exception), open(scratch / "importing", "w") as turn:  # The script meets the same error.
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        importlib.import_module("torch")
+        if compiler:
+            importlib.import_module("matchstick.internals").import_inductor()
+    gc.freeze()
+    gc.enable()
