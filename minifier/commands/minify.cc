@@ -4,6 +4,7 @@
 #include <iostream>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/case/devices.h"
@@ -32,6 +33,21 @@ constexpr double kOddsOfARepro = 10'000;
 constexpr int kFewestOpsToWatch = 40;
 constexpr size_t kMostOthers = 5;
 constexpr int kMostLinesToShow = 80;
+
+bool HasUsersCode(const Case& subject) {
+  return std::ranges::any_of(EmitScript(subject).definitions,
+                             [](const Definition& definition) { return !definition.note.empty(); });
+}
+
+// An error that PyTorch raises before it has run anything is the same in every fork of one process. Options and GPUs
+// bring autotuning, which does run things.
+bool MayBeFlaky(const Step& step) {
+  const Failure& failure = step.trial.failure;
+  return failure.kind != Failure::Kind::kError || !failure.compiling || failure.stage == "backend" ||
+         !step.subject.options.empty() || !GpusOf(step.subject).empty() || step.subject.attempts > 1 ||
+         HasUsersCode(step.subject) ||
+         std::ranges::any_of(step.subject.settings, [](const auto& text) { return absl::StrContains(text, "tune"); });
+}
 
 class Minification {
  public:
@@ -143,7 +159,7 @@ class Minification {
     }
     // A flaky failure only slows the search down, and is cheaper to measure once the case is small.
     if (best().attempts == 1) RETURN_IF_ERROR(search_->Reduce(Tier::kOps));
-    RETURN_IF_ERROR(Steady(kRunsToSuspectFlakiness, kOddsOfATrial));
+    if (MayBeFlaky(search_->best())) RETURN_IF_ERROR(Steady(kRunsToSuspectFlakiness, kOddsOfATrial));
     RETURN_IF_ERROR(search_->Reduce(Tier::kDetails));
     if (result_.rate) RETURN_IF_ERROR(Steady(kRunsToRuleOutFlakiness, kOddsOfARepro));
     return absl::OkStatus();
@@ -237,8 +253,7 @@ class Minification {
     Publish(step);
     Job job = FreshJob(bench_.options);
     job.script = result_.repro;
-    job.ours_alone = std::ranges::all_of(EmitScript(step.subject).definitions,
-                                         [](const Definition& definition) { return definition.note.empty(); });
+    job.ours_alone = !HasUsersCode(step.subject);
     job.home = bench_.sandbox.NewFolder();
     RETURN_IF_ERROR(MakeFolder(job.home / "data"));
     for (const std::string& blob : blobs_) {

@@ -170,3 +170,28 @@ def test_a_hook_that_has_moved_is_named(user):
         torch.compile(lambda x: x.cos(), backend="eager")(torch.ones(2))
     """)
     assert "the hook on its compiling was never called" in user.run(script, status=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("variable", "spoil"),
+    [
+        ("TORCHDYNAMO_REPRO_FORWARD_ONLY", "(values + (x - x.detach()), signs)"),
+        ("TORCHDYNAMO_REPRO_IGNORE_NON_FP", "(values, signs + 5)"),
+    ],
+)
+def test_a_variable_of_pytorchs_leaves_a_part_unchecked(user, variable, spoil):
+    script = user.write(f"""
+        def sloppy(graph, inputs):
+            def run(x):
+                values, signs = graph(x)
+                return {spoil}
+
+            return run
+
+        x = torch.randn(6, requires_grad=True)
+        torch.compile(lambda x: (x.cos(), torch.ones_like(x, dtype=torch.int64)), backend=sloppy)(x)[0].sum().backward()
+    """)
+    words = ["run", "--accuracy", "--jobs", "1", "--budget", "1", "--", sys.executable, script]
+    assert user.matchstick(*words, **{variable: "1"}).returncode == 3
+    assert user.matchstick(*words).returncode == 0
