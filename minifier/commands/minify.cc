@@ -35,8 +35,9 @@ constexpr size_t kMostOthers = 5;
 constexpr int kMostLinesToShow = 80;
 
 bool HasUsersCode(const Case& subject) {
-  return std::ranges::any_of(EmitScript(subject).definitions,
-                             [](const Definition& definition) { return !definition.note.empty(); });
+  return std::ranges::any_of(EmitScript(subject).definitions, [&](const Definition& definition) {
+    return !definition.note.empty() && std::ranges::count(subject.definitions, definition) > 0;
+  });
 }
 
 // An error that PyTorch raises before it has run anything is the same in every fork of one process. Options and GPUs
