@@ -4,7 +4,6 @@
 #include <iostream>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/case/devices.h"
@@ -22,12 +21,14 @@
 #include "minifier/search/progress.h"
 #include "minifier/search/verification.h"
 #include "minifier/status_macros.h"
+#include "re2/re2.h"
 
 namespace matchstick {
 namespace {
 
 constexpr int kRunsToSuspectFlakiness = 4;
 constexpr int kRunsToRuleOutFlakiness = 12;
+constexpr int kFurtherInterpreters = 2;
 constexpr double kOddsOfATrial = 20;
 constexpr double kOddsOfARepro = 10'000;
 constexpr int kFewestOpsToWatch = 40;
@@ -35,19 +36,27 @@ constexpr size_t kMostOthers = 5;
 constexpr int kMostLinesToShow = 80;
 
 bool HasUsersCode(const Case& subject) {
-  return std::ranges::any_of(EmitScript(subject).definitions, [&](const Definition& definition) {
+  const auto is_users = [&](const Definition& definition) {
     return !definition.note.empty() && std::ranges::count(subject.definitions, definition) > 0;
-  });
+  };
+  return subject.source_level || std::ranges::any_of(EmitScript(subject).definitions, is_users);
+}
+
+// Inductor reads a few of its settings as it is imported.
+bool CanImportAhead(const Case& subject) {
+  return !HasUsersCode(subject) && !RE2::PartialMatch(absl::StrJoin(subject.settings, " "), "fusion_op|triton|timeout");
 }
 
 // An error that PyTorch raises before it has run anything is the same in every fork of one process. Options and GPUs
 // bring autotuning, which does run things.
 bool MayBeFlaky(const Step& step) {
   const Failure& failure = step.trial.failure;
+  const Case& subject = step.subject;
+  const std::string set =
+      absl::StrJoin(subject.settings, " ") + absl::StrJoin(subject.environment, " ", absl::PairFormatter("="));
   return failure.kind != Failure::Kind::kError || !failure.compiling || failure.stage == "backend" ||
-         !step.subject.options.empty() || !GpusOf(step.subject).empty() || step.subject.attempts > 1 ||
-         HasUsersCode(step.subject) ||
-         std::ranges::any_of(step.subject.settings, [](const auto& text) { return absl::StrContains(text, "tune"); });
+         !subject.options.empty() || !GpusOf(subject).empty() || subject.attempts > 1 || HasUsersCode(subject) ||
+         RE2::PartialMatch(set, "(?i)tune|benchmark");
 }
 
 class Minification {
@@ -204,6 +213,8 @@ class Minification {
   std::vector<std::string> Remarks(const Step& step) const {
     std::vector<std::string> remarks;
     if (result_.rate) remarks.push_back(RateText());
+    if (depends_on_process_)
+      remarks.emplace_back("It passes in some interpreters. Try other values of PYTHONHASHSEED.");
     if (step.trial.failure.kind == Failure::Kind::kOom && !step.subject.limits_gpu) {
       remarks.push_back(absl::StrCat("Eager peaks at ", BytesText(step.trial.eager_peak_bytes),
                                      "; compiled had reached ", BytesText(step.trial.failure.peak_bytes),
@@ -254,7 +265,7 @@ class Minification {
     Publish(step);
     Job job = FreshJob(bench_.options);
     job.script = result_.repro;
-    job.ours_alone = !HasUsersCode(step.subject);
+    job.ours_alone = CanImportAhead(step.subject);
     job.home = bench_.sandbox.NewFolder();
     RETURN_IF_ERROR(MakeFolder(job.home / "data"));
     for (const std::string& blob : blobs_) {
@@ -301,6 +312,20 @@ class Minification {
     return holds > 0;
   }
 
+  // Forks share a hash seed and their addresses, so only new interpreters show that a failure depends on those.
+  absl::StatusOr<Verification> CheckInOthers(Verification first) {
+    if (first.result != Verification::Result::kPasses || best().time_limit > 0) return first;
+    for (int run = 0; run < kFurtherInterpreters; ++run) {
+      depends_on_process_ = true;
+      absl::StatusOr<Verification> again = Check(search_->best());
+      if (again.ok() && again->verified()) return again;
+      depends_on_process_ = false;
+      Publish(search_->best());
+      RETURN_IF_ERROR(again.status());
+    }
+    return first;
+  }
+
   absl::Status Prove() {
     Publish(search_->best());
     result_.summary = "the repro is not verified: interrupted";
@@ -314,7 +339,7 @@ class Minification {
     }));
     if (!verification->verified() && !result_.rate) {
       RETURN_IF_ERROR(Steady(kRunsToRuleOutFlakiness, kOddsOfARepro));
-      if (result_.rate) verification = Check(search_->best());
+      verification = result_.rate ? Check(search_->best()) : CheckInOthers(*verification);
       RETURN_IF_ERROR(verification.status());
     }
     bool verified = verification->verified();
@@ -404,6 +429,7 @@ class Minification {
   std::optional<Case> whole_;  // The road before any reduction, unless the run was resumed.
   std::optional<Search> search_;
   bool failed_before_build_ = false;
+  bool depends_on_process_ = false;
   std::optional<TrialOracle::OtherFailure> second_;
   std::set<std::string> blobs_;  // The data files that the repro reads.
 };

@@ -23,12 +23,12 @@ constexpr absl::Duration kPoll = absl::Milliseconds(20);
 // The worker enforces a job's time limit. This is for a worker that was itself stopped.
 constexpr absl::Duration kGrace = absl::Seconds(10);
 
-// An empty line asks the worker to end its job. It answers all the same.
+// An empty line asks the worker to end its job. It answers all the same. The line is repeated, since the worker may
+// have read the first together with the job.
 absl::StatusOr<std::string> AwaitAnswer(Process& process, const Job& job, const Stop& stop) {
-  bool wanted = true;
   for (const absl::Time deadline = absl::Now() + absl::Seconds(job.seconds) + kGrace;;) {
     RETURN_IF_ERROR(stop.Check());
-    if (wanted && job.unwanted && job.unwanted()) wanted = !process.WriteLine("");
+    if (job.unwanted && job.unwanted()) process.WriteLine("");
     absl::StatusOr<std::string> line = process.ReadLine(kPoll);
     if (!absl::IsDeadlineExceeded(line.status()) || absl::Now() > deadline) return line;
   }

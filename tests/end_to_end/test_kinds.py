@@ -103,6 +103,26 @@ def test_a_flaky_failure(user):
     assert "for _ in range(" in result["code"]
 
 
+def test_a_failure_that_skips_one_interpreter(user):
+    script = user.write(f"""
+        def fickle(graph, inputs):
+            import os
+            import sys
+
+            spared = {str(user.folder / "spared")!r}
+            if "fresh" in sys.orig_argv and not os.path.exists(spared):
+                os.mkdir(spared)
+            elif any(node.target == "sinh" for node in graph.graph.nodes):
+                raise RuntimeError("an unlucky order")
+            return graph.forward
+
+        torch.compile(lambda x: x.cos().sinh().exp(), backend=fickle)(torch.randn(1))
+    """)
+    result = user.minify(script)
+    assert result["ops"]["after"] == 1
+    assert "PYTHONHASHSEED" in result["repro"]
+
+
 def test_two_bugs_are_two_cases(user):
     script = user.write("""
         def incomplete(graph, inputs):

@@ -39,7 +39,7 @@ def _atomically(run: internals.Around, command: list[str], cache: Path, **kwargs
     """Inductor takes any file that exists for a finished build, and a trial may be killed at any moment."""
     at = command.index("-o") + 1
     output = Path(command[at])
-    if output.suffix not in (".so", ".gch", ".pch") or not output.is_relative_to(cache):
+    if output.suffix not in (".so", ".o", ".gch", ".pch") or not output.is_relative_to(cache):
         return run(command, **kwargs)
     partial = output.with_name(output.name + ".partial")  # Inductor holds the file's lock.
     done = run([*command[:at], str(partial), *command[at + 1 :]], **kwargs)

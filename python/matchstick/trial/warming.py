@@ -22,6 +22,7 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
     from matchstick.internals import gpus
     from matchstick.trial import builds, comparing, observing, switching, syntax  # noqa: F401
 
+    builds.share(kernels)
     if inductor:
         internals.probe_cpp_compiler()
     internals.configure("_inductor", "compile_threads", 1)
@@ -31,7 +32,6 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
         torch.compiler.reset()
         internals.configure("_inductor", "compile_threads", BUILD_THREADS)
         gpus.say_there_is_none()
-    builds.share(kernels)
     internals.release_threads()
     gc.freeze()
     gc.enable()
