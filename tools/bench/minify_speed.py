@@ -46,6 +46,7 @@ def run(command: list[str | Path], folder: Path, limit: float | None = None, **v
     """Inductor keeps precompiled headers under TMPDIR, so that is part of the cache."""
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     variables |= {"TORCHINDUCTOR_CACHE_DIR": str(folder / "tmp/cache"), "TMPDIR": str(folder / "tmp")}
+    os.sync()  # Or the copy of the cache is written out in the time of the tool that follows it.
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         started, status = time.monotonic(), None
         process = subprocess.Popen(
