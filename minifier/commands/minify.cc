@@ -314,7 +314,8 @@ class Minification {
 
   // Forks share a hash seed and their addresses, so only new interpreters show that a failure depends on those.
   absl::StatusOr<Verification> CheckInOthers(Verification first) {
-    if (first.result != Verification::Result::kPasses || best().time_limit > 0) return first;
+    const bool passes = first.result == Verification::Result::kPasses && bench_.options.test.empty();
+    if (!passes || best().time_limit > 0) return first;
     for (int run = 0; run < kFurtherInterpreters; ++run) {
       depends_on_process_ = true;
       absl::StatusOr<Verification> again = Check(search_->best());

@@ -39,18 +39,23 @@ def write_case(folder: Path, count: int, weight_bytes: int) -> None:
 
 
 def measure(folder: Path, test: str, jobs: int) -> str:
+    """A candidate may apply an op to a whole weight, so the largest trial says nothing of how weights are loaded."""
     run, started = EngineRun("minify", folder, "--test", test, "--jobs", str(jobs)), time.monotonic()
-    ticks = peak = private = 0
-    while run.wait(0.2) is None:
+    ticks = peak = 0
+    trials: dict[int, tuple[int, int]] = {}  # Each one's memory, mapped and its own, when it had mapped the most.
+    while run.wait(0.1) is None:
         ticks = sum(map(int, Path(f"/proc/{run.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
         peak = max(peak, int(status_of(run.process.pid).get("VmHWM", 0)))
-        private = max([private, *(int(status_of(pid).get("RssAnon", 0)) for pid in run.interpreters()[1])])
+        for pid in run.interpreters()[1]:
+            mapped, shared, own = (int(status_of(pid).get(key, 0)) >> 10 for key in ("RssFile", "RssShmem", "RssAnon"))
+            trials[pid] = max(trials.get(pid, (0, 0)), (mapped + shared, own))
     if run.process.returncode != 0:
         sys.exit(run.said())
     result = json.loads((folder / "result.json").read_text())
+    mapped, own = next(trial for trial in trials.values() if trial[0] >= 0.9 * max(trials.values())[0])
     return (
         f"engine {ticks / os.sysconf('SC_CLK_TCK'):.1f} CPU s and {peak >> 10} MiB; "
-        f"a trial's own memory {private >> 10} MiB; {result['trials']} trials, "
+        f"the first trial to read it all maps {mapped} MiB and owns {own} MiB; {result['trials']} trials, "
         f"{time.monotonic() - started:.0f} s in all, {result['ops']['after']} ops left"
     )
 
@@ -67,7 +72,7 @@ def main() -> None:
     for size in arguments.weights:
         with tempfile.TemporaryDirectory() as scratch:
             write_case(Path(scratch), 30, size * MIB)
-            needs_the_weight = 'grep -q sinh "$1" && grep -q "load(" "$1"'
+            needs_the_weight = 'grep -q sinh "$1" && grep -q "weight.sum" "$1" && grep -q abc "$1"'
             print(f"{size} MiB of weights: {measure(Path(scratch), needs_the_weight, jobs=2)}", flush=True)
 
 
