@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 from conftest import MATCHSTICK
 
 # Neither pass is wrong for the graphs that the program makes, but the second cannot take what the first makes of them.
@@ -84,6 +85,32 @@ def test_a_pair_of_the_users_passes_and_a_kill_in_mid_run(user, monkeypatch):
     assert "aten.cosh" in result["culprits"][1]["after"]
     assert result["workaround"]["code"] == "torch._inductor.config.post_grad_custom_post_pass = None"
     assert files_in(cache) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setting", "body", "culprit"),
+    [
+        ("cpp.inject_relu_bug_TESTING_ONLY = 'compile_error'", "x.relu()", "lowering:aten.relu.default"),
+        ("_post_fusion_custom_pass = reject_fused", "(x.sin(), x.cos())", "fusion:horizontal"),
+    ],
+    ids=["lowering", "fusion"],
+)
+def test_a_decision_of_inductors(user, setting, body, culprit):
+    script = user.write(f"""
+        import torch._inductor.config
+
+        def reject_fused(nodes):
+            assert all(len(node.get_nodes()) == 1 for node in nodes), "fused"
+            return nodes
+
+        torch._inductor.config.{setting}
+        torch.compile(lambda x: {body})(torch.ones(4))
+    """)
+    done = user.matchstick("bisect", script, "--out", "out")
+    assert done.returncode == 0, done.stderr
+    result = json.loads((user.folder / "out/result.json").read_text())
+    assert culprit in [found["name"] for found in result["culprits"] if found["confirmed"]]
 
 
 def test_a_backends_own_gate_and_a_workaround_for_the_whole_program(user):

@@ -10,6 +10,7 @@ import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -208,8 +209,9 @@ def _gate_decompositions() -> None:
     from torch.fx.experimental import proxy_tensor
 
     def around(original: Around, mode: Any, operator: Any, *args: Any) -> Any:
+        older = vars(proxy_tensor).get("CURRENT_DECOMPOSITION_TABLE", ())
         # Passes trace their own patterns, and answer for them.
-        if _in_passes[-1] or operator not in mode.decomposition_table:
+        if _in_passes[-1] or operator not in getattr(mode, "decomposition_table", older):
             return original(mode, operator, *args)
         gate = f"decomposition:{operator}"
         unlowered = operator not in lowering.lowerings
@@ -256,7 +258,9 @@ def _gate_lowerings() -> None:
         gate, use = f"lowering:{node.target}", _lowering_use("", node.name)
         if gates.is_off(gate, use):
             node.meta["should_fallback"] = True
-            return original(graph, node)
+            fallback = lowering.fallback_handler(node.target, add_to_fallback_set=False)
+            with mock.patch.dict(lowering.lowerings, {node.target: fallback}):  # Older releases ignore the mark.
+                return original(graph, node)
         remedy = "\n".join(["import torch._inductor.lowering", _fallback_line(node.target), FRESH_CACHES])
         before = node.format_node() if _detail else ""
         with gates.applying(gate, use, what=f"it lowers {_where(node)}", remedy=remedy, before=before):
@@ -277,7 +281,8 @@ def _origins(nodes: list[Any]) -> str:
 
 
 def _gate_fusions() -> None:
-    from torch._inductor.scheduler import Scheduler
+    from torch._inductor.codegen.cpp import CppScheduling
+    from torch._inductor.scheduler import BaseScheduling, Scheduler
 
     def gate_and_use(scheduler: Any, first: Any, second: Any) -> tuple[str, str]:
         outer_loop = getattr(scheduler.get_backend(first.get_device()), "can_fuse_vertical_outer_loop", None)
@@ -289,14 +294,18 @@ def _gate_fusions() -> None:
         possible = original(scheduler, first, second, *args, **kwargs)
         return possible and not gates.is_off(*gate_and_use(scheduler, first, second))
 
-    def around_fusion(original: Around, scheduler: Any, first: Any, second: Any, *args: Any) -> Any:
+    def around_fusion(original: Around, owner: Any, first: Any, second: Any, *args: Any) -> Any:
         what = f"it fuses {_origins(first.get_nodes())} with {_origins(second.get_nodes())}"
         remedy = "torch._inductor.config.max_fusion_size = 1"
-        with gates.applying(*gate_and_use(scheduler, first, second), what=what, remedy=remedy):
-            return original(scheduler, first, second, *args)
+        with gates.applying(*gate_and_use(first.scheduler, first, second), what=what, remedy=remedy):
+            return original(owner, first, second, *args)
 
     wrap(Scheduler, "can_fuse", around_question)
-    wrap(Scheduler, "fuse_two_nodes", around_fusion)
+    if hasattr(Scheduler, "fuse_two_nodes"):
+        wrap(Scheduler, "fuse_two_nodes", around_fusion)
+    else:
+        for backend in (BaseScheduling, CppScheduling):
+            wrap(backend, "fuse", around_fusion)
 
 
 def _gate_vectorization() -> None:
