@@ -102,7 +102,7 @@ def block(x, weight):
 
 def model(x, weight):
     x = block(scan(lambda carry, row: (carry @ weight, carry * row), x[0], x)[1], weight)[None, None]
-    return flex_attention(x, x, x, lambda score, b, h, i, j: (score + weight[h, 0]).cos().sinh(), mask)
+    return flex_attention(x, x, x, lambda score, b, h, i, j: (score + weight[h, b]).cos().sinh(), mask)
 
 torch.compile(model, backend=picky, fullgraph=True)(torch.randn(16, 4), torch.randn(4, 4))
 """
