@@ -162,7 +162,12 @@ bool IsIdentifier(std::string_view text) {
 
 absl::Status VerifyGraph(const Graph& graph) {
   absl::Status status = VerifyBody(graph, graph);
-  for (const Graph& subgraph : graph.subgraphs) status.Update(VerifyBody(subgraph, graph));
+  for (const Graph& subgraph : graph.subgraphs) {
+    status.Update(VerifyBody(subgraph, graph));
+    if (!subgraph.subgraphs.empty()) {
+      status.Update(absl::InvalidArgumentError(absl::StrCat("subgraph ", subgraph.name, " has subgraphs of its own")));
+    }
+  }
   return status;
 }
 

@@ -151,6 +151,12 @@ absl::Status VerifyCase(const Case& subject) {
     return absl::OutOfRangeError(absl::StrCat("its graph has ", nodes, " nodes, and the limit is ", kMaxNodes));
   }
   RETURN_IF_ERROR(VerifyGraph(subject.graph));
+  for (const auto& [name, value] : subject.options) {
+    // A constant is what a graph with no nodes can return.
+    if (!VerifyGraph({.result = value}).ok()) {
+      return absl::InvalidArgumentError(absl::StrCat("the option ", name, " is not a constant"));
+    }
+  }
   if (subject.calls.empty()) return absl::InvalidArgumentError("it has no calls");
   constexpr int kMaxAttempts = 1'000'000;
   if (subject.attempts < 1 || subject.attempts > kMaxAttempts || subject.time_limit < 0 || subject.memory_limit < 0) {

@@ -41,6 +41,7 @@ TEST(Graph, RefusesWhatCouldNotBeEmitted) {
   EXPECT_THAT(fault(R"({"nodes": [{"name": "a", "target": "f"}, {"name": "a", "target": "f"}]})"), HasSubstr("twice"));
   EXPECT_THAT(fault(R"({"nodes": [{"name": "a", "target": "f", "args": [{"subgraph": "s"}]}]})"),
               HasSubstr("missing subgraph"));
+  EXPECT_THAT(fault(R"({"subgraphs": [{"name": "s", "subgraphs": [{"name": "t"}]}]})"), HasSubstr("of its own"));
 }
 
 TEST(Graph, KnowsMutationByNameAndKeyword) {

@@ -93,6 +93,14 @@ TEST_F(CaptureTest, ABadCaseIsRefusedWithTheCause) {
   EXPECT_THAT(LoadError(R"({"format": 1, "roads": [{}], "caveats": [], "torch": ""})"), HasSubstr("has no calls"));
 }
 
+TEST_F(CaptureTest, OptionsMustBeConstants) {
+  for (const char* value : {R"({"dict": ["a"]})", R"({"list": [{"subgraph": "g"}]})", R"({"node": "x"})"}) {
+    EXPECT_THAT(LoadError(absl::StrCat(R"({"format": 1, "caveats": [], "torch": "", "roads": [{"calls": [{}], )",
+                                       R"("options": [{"name": "mode", "value": )", value, "}]}]}")),
+                HasSubstr("the option mode is not a constant"));
+  }
+}
+
 TEST_F(CaptureTest, WhatIsPastTheLimitsIsRefused) {
   ASSERT_THAT(LoadError("{}"), HasSubstr("is damaged"));
   std::filesystem::resize_file(run.capture(), (1 << 30) + 1);
