@@ -1,7 +1,7 @@
 """Naming the stage, the pass and the commit at fault."""
 
+import contextlib
 import json
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -49,7 +49,12 @@ def files_in(folder):
 
 
 def processes_in(folder):
-    return [link for link in Path("/proc").glob("[0-9]*/cwd") if os.path.realpath(link).startswith(str(folder))]
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # It has ended, or is not ours to read.
+            if (process / "cwd").readlink().is_relative_to(folder):
+                found.append(process)
+    return found
 
 
 def test_a_pair_of_the_users_passes_and_a_kill_in_mid_run(user, monkeypatch):
