@@ -11,7 +11,7 @@ namespace matchstick::compiler {
 namespace {
 
 // An op's arguments, in the dtype that it computes in.
-struct Terms {
+struct FormulaTerms {
   // A number is rounded to the operands' dtype first, as in comparisons.
   Value operator[](const char* name) const {
     const Value value =
@@ -52,13 +52,13 @@ Value Larger(Value a, Value b) { return a.dtype() == DType::kBool ? a | b : Appl
 Value Smaller(Value a, Value b) { return a.dtype() == DType::kBool ? a & b : Apply("minimum", {a, b}); }
 Value Between(Value x, double low, double high) { return Smaller(Larger(x, x.Like(low)), x.Like(high)); }
 
-Value Scaled(const Terms& t, const char* name, const char* factor) {
+Value Scaled(const FormulaTerms& t, const char* name, const char* factor) {
   return t.call.Raw(factor) == Argument::Int(1) ? t.Precise(name) : t.Precise(name) * t.Precise(factor);
 }
 
-bool SignsDiffer(const Terms& t) { return t.dtype != DType::kUInt8; }
+bool SignsDiffer(const FormulaTerms& t) { return t.dtype != DType::kUInt8; }
 
-Value Leftover(const Terms& t, bool floored) {
+Value Leftover(const FormulaTerms& t, bool floored) {
   const Value divisor = t.other();
   const Value rest = Apply(t.floating() ? "fmod" : "remainder_checked", {t.self(), divisor});
   if (!floored || !SignsDiffer(t)) return rest;
@@ -66,7 +66,7 @@ Value Leftover(const Terms& t, bool floored) {
 }
 
 // Python's rule, as c10::div_floor_floating has it: floor(a / b) can be one too large.
-Value FlooredQuotient(const Terms& t) {
+Value FlooredQuotient(const FormulaTerms& t) {
   const Value a = t.self();
   const Value b = t.Factor();
   const Value rest = Apply(t.floating() ? "fmod" : "remainder_checked", {a, b});
@@ -79,14 +79,14 @@ Value FlooredQuotient(const Terms& t) {
                 Select(Equal(quotient, t.zero()), Apply("copysign", {t.zero(), a / b}), nearest));
 }
 
-Value Divide(const Terms& t) {
+Value Divide(const FormulaTerms& t) {
   if (t.call.Raw("rounding_mode").text == "floor") return FlooredQuotient(t);
   if (!t.floating()) return Apply("divide_checked", {t.self(), t.other()});
   const Value quotient = t.Precise("self") / t.Factor();
   return t.call.Has("rounding_mode") ? Apply("trunc", {quotient.To(t.dtype).To(quotient.dtype())}) : quotient;
 }
 
-Value Power(const Terms& t) {
+Value Power(const FormulaTerms& t) {
   const Value x = t.Precise("self");
   if (!t.call.IsTensor("exponent") && t.call.Raw("exponent").kind != Argument::Kind::kNode) {
     const double exponent = t.call.Real("exponent");
@@ -98,7 +98,7 @@ Value Power(const Terms& t) {
 }
 
 // As in eager, a shift by the width of the dtype or more, or by less than zero, shifts everything out.
-Value Shift(const Terms& t, bool left) {
+Value Shift(const FormulaTerms& t, bool left) {
   const double width = 8 * ItemSize(t.dtype);
   const Value fits = (t.other() >= 0) & (t.other() < width);
   if (left) return Select(fits, Apply("shift_left", {t.self(), Select(fits, t.other(), t.zero())}), t.zero());
@@ -110,13 +110,13 @@ constexpr double kGeluCubic = 0.044715;
 
 Value GeluInner(Value x) { return kGeluScale * (x + kGeluCubic * (x * x * x)); }
 
-Value Gelu(const Terms& t) {
+Value Gelu(const FormulaTerms& t) {
   const Value x = t.self();
   const bool approximate = t.call.Raw("approximate").text == "tanh";
   return x * 0.5 * (1 + (approximate ? Tanh(GeluInner(x)) : Apply("erf", {x * M_SQRT1_2})));
 }
 
-Value GeluGradient(const Terms& t) {
+Value GeluGradient(const FormulaTerms& t) {
   const Value x = t.self();
   if (t.call.Raw("approximate").text != "tanh") {
     return t.gradient() * (0.5 * (1 + Apply("erf", {x * M_SQRT1_2})) + x * (Exp(x * x * -0.5) * (kGeluScale / 2)));
@@ -126,12 +126,12 @@ Value GeluGradient(const Terms& t) {
          (0.5 * (1 + tanh) + 0.5 * x * (1 - tanh * tanh) * (kGeluScale * (1 + 3 * kGeluCubic * (x * x))));
 }
 
-Value Clamp(const Terms& t) {
+Value Clamp(const FormulaTerms& t) {
   const Value raised = t.call.Has("min") ? Larger(t.self(), t["min"]) : t.self();
   return t.call.Has("max") ? Smaller(raised, t["max"]) : raised;
 }
 
-Value NanToNum(const Terms& t) {
+Value NanToNum(const FormulaTerms& t) {
   const double largest =
       t.dtype == DType::kFloat16
           ? 65504
@@ -142,22 +142,22 @@ Value NanToNum(const Terms& t) {
                 Select(x > largest, given("posinf", largest), Select(x < -largest, given("neginf", -largest), x)));
 }
 
-Value Lerp(const Terms& t) {
+Value Lerp(const FormulaTerms& t) {
   const Value weight = t.Precise("weight");
   const Value span = t["end"] - t.self();
   return Select(Abs(weight) < 0.5, t.self() + weight * span, t["end"] - span * (1 - weight));
 }
 
-Value LogAddExp(const Terms& t) {
+Value LogAddExp(const FormulaTerms& t) {
   const Value a = t.self();
   const Value b = t.other();
   return Select(Equal(Abs(a), a.Like(HUGE_VAL)) & Equal(a, b), a, Larger(a, b) + Apply("log1p", {Exp(-Abs(a - b))}));
 }
 
-using Formula = Value (*)(const Terms&);
+using Formula = Value (*)(const FormulaTerms&);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define FORMULA(expression) [](const Terms& t) -> Value { return expression; }
+#define FORMULA(expression) [](const FormulaTerms& t) -> Value { return expression; }
 // NOLINTEND(bugprone-macro-parentheses)
 
 constexpr std::pair<const char*, Formula> kFormulas[] = {

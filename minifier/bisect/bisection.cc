@@ -20,7 +20,7 @@
 namespace matchstick {
 namespace {
 
-constexpr size_t kLineWidth = 200;
+constexpr size_t kFindingWidth = 200;
 constexpr int kMostChecksOfTheWholeCase = 4;
 constexpr int kHangProbeSeconds = 20;
 
@@ -234,7 +234,7 @@ void AddBlock(const std::string& title, const std::string& block, std::string& t
   absl::StrAppend(&text, title, "\n");
   for (const absl::string_view line : absl::StrSplit(block, '\n')) {
     const size_t indent = std::min(line.find_first_not_of(' '), line.size());
-    absl::StrAppend(&text, std::string(6 + indent, ' '), OneLine(std::string(line), kLineWidth), "\n");
+    absl::StrAppend(&text, std::string(6 + indent, ' '), OneLine(std::string(line), kFindingWidth), "\n");
   }
 }
 
@@ -243,8 +243,8 @@ void AddTable(const std::string& title, const std::vector<Rung>& rungs, std::str
   for (const Rung& rung : rungs) width = std::max(width, rung.name.size());
   if (!rungs.empty()) absl::StrAppend(&text, title, "\n");
   for (const Rung& rung : rungs) {
-    absl::StrAppendFormat(&text, "  %-*s  %s%s%s\n", static_cast<int>(width), OneLine(rung.name, kLineWidth),
-                          rung.verdict, rung.detail.empty() ? "" : ": ", OneLine(rung.detail, kLineWidth));
+    absl::StrAppendFormat(&text, "  %-*s  %s%s%s\n", static_cast<int>(width), OneLine(rung.name, kFindingWidth),
+                          rung.verdict, rung.detail.empty() ? "" : ": ", OneLine(rung.detail, kFindingWidth));
   }
 }
 
@@ -261,14 +261,15 @@ std::string FindingsText(const Findings& findings) {
   const bool several = !findings.culprits.empty() && findings.culprits.back().cause > 0;
   for (const Culprit& culprit : findings.culprits) {
     absl::StrAppend(&text, "culprit", several ? absl::StrCat(" of cause ", culprit.cause + 1) : "", ": ",
-                    OneLine(culprit.name, kLineWidth), culprit.confirmed ? ", confirmed both ways" : "", "\n");
-    if (!culprit.application.empty()) absl::StrAppend(&text, "  ", OneLine(culprit.application, kLineWidth), "\n");
+                    OneLine(culprit.name, kFindingWidth), culprit.confirmed ? ", confirmed both ways" : "", "\n");
+    if (!culprit.application.empty()) absl::StrAppend(&text, "  ", OneLine(culprit.application, kFindingWidth), "\n");
     AddBlock("  before:", culprit.before, text);
     AddBlock("  after:", culprit.after, text);
   }
   if (!findings.hiders.empty()) {
-    absl::StrAppend(
-        &text, "also needed, but ranked lower: ", OneLine(absl::StrJoin(findings.hiders, ", "), 3 * kLineWidth), "\n");
+    absl::StrAppend(&text,
+                    "also needed, but ranked lower: ", OneLine(absl::StrJoin(findings.hiders, ", "), 3 * kFindingWidth),
+                    "\n");
   }
   if (const std::optional<Workaround>& workaround = findings.workaround) {
     AddBlock(absl::StrCat("workaround, checked on ", workaround->checked, ": ", workaround->words), workaround->code,

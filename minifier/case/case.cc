@@ -10,9 +10,9 @@
 namespace matchstick {
 namespace {
 
-using Names = absl::flat_hash_set<std::string>;
+using NameSet = absl::flat_hash_set<std::string>;
 
-void CollectSubgraphs(const Graph& body, const Graph& outermost, Names& used) {
+void CollectSubgraphs(const Graph& body, const Graph& outermost, NameSet& used) {
   for (const Node& node : body.nodes) {
     VisitArguments(node, [&](const Argument& argument) {
       if (argument.kind == Argument::Kind::kSubgraph && used.insert(argument.text).second) {
@@ -22,8 +22,8 @@ void CollectSubgraphs(const Graph& body, const Graph& outermost, Names& used) {
   }
 }
 
-void KeepValuesOf(Case& subject, const Names& nodes) {
-  Names storages;
+void KeepValuesOf(Case& subject, const NameSet& nodes) {
+  NameSet storages;
   for (Call& call : subject.calls) {
     std::erase_if(call.values, [&](const auto& entry) { return !nodes.contains(entry.first); });
     for (const auto& [name, value] : call.values) storages.insert(value.tensor.storage);
@@ -103,7 +103,7 @@ std::map<std::string, std::vector<Tensor>> InputViews(const Case& subject) {
 
 void Tidy(Case& subject) {
   Graph& graph = subject.graph;
-  Names used;
+  NameSet used;
   std::erase_if(graph.result.items, [&](const Argument& output) {
     return output.kind != Argument::Kind::kNode || !used.insert(output.text).second;
   });
@@ -116,11 +116,11 @@ void Tidy(Case& subject) {
   std::stable_partition(graph.nodes.begin(), graph.nodes.end(),
                         [](const Node& node) { return node.kind == Node::Kind::kInput; });
 
-  Names subgraphs;
+  NameSet subgraphs;
   CollectSubgraphs(graph, graph, subgraphs);
   std::erase_if(graph.subgraphs, [&](const Graph& subgraph) { return !subgraphs.contains(subgraph.name); });
 
-  Names present;
+  NameSet present;
   for (const Node& node : graph.nodes) present.insert(node.name);
   KeepValuesOf(subject, present);
   if (subject.differentiated.empty()) {
@@ -129,7 +129,7 @@ void Tidy(Case& subject) {
 }
 
 void ForgetObservations(Case& subject) {
-  Names inputs;
+  NameSet inputs;
   for (const Node* input : Inputs(subject.graph)) inputs.insert(input->name);
   KeepValuesOf(subject, inputs);
   for (Definition& definition : subject.definitions) definition.syntax.clear();

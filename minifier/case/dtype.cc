@@ -14,28 +14,28 @@
 namespace matchstick {
 namespace {
 
-using Kind = Dtype::Kind;
+using DtypeKind = Dtype::Kind;
 
 constexpr std::array<Dtype, 19> kDtypes = {{
-    {"bool", Kind::kBool, 1},
-    {"int8", Kind::kSigned, 1},
-    {"int16", Kind::kSigned, 2},
-    {"int32", Kind::kSigned, 4},
-    {"int64", Kind::kSigned, 8},
-    {"uint8", Kind::kUnsigned, 1},
-    {"uint16", Kind::kUnsigned, 2},
-    {"uint32", Kind::kUnsigned, 4},
-    {"uint64", Kind::kUnsigned, 8},
-    {"float8_e4m3fn", Kind::kFloat, 1, 3, 7},
-    {"float8_e4m3fnuz", Kind::kFloat, 1, 3, 8},
-    {"float8_e5m2", Kind::kFloat, 1, 2, 15},
-    {"float8_e5m2fnuz", Kind::kFloat, 1, 2, 16},
-    {"float16", Kind::kFloat, 2, 10, 15},
-    {"bfloat16", Kind::kFloat, 2, 7, 127},
-    {"float32", Kind::kFloat, 4, 23, 127},
-    {"float64", Kind::kFloat, 8, 52, 1023},
-    {"complex64", Kind::kComplex, 8, 23, 127},
-    {"complex128", Kind::kComplex, 16, 52, 1023},
+    {"bool", DtypeKind::kBool, 1},
+    {"int8", DtypeKind::kSigned, 1},
+    {"int16", DtypeKind::kSigned, 2},
+    {"int32", DtypeKind::kSigned, 4},
+    {"int64", DtypeKind::kSigned, 8},
+    {"uint8", DtypeKind::kUnsigned, 1},
+    {"uint16", DtypeKind::kUnsigned, 2},
+    {"uint32", DtypeKind::kUnsigned, 4},
+    {"uint64", DtypeKind::kUnsigned, 8},
+    {"float8_e4m3fn", DtypeKind::kFloat, 1, 3, 7},
+    {"float8_e4m3fnuz", DtypeKind::kFloat, 1, 3, 8},
+    {"float8_e5m2", DtypeKind::kFloat, 1, 2, 15},
+    {"float8_e5m2fnuz", DtypeKind::kFloat, 1, 2, 16},
+    {"float16", DtypeKind::kFloat, 2, 10, 15},
+    {"bfloat16", DtypeKind::kFloat, 2, 7, 127},
+    {"float32", DtypeKind::kFloat, 4, 23, 127},
+    {"float64", DtypeKind::kFloat, 8, 52, 1023},
+    {"complex64", DtypeKind::kComplex, 8, 23, 127},
+    {"complex128", DtypeKind::kComplex, 16, 52, 1023},
 }};
 
 template <typename Number>
@@ -76,7 +76,7 @@ float DecodeNarrowFloat(const Dtype& dtype, uint32_t bits) {
 }  // namespace
 
 const Dtype& FindDtype(std::string_view name) {
-  static constexpr Dtype kOpaque = {"", Kind::kOpaque, 1};
+  static constexpr Dtype kOpaque = {"", DtypeKind::kOpaque, 1};
   for (const Dtype& dtype : kDtypes) {
     if (dtype.name == name) return dtype;
   }
@@ -84,16 +84,16 @@ const Dtype& FindDtype(std::string_view name) {
 }
 
 std::string DecodeElement(const Dtype& dtype, const char* bytes) {
-  if (dtype.kind == Kind::kComplex) {
+  if (dtype.kind == DtypeKind::kComplex) {
     const Dtype& part = FindDtype(dtype.bytes == 8 ? "float32" : "float64");
     const std::string imaginary = DecodeElement(part, bytes + part.bytes);
     return absl::StrCat(DecodeElement(part, bytes), imaginary[0] == '-' ? "" : "+", imaginary, "j");
   }
   const auto bits = Load<uint64_t>(bytes, dtype.bytes);
   const int unused = 64 - 8 * dtype.bytes;
-  if (dtype.kind == Kind::kBool) return bits != 0 ? "True" : "False";
-  if (dtype.kind == Kind::kSigned) return absl::StrCat(static_cast<int64_t>(bits << unused) >> unused);
-  if (dtype.kind != Kind::kFloat) return absl::StrCat(bits);
+  if (dtype.kind == DtypeKind::kBool) return bits != 0 ? "True" : "False";
+  if (dtype.kind == DtypeKind::kSigned) return absl::StrCat(static_cast<int64_t>(bits << unused) >> unused);
+  if (dtype.kind != DtypeKind::kFloat) return absl::StrCat(bits);
   if (dtype.bytes == 8) return ShortestText(Load<double>(bytes));
   return ShortestText(dtype.bytes == 4 ? Load<float>(bytes) : DecodeNarrowFloat(dtype, bits));
 }

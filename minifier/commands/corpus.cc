@@ -22,10 +22,10 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
-constexpr size_t kLineWidth = 600;
-constexpr size_t kCauseWidth = 90;
+constexpr size_t kShownWidth = 600;
+constexpr size_t kListedCauseWidth = 90;
 
-void Print(const std::string& line) { std::cout << PrintableLine(line, kLineWidth) << std::endl; }
+void Print(const std::string& line) { std::cout << PrintableLine(line, kShownWidth) << std::endl; }
 
 absl::StatusOr<int> Add(const Options& options, const Arguments& inputs) {
   if (inputs.empty())
@@ -35,7 +35,7 @@ absl::StatusOr<int> Add(const Options& options, const Arguments& inputs) {
   for (const std::string& input : inputs) {
     const absl::StatusOr<std::vector<Addition>> additions = AddToCorpus(folder, input, options.name);
     if (!additions.ok()) {
-      Console().Say(PrintableLine(std::string(additions.status().message()), kLineWidth));
+      Console().Say(PrintableLine(std::string(additions.status().message()), kShownWidth));
       status = kBadInput;
       continue;
     }
@@ -57,7 +57,7 @@ absl::StatusOr<Corpus> Choose(const Options& options, const Arguments& names) {
   Corpus corpus;
   LoadEntries(team, corpus);
   if (!names.empty() || !Exists(team)) LoadEntries(ShippedCorpus(), corpus);
-  for (const std::string& problem : corpus.problems) Console().Say(PrintableLine(problem, kLineWidth));
+  for (const std::string& problem : corpus.problems) Console().Say(PrintableLine(problem, kShownWidth));
   if (names.empty()) return corpus;
   Corpus named;
   for (const std::string& name : names) {
@@ -88,7 +88,7 @@ void Show(const Entry& entry) {
     std::cout << "\n" << Printable(entry.workaround->code) << "\n";
 }
 
-absl::StatusOr<int> List(const Options& options, const Arguments& names) {
+absl::StatusOr<int> ListEntries(const Options& options, const Arguments& names) {
   ASSIGN_OR_RETURN(const Corpus corpus, Choose(options, names));
   size_t width = 0;
   for (const Entry& entry : corpus.entries) width = std::max(width, entry.name().size());
@@ -98,7 +98,7 @@ absl::StatusOr<int> List(const Options& options, const Arguments& names) {
       continue;
     }
     Print(absl::StrFormat("%-*s  %-17s  %s", static_cast<int>(width), entry.name(), KeyOf(entry.identity),
-                          PrintableLine(Describe(entry.identity.failure), kCauseWidth)));
+                          PrintableLine(Describe(entry.identity.failure), kListedCauseWidth)));
   }
   if (corpus.entries.empty()) Console().Say("the corpus is empty. Add to it with `matchstick corpus add`.");
   return corpus.problems.empty() ? 0 : kBadInput;
@@ -141,7 +141,7 @@ absl::StatusOr<int> CorpusCommand(const Options& options) {
   const std::string& verb = options.inputs[0];
   const Arguments rest(options.inputs.begin() + 1, options.inputs.end());
   if (verb == "add") return Add(options, rest);
-  if (verb == "list") return List(options, rest);
+  if (verb == "list") return ListEntries(options, rest);
   if (verb == "check") return CheckAll(options, rest);
   return absl::InvalidArgumentError(
       absl::StrCat("corpus takes add, list or check, not '", verb, "'. See `matchstick --help`."));
@@ -151,7 +151,7 @@ void SayIfKnown(const Failure& failure, const std::string& repro, const Options&
   if (IsVague(failure) == repro.empty()) return;
   const Corpus corpus = LoadKnown(options.corpus);
   for (const Match& match : Lookup(corpus, IdentityOf(failure, repro))) {
-    Console().Say(PrintableLine("this failure is " + MatchText(match), kLineWidth));
+    Console().Say(PrintableLine("this failure is " + MatchText(match), kShownWidth));
   }
 }
 

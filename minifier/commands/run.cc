@@ -22,9 +22,9 @@ namespace matchstick {
 namespace {
 
 // Time for a stuck process to write down where it is.
-constexpr double kReportSeconds = 3;
+constexpr double kReportGraceSeconds = 3;
 
-struct Ending {
+struct ProgramEnding {
   int status = 0;  // The native wait status.
   Path stuck;      // The folder of the process that was stopped for its time limit.
 };
@@ -57,20 +57,20 @@ Command ProgramCommand(const Options& options, const RunFolder& out) {
   return command;
 }
 
-absl::StatusOr<Ending> RunProgram(const Options& options, const RunFolder& out) {
+absl::StatusOr<ProgramEnding> RunProgram(const Options& options, const RunFolder& out) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Process> program, Process::Start(ProgramCommand(options, out)));
   const Stop stop;
   // Ctrl-C reaches the program too, which gets a while to end by itself.
   for (absl::Time patience = absl::InfiniteFuture(); absl::Now() < patience;) {
-    if (const std::optional<int> status = program->Wait(absl::Milliseconds(200))) return Ending{*status};
+    if (const std::optional<int> status = program->Wait(absl::Milliseconds(200))) return ProgramEnding{*status};
     if (stop.interrupted()) patience = std::min(patience, absl::Now() + absl::Seconds(10));
     for (const Path& folder : ListFolder(out.processes())) {
       const ProcessState state = ReadState({folder});
       if (state.phase != ProcessState::Phase::kIdle && state.ending == ProcessState::Ending::kNone &&
-          MonotonicSeconds() - state.since > Timeout(options) + kReportSeconds) {
+          MonotonicSeconds() - state.since > Timeout(options) + kReportGraceSeconds) {
         Console().Say(
             absl::StrCat("stopping the program: one compile or compiled call has taken over ", Timeout(options), " s"));
-        return Ending{SIGKILL, folder};
+        return ProgramEnding{SIGKILL, folder};
       }
     }
   }
@@ -127,7 +127,7 @@ absl::Status MoveContents(const Path& from, const Path& to) {
 }
 
 // Concludes every process, and moves the run of the one that failed first up into `out`.
-absl::StatusOr<Conclusion> Gather(const Options& options, const RunFolder& out, const Ending& ending) {
+absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& out, const ProgramEnding& ending) {
   Conclusion all;
   std::vector<std::pair<double, Path>> failed;
   if (const absl::StatusOr<std::string> why = ReadFile(out.processes() / "unwatchable"); why.ok()) {
@@ -170,10 +170,10 @@ absl::StatusOr<Conclusion> Gather(const Options& options, const RunFolder& out, 
 }
 
 absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out, bool existed,
-                                    const absl::StatusOr<Ending>& ending, const Stop& stop) {
+                                    const absl::StatusOr<ProgramEnding>& ending, const Stop& stop) {
   if (!ending.ok()) RemoveTree(out.processes());
   const bool watched = !ListFolder(out.processes()).empty();
-  const absl::StatusOr<Conclusion> all = ending.ok() ? Gather(options, out, *ending) : ending.status();
+  const absl::StatusOr<Conclusion> all = ending.ok() ? GatherCases(options, out, *ending) : ending.status();
   if (all.ok() && all->kept && !stop.interrupted()) {
     if (options.command != "analyze") {
       return Minify(out, options, {.reduce = all->level != 1, .just_failed = all->failure.has_value()});
@@ -212,12 +212,12 @@ absl::StatusOr<int> RunCommand(const Options& options) {
   RETURN_IF_ERROR(MakeFolder(out.processes()));
 
   const Stop stop;
-  const absl::StatusOr<Ending> ending = RunProgram(options, out);
+  const absl::StatusOr<ProgramEnding> ending = RunProgram(options, out);
   return MinifyOrExplain(options, out, existed, ending, stop);
 }
 
 absl::StatusOr<int> GatherCommand(const Options& options) {
-  Ending ending;
+  ProgramEnding ending;
   if (!absl::SimpleAtoi(options.inputs.back(), &ending.status)) return absl::InvalidArgumentError("no wait status");
   return MinifyOrExplain(options, {options.inputs[0]}, /*existed=*/false, ending, Stop());
 }

@@ -23,7 +23,7 @@
 namespace matchstick {
 namespace {
 
-constexpr size_t kExcerptBytes = 3000;
+constexpr size_t kShownExcerptBytes = 3000;
 constexpr size_t kMessageWidth = 600;
 constexpr int kScriptTimeout = 600;
 // The script may start in this many times its limit for one compile, and may wait for ever where nothing is compiled.
@@ -122,7 +122,8 @@ absl::StatusOr<int> RunScripts(std::vector<Report>& reports, const Options& opti
     const Path folder = out / absl::StrCat("script_", ++scripts);
     ASSIGN_OR_RETURN(const int ending, RunScript(reports[i], options, folder));
     status = std::min(status, ending);
-    if (Exists(RunFolder{folder / "run"}.capture())) reports.push_back(ReadReports(folder / "run", kExcerptBytes)[0]);
+    if (Exists(RunFolder{folder / "run"}.capture()))
+      reports.push_back(ReadReports(folder / "run", kShownExcerptBytes)[0]);
   }
   return status;
 }
@@ -149,7 +150,7 @@ absl::StatusOr<int> TriageCommand(const Options& options) {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
   std::vector<Report> reports;
   for (const std::string& path : options.inputs) {
-    for (Report& report : ReadReports(path, options.html.empty() ? 0 : kExcerptBytes))
+    for (Report& report : ReadReports(path, options.html.empty() ? 0 : kShownExcerptBytes))
       reports.push_back(std::move(report));
   }
   if (reports.empty())

@@ -11,7 +11,7 @@
 namespace matchstick {
 namespace {
 
-using Kind = Argument::Kind;
+using ArgumentKind = Argument::Kind;
 using Variables = std::map<std::string, std::string>;
 
 constexpr size_t kCommentWidth = 100;
@@ -67,23 +67,23 @@ class FunctionWriter {
 
   std::string Expression(const Argument& argument) const {
     switch (argument.kind) {
-      case Kind::kNode:
+      case ArgumentKind::kNode:
         return variables_.contains(argument.text) ? variables_.at(argument.text) : "None";
-      case Kind::kSubgraph:
+      case ArgumentKind::kSubgraph:
         return subgraphs_.at(argument.text);
-      case Kind::kInt:
+      case ArgumentKind::kInt:
         return absl::StrCat(argument.number);
-      case Kind::kString:
+      case ArgumentKind::kString:
         return Quote(argument.text);
-      case Kind::kCode:
+      case ArgumentKind::kCode:
         return argument.text;
-      case Kind::kTuple:
+      case ArgumentKind::kTuple:
         return absl::StrCat("(", List(argument.items), argument.items.size() == 1 ? ",)" : ")");
-      case Kind::kList:
+      case ArgumentKind::kList:
         return absl::StrCat("[", List(argument.items), "]");
-      case Kind::kSlice:
+      case ArgumentKind::kSlice:
         return absl::StrCat("slice(", List(argument.items), ")");
-      case Kind::kDict:
+      case ArgumentKind::kDict:
         break;
     }
     std::vector<std::string> entries;
@@ -136,7 +136,7 @@ class FunctionWriter {
     const auto symbol = BinaryOperators().find(OpName(node).substr(1));
     if (symbol == BinaryOperators().end()) return false;
     std::string variable = Expression(node.args[0]);
-    if (node.args[0].kind != Kind::kNode || !Mutates(node)) {
+    if (node.args[0].kind != ArgumentKind::kNode || !Mutates(node)) {
       Add(absl::StrCat(Bind(node), " = ", variable));
       variable = variables_[node.name];
     }
@@ -153,8 +153,8 @@ class FunctionWriter {
     }
     if (node.target == kAutogradFunction)
       return absl::StrCat(Expression(args[0]), ".apply(", CallArguments(node, 2), ")");
-    if (node.target == "getattr" && args.size() == 2 && args[1].kind == Kind::kString && IsIdentifier(args[1].text) &&
-        !IsKeyword(args[1].text)) {
+    if (node.target == "getattr" && args.size() == 2 && args[1].kind == ArgumentKind::kString &&
+        IsIdentifier(args[1].text) && !IsKeyword(args[1].text)) {
       return absl::StrCat(Receiver(args[0]), ".", args[1].text);
     }
     if (absl::StartsWith(node.target, "operator.") && node.kwargs.empty()) {
@@ -186,14 +186,14 @@ class FunctionWriter {
   }
 
   std::string Subscript(const Argument& index) const {
-    if (index.kind != Kind::kTuple || index.items.empty()) return Index(index);
+    if (index.kind != ArgumentKind::kTuple || index.items.empty()) return Index(index);
     std::vector<std::string> parts;
     for (const Argument& item : index.items) parts.push_back(Index(item));
     return absl::StrCat(absl::StrJoin(parts, ", "), parts.size() == 1 ? "," : "");
   }
 
   std::string Index(const Argument& index) const {
-    if (index.kind != Kind::kSlice) return Expression(index);
+    if (index.kind != ArgumentKind::kSlice) return Expression(index);
     const auto bound = [&](int i) {
       return index.items[i] == Argument::Code("None") ? "" : Expression(index.items[i]);
     };

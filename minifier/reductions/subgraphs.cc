@@ -10,17 +10,17 @@
 namespace matchstick {
 namespace {
 
-using Kind = Argument::Kind;
+using ArgumentKind = Argument::Kind;
 
 // What the op passes to its subgraph: the tuple after the subgraphs, as for cond, or else all that follows them.
 std::vector<Argument> Passed(const Node& call) {
   const auto last = std::find_if(call.args.rbegin(), call.args.rend(),
-                                 [](const Argument& argument) { return argument.kind == Kind::kSubgraph; });
+                                 [](const Argument& argument) { return argument.kind == ArgumentKind::kSubgraph; });
   std::vector<Argument> passed;
   for (auto argument = last.base(); argument != call.args.end(); ++argument) {
-    if (argument->kind == Kind::kTuple || argument->kind == Kind::kList) {
+    if (argument->kind == ArgumentKind::kTuple || argument->kind == ArgumentKind::kList) {
       passed.insert(passed.end(), argument->items.begin(), argument->items.end());
-    } else if (argument->kind != Kind::kString) {
+    } else if (argument->kind != ArgumentKind::kString) {
       passed.push_back(*argument);
     }
   }
@@ -39,7 +39,7 @@ bool Inline(Case& subject, const std::string& name, const std::string& subgraph)
   std::map<std::string, Argument> renamed;
   for (size_t i = 0; i < passed.size(); ++i) renamed[parameters[i]->name] = passed[i];
   const auto rename = [&](Argument& argument) {
-    if (argument.kind == Kind::kNode) argument = renamed.at(argument.text);
+    if (argument.kind == ArgumentKind::kNode) argument = renamed.at(argument.text);
   };
   std::vector<Node> inlined;
   for (Node node : body->nodes) {
@@ -55,7 +55,8 @@ bool Inline(Case& subject, const std::string& name, const std::string& subgraph)
   std::map<std::string, Argument> replaced = {{name, result}};
   for (const Node& node : graph.nodes) {
     if (node.target == "operator.getitem" && node.args.size() == 2 && node.args[0] == Argument::Reference(name) &&
-        node.args[1].kind == Kind::kInt && node.args[1].number >= 0 && node.args[1].number < std::ssize(result.items)) {
+        node.args[1].kind == ArgumentKind::kInt && node.args[1].number >= 0 &&
+        node.args[1].number < std::ssize(result.items)) {
       replaced[node.name] = result.items[node.args[1].number];
     }
   }
@@ -89,7 +90,7 @@ Edits OpenSubgraphs(const Problem& problem) {
   Edits edits;
   for (const Node& node : problem.best.graph.nodes) {
     for (const Argument& argument : node.args) {
-      if (argument.kind != Kind::kSubgraph) continue;
+      if (argument.kind != ArgumentKind::kSubgraph) continue;
       edits.push_back(
           Change([name = node.name, body = argument.text](Case& subject) { return Inline(subject, name, body); }));
     }

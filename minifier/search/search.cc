@@ -25,7 +25,7 @@ constexpr int kMostVainWaits = 6;
 // proposing them all after each win would cost more than it saves.
 constexpr int kMostOpsToSpeculate = 16;
 
-std::string Identity(const Case& subject) { return Digest(EmitScript(subject).text); }
+std::string ScriptDigest(const Case& subject) { return Digest(EmitScript(subject).text); }
 
 }  // namespace
 
@@ -58,7 +58,7 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& ba
   const absl::Status status = RunInOrder(edits.size(), jobs, [&](size_t index) -> absl::StatusOr<bool> {
     std::optional<Case> candidate = edits[index](base);
     if (!candidate) return false;
-    const std::string identity = Identity(*candidate);
+    const std::string identity = ScriptDigest(*candidate);
     // A later edit that got here first does not stand for this one, or the winner would depend on the timing.
     if (const std::lock_guard lock(mutex); proposed.try_emplace(identity, index).first->second < index) return false;
     absl::StatusOr<Trial> tried = oracle.Speculate(*candidate, [&] {
@@ -80,11 +80,11 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& ba
 }
 
 Search::Search(Oracle& oracle, Step start, Options options)
-    : oracle_(oracle), options_(std::move(options)), steps_{std::move(start)}, visited_{Identity(best().subject)} {}
+    : oracle_(oracle), options_(std::move(options)), steps_{std::move(start)}, visited_{ScriptDigest(best().subject)} {}
 
 void Search::Amend(const Case& subject) {
   steps_.back().subject = subject;
-  visited_ = {Identity(subject)};
+  visited_ = {ScriptDigest(subject)};
 }
 
 void Search::Rewind(size_t count) {
@@ -103,7 +103,7 @@ absl::StatusOr<std::optional<size_t>> Search::Advance(absl::Span<const Edit> edi
     unvisited.emplace_back([&](const Case& base) {
       std::optional<Case> candidate = edit(base);
       if (candidate && vain_waits_ >= kMostVainWaits && SizeOf(*candidate) < SizeOf(base)) candidate.reset();
-      return candidate && !visited_.contains(Identity(*candidate)) ? candidate : std::nullopt;
+      return candidate && !visited_.contains(ScriptDigest(*candidate)) ? candidate : std::nullopt;
     });
   }
   const auto count_wait = [&](const Trial& trial) {
@@ -115,7 +115,7 @@ absl::StatusOr<std::optional<size_t>> Search::Advance(absl::Span<const Edit> edi
   if (!winner) return std::nullopt;
   ForgetObservations(steps_.back().subject);
   steps_.push_back(std::move(winner->step));
-  visited_.insert(Identity(best().subject));
+  visited_.insert(ScriptDigest(best().subject));
   if (options_.on_step) RETURN_IF_ERROR(options_.on_step(best()));
   return winner->index;
 }

@@ -29,7 +29,7 @@ size_t EscapeLength(absl::string_view before) {
 }
 
 // What to do at a byte: drop `behind` bytes before it, and put `with` in the place of `length` from it on.
-struct Splice {
+struct TextSplice {
   size_t behind = 0;
   size_t length = 0;
   absl::string_view with;
@@ -46,7 +46,7 @@ void SpliceEach(std::string& text, char mark, SpliceAt splice_at) {
   };
   for (size_t at = rest.find(mark); at != absl::string_view::npos; at = rest.find(mark)) {
     keep(at);
-    const Splice splice = splice_at(absl::string_view(text.data(), out - text.data()), rest);
+    const TextSplice splice = splice_at(absl::string_view(text.data(), out - text.data()), rest);
     if (splice.length == 0) keep(1);
     rest.remove_prefix(splice.length);
     out = std::copy(splice.with.begin(), splice.with.end(), out - splice.behind);
@@ -57,16 +57,16 @@ void SpliceEach(std::string& text, char mark, SpliceAt splice_at) {
 
 void Shorten(std::string& text, absl::string_view words, absl::string_view with) {
   SpliceEach(text, words[0], [&](absl::string_view /*before*/, absl::string_view rest) {
-    return absl::StartsWith(rest, words) ? Splice{0, words.size(), with} : Splice();
+    return absl::StartsWith(rest, words) ? TextSplice{0, words.size(), with} : TextSplice();
   });
 }
 
-Splice Unescaped(absl::string_view /*before*/, absl::string_view rest) {
+TextSplice Unescaped(absl::string_view /*before*/, absl::string_view rest) {
   constexpr absl::string_view kEscaped = "nrt\"'\\";
   constexpr absl::string_view kMeant = "\r\r\t\"'\\";
   if (absl::StartsWith(rest, "\\u001b")) return {0, 6, "\x1B"};
   const size_t which = rest.size() < 2 ? absl::string_view::npos : kEscaped.find(rest[1]);
-  return which == absl::string_view::npos ? Splice() : Splice{0, 2, kMeant.substr(which, 1)};
+  return which == absl::string_view::npos ? TextSplice() : TextSplice{0, 2, kMeant.substr(which, 1)};
 }
 
 // JSON logs, torchrun's error files and `repr` put a whole traceback on one line.
@@ -93,14 +93,14 @@ bool IsBinary(absl::string_view bytes) {
 void Normalize(std::string& text) {
   const bool only_returns = !absl::StrContains(text, '\n');
   SpliceEach(text, '\r', [&](absl::string_view /*before*/, absl::string_view rest) {
-    if (only_returns) return Splice{0, 1, "\n"};
-    return rest.size() == 1 || rest[1] == '\n' || rest[1] == '\r' ? Splice{0, 1} : Splice();
+    if (only_returns) return TextSplice{0, 1, "\n"};
+    return rest.size() == 1 || rest[1] == '\n' || rest[1] == '\r' ? TextSplice{0, 1} : TextSplice();
   });
   Unfold(text);
   SpliceEach(text, '[', [](absl::string_view before, absl::string_view rest) {
     const size_t escape = EscapeLength(before);
     const size_t code = ColourCodeLength(rest, escape > 0);
-    return code > 0 ? Splice{escape, code} : Splice();
+    return code > 0 ? TextSplice{escape, code} : TextSplice();
   });
   Shorten(text, "\x1B(B", "");
   Shorten(text, kByteOrderMark, "");  // Joined files have one each.

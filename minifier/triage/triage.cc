@@ -52,7 +52,7 @@ class Grouper {
   std::map<std::string, size_t> stuck_in_;  // Hangs are the same if they share a frame.
 };
 
-void Rank(Triage& triage) {
+void RankGroups(Triage& triage) {
   for (Group& group : triage.groups) {
     const auto worth = [&](const Member& member) {
       const Sighting& sighting = triage.sighting(member);
@@ -136,7 +136,7 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
       if (!sightings[index].symptom_of) grouper.Add({report, index});
     }
   }
-  Rank(triage);
+  RankGroups(triage);
   LinkNearGroups(triage);
   for (size_t index = 0; index < triage.groups.size(); ++index) {
     Group& group = triage.groups[index];

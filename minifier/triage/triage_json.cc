@@ -13,7 +13,7 @@ using Json = nlohmann::json;
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json FailureJson(const Failure& failure) {
+Json SightedJson(const Failure& failure) {
   return {{"kind", KindName(failure.kind)},     {"stage", failure.stage},   {"type", failure.type},
           {"message", failure.message},         {"op", OrNull(failure.op)}, {"label", OrNull(Label(failure))},
           {"fingerprint", Fingerprint(failure)}};
@@ -27,7 +27,7 @@ Json KnownName(const Group& group) {
 Json SightingJson(const Triage& triage, const Member& member) {
   const Sighting& sighting = triage.sighting(member);
   const Group& group = triage.groups[triage.group_of[member.report][member.sighting]];
-  Json json = FailureJson(sighting.failure());
+  Json json = SightedJson(sighting.failure());
   json["user_frame"] = OrNull(UserFrame(sighting.failure()));
   json["own_frame"] = OrNull(UserFrame(sighting.failure(), /*own=*/true));
   json["frames"] = sighting.failure().frames;
@@ -64,7 +64,7 @@ Json ReportJson(const Triage& triage, size_t index) {
 
 Json GroupJson(const Triage& triage, const Group& group) {
   const Identity& identity = triage.sighting(group.members[0]).identity;
-  Json json = FailureJson(identity.failure);
+  Json json = SightedJson(identity.failure);
   json["key"] = group.key;
   json["count"] = group.reports;
   json["marks"] = identity.marks;
