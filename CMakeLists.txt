@@ -25,8 +25,7 @@ find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS program_options)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
-# Each folder is compiled, and linted, as one unit: most of a file's cost is the headers that it shares with its
-# neighbours. So names in unnamed namespaces must differ within a folder.
+# Each folder is compiled as one unit: most of a file's cost is the headers that it shares with its neighbours.
 function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)

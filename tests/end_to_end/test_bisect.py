@@ -57,6 +57,7 @@ def processes_in(folder):
     return found
 
 
+@pytest.mark.slow
 def test_a_pair_of_the_users_passes_and_a_kill_in_mid_run(user, monkeypatch):
     script = user.write("import torch._inductor.config\n" + PAIR)
     cache = user.folder / "cache"
@@ -118,6 +119,7 @@ def test_a_decision_of_inductors(user, setting, body, culprit):
     assert culprit in [found["name"] for found in result["culprits"] if found["confirmed"]]
 
 
+@pytest.mark.slow
 def test_a_backends_own_gate_and_a_workaround_for_the_whole_program(user):
     result = user.minify(user.write(GATED), options=["--accuracy", "--bisect"])
     assert result["bisection"]["stage"] == "its own backend"

@@ -14,7 +14,7 @@ print(x.grad)
 """
 
 
-@pytest.mark.parametrize("stage", ["dynamo", "aot"])
+@pytest.mark.parametrize("stage", [pytest.param("dynamo", marks=pytest.mark.slow), "aot"])
 def test_two_steps_on_a_real_bug(user, corpus, stage):
     failed = user.python(corpus / "convolution_of_measured_length/program.py", REPRO_AFTER=stage)
     assert failed.returncode == 1
@@ -51,6 +51,7 @@ def test_level_three_leaves_a_launcher_for_every_graph(user):
     assert "does not fail" in minified.stderr
 
 
+@pytest.mark.slow
 def test_the_traceback_is_the_programs_own_and_level_one_is_unreduced(user, picky):
     script = user.write(picky + "torch.compile(lambda x: x.cos().sinh().exp(), backend=picky)(torch.ones(2))")
     plain = user.python(script)
@@ -89,6 +90,7 @@ def test_an_unwritable_folder_does_not_stop_the_program(user):
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there may be a GPU")
+@pytest.mark.slow
 def test_a_case_from_a_gpu_says_so_and_can_be_tried_on_the_cpu(user, picky):
     user.write(picky + "torch.compile(lambda x: x.relu().sinh(), backend=picky)(torch.ones(3))")
     user.python("train.py", REPRO_AFTER="auto")

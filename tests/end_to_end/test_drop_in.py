@@ -122,7 +122,8 @@ torch._inductor.config.post_grad_custom_post_pass = no_cosine
     assert "aoti_compile_and_package" in result["code"]
 
 
-@pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.slow
 def test_a_failure_of_export(user, strict):
     script = user.write(f"""
         from torch.export import export

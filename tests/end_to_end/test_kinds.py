@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 
 def test_a_wrong_result_behind_dropout_and_its_analysis(user):
     script = user.write("""
@@ -26,6 +28,7 @@ def test_a_wrong_result_behind_dropout_and_its_analysis(user):
     assert "wrong = x.sinh()" in analysis
 
 
+@pytest.mark.slow
 def test_rounding_and_uninitialised_memory_are_no_failure(user):
     script = user.write("""
         def model(x):
@@ -38,6 +41,7 @@ def test_rounding_and_uninitialised_memory_are_no_failure(user):
     assert "only by rounding" in user.run(script, options=["--accuracy"], status=3).stderr
 
 
+@pytest.mark.slow
 def test_a_wrong_decision_beside_a_near_tie(user):
     script = user.write("""
         def sloppy(graph, inputs):
@@ -85,6 +89,7 @@ def test_an_oom(user):
     assert "Eager peaks at" in result["repro"]
 
 
+@pytest.mark.slow
 def test_a_flaky_failure(user):
     script = user.write(f"""
         def moody(graph, inputs):
@@ -103,6 +108,7 @@ def test_a_flaky_failure(user):
     assert "for _ in range(" in result["code"]
 
 
+@pytest.mark.slow
 def test_a_failure_that_skips_one_interpreter(user):
     script = user.write(f"""
         def fickle(graph, inputs):
@@ -123,6 +129,7 @@ def test_a_failure_that_skips_one_interpreter(user):
     assert "PYTHONHASHSEED" in result["repro"]
 
 
+@pytest.mark.slow
 def test_two_bugs_are_two_cases(user):
     script = user.write("""
         def incomplete(graph, inputs):
@@ -142,6 +149,7 @@ def test_two_bugs_are_two_cases(user):
     assert user.result((user.folder / launcher).parent)["failure"]["type"] == "KeyError"
 
 
+@pytest.mark.slow
 def test_a_gradient_that_the_tracer_gets_wrong(user):
     script = user.write("""
         class Both(torch.autograd.Function):
@@ -163,6 +171,7 @@ def test_a_gradient_that_the_tracer_gets_wrong(user):
     assert (result["failure"]["stage"], result["road"]) == ("dynamo", "the source of head")
 
 
+@pytest.mark.slow
 def test_a_kernel_that_does_not_build_is_guessed_and_verified_with_two_jobs(user):
     script = user.write("""
         import torch._inductor.config

@@ -2,6 +2,8 @@
 
 import pytest
 
+SLOW = pytest.mark.slow
+
 BRANCHES = """
 def clip(x, limit):
     y = x.exp()
@@ -15,9 +17,15 @@ def clip(x, limit):
     ("program", "options", "kind", "message", "remark"),
     [
         ("gather_into_symbolic_out", [], "error", "symbolic sizes", "needs: dynamic=True"),
-        ("static_method_crash_is_swallowed", ["--suppressed"], "error", "KeyError", "a bug in the tracer"),
-        ("mask_membership_breaks_graph", [], "error", "Could not guard", "a limit of the tracer"),
-        ("tracing_runs_out_of_memory", ["--memory-limit", "3G"], "oom", "MemoryError", "Eager peaks at"),
+        pytest.param(
+            "static_method_crash_is_swallowed", ["--suppressed"], "error", "KeyError", "a bug in the tracer", marks=SLOW
+        ),
+        pytest.param(
+            "mask_membership_breaks_graph", [], "error", "Could not guard", "a limit of the tracer", marks=SLOW
+        ),
+        pytest.param(
+            "tracing_runs_out_of_memory", ["--memory-limit", "3G"], "oom", "MemoryError", "Eager peaks at", marks=SLOW
+        ),
     ],
 )
 def test_corpus(user, corpus, program, options, kind, message, remark):
@@ -28,6 +36,7 @@ def test_corpus(user, corpus, program, options, kind, message, remark):
     assert len(result["code"].splitlines()) <= 14
 
 
+@pytest.mark.slow
 def test_under_pytest_as_a_module(user):
     test = "def test_it():\n    torch.compile(lambda x: clip(x + 1, 2.0), fullgraph=True)(torch.ones(3))\n"
     done = user.run("-m", "pytest", "-q", "-p", "no:cacheprovider", user.write(BRANCHES + test, "test_model.py"))
@@ -37,12 +46,14 @@ def test_under_pytest_as_a_module(user):
     assert "def clip" in user.result()["code"]
 
 
+@pytest.mark.slow
 def test_in_ipython_where_the_source_is_in_no_file(user):
     cell = "import torch\n" + BRANCHES + "torch.compile(clip, fullgraph=True)(torch.ones(3), 2.0)"
     result = user.minify("-m", "IPython", "--ipython-dir", user.folder, "-c", cell)
     assert result["road"] == "the source of clip"
 
 
+@pytest.mark.slow
 def test_a_method_that_was_patched_onto_a_foreign_class(user):
     script = user.write("""
         import logging
@@ -64,6 +75,7 @@ def test_a_method_that_was_patched_onto_a_foreign_class(user):
     assert result["road"] == "the source of step"
 
 
+@pytest.mark.slow
 def test_the_recompile_limit_shows_the_guard_and_two_calls(user):
     script = user.write("""
         class Model(torch.nn.Module):

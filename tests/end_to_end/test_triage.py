@@ -1,6 +1,8 @@
 import json
 from xml.etree import ElementTree
 
+import pytest
+
 SCRIPT = """
 import os
 open("started", "w").write(os.environ.get("MY_TOKEN", ""))
@@ -14,6 +16,7 @@ def triage(user, *arguments, status=0, **variables):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_from_a_report_to_a_known_failure(user, picky):
     script = (user.folder / user.write(picky + SCRIPT)).read_text()
     log = user.python("train.py").stderr

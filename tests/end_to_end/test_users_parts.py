@@ -1,6 +1,9 @@
 """Failures that need something of the user's own, which the repro must carry."""
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_custom_op_with_a_wrong_fake_kernel(user):
     user.write(
         """
@@ -27,6 +30,7 @@ def test_a_custom_op_with_a_wrong_fake_kernel(user):
     assert "import ops" not in result["code"]
 
 
+@pytest.mark.slow
 def test_a_custom_pass_that_fails_on_the_backward_graph(user):
     script = user.write("""
         from torch._inductor.custom_graph_pass import CustomGraphPass
@@ -52,6 +56,7 @@ def test_a_custom_pass_that_fails_on_the_backward_graph(user):
     assert "epilogue_fusion" not in result["code"]
 
 
+@pytest.mark.slow
 def test_higher_order_ops_and_modes_replay(user, picky):
     script = user.write(
         picky
@@ -86,6 +91,7 @@ torch.compile(model, backend=picky)(torch.randn(3, 3, requires_grad=True))
     assert not any(word in result["code"] for word in ("cond", "while_loop", "checkpoint", "autocast"))
 
 
+@pytest.mark.slow
 def test_flex_attention_scan_and_nested_regions_replay(user, picky):
     script = user.write(
         picky
@@ -112,6 +118,7 @@ torch.compile(model, backend=picky, fullgraph=True)(torch.randn(16, 4), torch.ra
     assert all(word in result["code"] for word in ("flex_attention", "scan", "invoke_subgraph"))
 
 
+@pytest.mark.slow
 def test_two_ranks_on_gloo(user, picky):
     script = user.write(
         picky
