@@ -75,6 +75,8 @@ Lines Imports(const Case& subject, const std::vector<Definition>& definitions) {
                           !absl::StrContains(definition.text, "torch");
     (standard ? before_torch : rest).insert(definition.text);
   }
+  // Or torch.compile would import it, which takes seconds, once the script's timer runs.
+  if (subject.time_limit > 0) rest.insert("import torch._dynamo");
   Lines lines(before_torch.begin(), before_torch.end());
   if (!lines.empty()) lines.emplace_back();
   for (const auto& [name, value] : subject.environment) {

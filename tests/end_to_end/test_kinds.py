@@ -61,7 +61,8 @@ def test_a_wrong_decision_beside_a_near_tie(user):
     assert ".gt(" in result["code"]
 
 
-def test_a_hang(user):
+@pytest.mark.parametrize("slow_imports", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_hang(user, slow_imports):
     script = user.write("""
         def spinning(graph, inputs):
             while any(node.target == "sinh" for node in graph.graph.nodes):
@@ -72,7 +73,12 @@ def test_a_hang(user):
     """)
     result = user.minify(script, options=["--timeout", "10", "--budget", "0.01"])
     assert result["failure"]["kind"] == "hang"
-    assert "timeout=10" in result["code"]
+    assert result["code"].index("import torch._dynamo") < result["code"].index("timeout=10")
+    if slow_imports:
+        repro = result["repro"].replace("import torch._dynamo", "import torch._dynamo, time; time.sleep(11)")
+        (user.folder / "out/repro.py").write_text(repro)
+        done = user.matchstick("verify", "out/repro.py")
+        assert done.returncode == 0, done.stderr
 
 
 def test_an_oom(user):

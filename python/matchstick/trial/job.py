@@ -71,13 +71,36 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
         return execute(script, job, {})
 
 
+def sample_before_timeout(seconds: float, keep: Callable[[Any], bool]) -> None:
+    """Samples this thread in the second half of the limit, which starts anew when the script sets its timer."""
+    thread, set_timer = threading.get_ident(), faulthandler.dump_traceback_later
+    starts = 0
+
+    def start() -> None:
+        nonlocal starts
+        mine = starts = starts + 1
+
+        def sample() -> None:
+            time.sleep(seconds / 2)
+            failures.sample_stacks(thread, seconds / 2, lambda stacks: mine == starts and keep(stacks))
+
+        failures.in_background(sample)
+
+    def set_timer_and_start(*args: Any, **kwargs: Any) -> None:
+        set_timer(*args, **kwargs)
+        start()
+
+    faulthandler.dump_traceback_later = set_timer_and_start
+    start()
+
+
 def run_job(job: Json, warm: bool) -> None:
     os.chdir(job["folder"])
     sys.path[0] = job["home" if job["imports_from_home"] else "folder"]
     sys.dont_write_bytecode |= job["imports_from_home"]
     limit_memory(job["memory_bytes"])
     outcome: Json = {}
-    process, thread = os.getpid(), threading.get_ident()
+    process = os.getpid()
     known = set(sys.modules)
     saving = threading.RLock()
 
@@ -89,11 +112,6 @@ def run_job(job: Json, warm: bool) -> None:
                 partial.write_bytes(json.dumps(outcome, ensure_ascii=False).encode(errors="replace"))
                 partial.rename(partial.with_name(OUTCOME))
             return "ending" not in outcome
-
-    def sample() -> None:
-        seconds = job["sample_seconds"]
-        time.sleep(seconds / 2)
-        failures.sample_stacks(thread, seconds / 2, lambda stacks: save({"stacks": stacks}))
 
     def report_crash(_signal: int) -> None:
         save({"stacks": [failures.stack_of(sys._getframe(1))]})
@@ -111,7 +129,7 @@ def run_job(job: Json, warm: bool) -> None:
     probe.watch(report_crash)
     probe.enter(probe.Phase.RUNNING, 0, threading.get_native_id())
     if job["sample_seconds"]:
-        failures.in_background(sample)
+        sample_before_timeout(job["sample_seconds"], lambda stacks: save({"stacks": stacks}))
     try:
         run_in_mode(job, warm, outcome, before_build)
         ending: Json = {"ending": "finished"}
