@@ -59,6 +59,18 @@ Fill SeededLike(const std::string& dtype, const std::vector<std::string>& elemen
   return {.kind = Fill::Kind::kNormal, .high = *median > 0 ? OneDigit(kDeviationsAMedian * *median) : 1};
 }
 
+Runs RunsOf(const std::vector<std::string>& elements) {
+  Runs runs;
+  for (const std::string& element : elements) {
+    if (runs.elements.empty() || runs.elements.back() != element) {
+      runs.elements.push_back(element);
+      runs.lengths.push_back(0);
+    }
+    ++runs.lengths.back();
+  }
+  return runs;
+}
+
 void SeedSampledStorages(Case& subject, const Path& data) {
   for (auto& [name, storage] : subject.storages) {
     if (storage.fill.kind != Fill::Kind::kSampled) continue;
@@ -69,8 +81,10 @@ void SeedSampledStorages(Case& subject, const Path& data) {
 void InlineSmallStorages(Case& subject, const Path& data) {
   for (const auto& [name, views] : InputViews(subject)) {
     Storage& storage = subject.storages.at(name);
-    if (storage.fill.kind != Fill::Kind::kRecorded || storage.size > kMaxLiteralElements) continue;
-    if (auto elements = ReadElements(storage, data); elements && std::ssize(*elements) == storage.size) {
+    if (storage.fill.kind != Fill::Kind::kRecorded || storage.size > kMaxReadElements) continue;
+    std::optional<std::vector<std::string>> elements = ReadElements(storage, data);
+    if (!elements || std::ssize(*elements) != storage.size) continue;
+    if (storage.size <= kMaxLiteralElements || 2 * std::ssize(RunsOf(*elements).lengths) <= kMaxLiteralElements) {
       storage.fill = {.kind = Fill::Kind::kLiteral, .elements = *std::move(elements)};
     }
   }

@@ -26,9 +26,16 @@ Fill ConstantFill(const std::string& element);
 // Seeded values of about the range of the finite ones among `elements`.
 Fill SeededLike(const std::string& dtype, const std::vector<std::string>& elements);
 
+// Stretches of equal elements. Masks and padded batches have few, however large they are.
+struct Runs {
+  std::vector<std::string> elements;
+  std::vector<int64_t> lengths;
+};
+Runs RunsOf(const std::vector<std::string>& elements);
+
 // Gives every sampled storage its seeded values.
 void SeedSampledStorages(Case& subject, const Path& data);
-// Spells out every small recorded input, so that it needs no data file.
+// Spells out every recorded input that is small or has few runs, so that it needs no data file.
 void InlineSmallStorages(Case& subject, const Path& data);
 
 }  // namespace matchstick

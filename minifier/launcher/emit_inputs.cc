@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "minifier/case/dtype.h"
+#include "minifier/case/values.h"
 
 namespace matchstick {
 namespace {
@@ -63,6 +64,7 @@ class Factory {
       case Fill::Kind::kUniform:
         return Uniform(fill.low, fill.high);
       case Fill::Kind::kLiteral:
+        if (storage_.size > kMaxLiteralElements) return Shaped(Repeated(RunsOf(fill.elements)));
         return Make("tensor", NestedList(fill.elements, sizes_), ImpliedDtype(fill.elements));
       case Fill::Kind::kRecorded:
       case Fill::Kind::kSampled:
@@ -101,6 +103,13 @@ class Factory {
       return Make("ones", SizesArguments(sizes_), default_float_);
     }
     return Make("full", absl::StrCat(SizesTuple(sizes_), ", ", ElementText(element)), ImpliedDtype({element}));
+  }
+
+  std::string Repeated(const Runs& runs) const {
+    const std::string values = NestedList(runs.elements, {std::ssize(runs.elements)});
+    const std::string lengths = absl::StrCat("[", absl::StrJoin(runs.lengths, ", "), "]");
+    return absl::StrCat(Make("tensor", values, ImpliedDtype(runs.elements)), ".repeat_interleave(",
+                        Make("tensor", lengths, /*implied=*/storage_.dtype), ")");  // No dtype: they are int64.
   }
 
   std::string Uniform(double low, double high) const {

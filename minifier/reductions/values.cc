@@ -65,11 +65,22 @@ Fill Rounded(Elements elements, int digits) {
   return {.kind = FillKind::kLiteral, .elements = std::move(elements)};
 }
 
+// The padding of a batch, or the background of a mask.
+std::optional<std::string> Majority(Elements elements) {
+  const auto median = elements.begin() + std::ssize(elements) / 2;
+  std::ranges::nth_element(elements, median);
+  if (2 * std::ranges::count(elements, *median) <= std::ssize(elements)) return std::nullopt;
+  return *median;
+}
+
 // Simpler fills for a storage whose exact values are known.
 std::vector<Fill> Approximations(const Storage& storage, const Elements& elements) {
   const Fill like = SeededLike(storage.dtype, elements);
   std::vector<Fill> fills = {Standard(storage, elements), like};
   if (elements.empty()) return fills;
+  if (storage.size > kMaxLiteralElements) {
+    if (const std::optional<std::string> majority = Majority(elements)) fills.push_back(ConstantFill(*majority));
+  }
   const bool few = elements.size() <= kMostSpots;
   for (const int64_t position : few ? std::vector<int64_t>() : SpecialPositions(elements)) {
     for (Fill fill : {ConstantFill("0"), ConstantFill("1"), like}) {

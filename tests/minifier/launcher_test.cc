@@ -53,6 +53,26 @@ with torch.no_grad():
 )");
 }
 
+using InliningTest = FolderTest;
+
+TEST_F(InliningTest, ALargeInputNeedsNoFileIfItHasFewRuns) {
+  std::string padded(1000, '\xff');
+  padded[0] = padded[500] = 7;
+  std::string varied;
+  for (int i = 0; i < 1000; ++i) varied.push_back(static_cast<char>(i % 3));
+  Case subject;
+  for (const auto& [name, bytes] : {std::pair("padded", padded), std::pair("varied", varied)}) {
+    ASSERT_TRUE(WriteFile(BlobPath(folder, name), bytes).ok());
+    AddInput(subject, name, {2, 500}, {.kind = Fill::Kind::kRecorded, .blob = name}).dtype = "int8";
+    subject.storages[name].dtype = "int8";
+  }
+  AddOp(subject, "y", "f", {"padded", "varied"});
+  InlineSmallStorages(subject, folder);
+  EXPECT_THAT(Blobs(subject), ElementsAre("varied"));
+  EXPECT_THAT(EmitScript(subject).text,
+              AllOf(HasSubstr("[7, -1, 7, -1]"), HasSubstr("[1, 499, 1, 499]"), HasSubstr(".reshape(2, 500)")));
+}
+
 TEST(Script, RebuildsLayoutsSharingAndSpecialValues) {
   Case subject;
   AddInput(subject, "table", {7, 5}, {.elements = {"0"}, .spots = {{6, "nan"}}});

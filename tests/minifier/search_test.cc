@@ -197,6 +197,19 @@ TEST(Reductions, LeaveOnlyTheDetailsThatMatter) {
                                       "compiled = torch.compile(forward)\ncompiled(x, y)\n"));
 }
 
+TEST(Reductions, FillALargeInputWithItsPadding) {
+  Case subject;
+  Fill values = {.kind = Fill::Kind::kLiteral, .elements = std::vector<std::string>(1000, "-100.0")};
+  values.elements[0] = values.elements[500] = "7.0";
+  AddInput(subject, "x", {1000}, values);
+  AddOp(subject, "y", "op", {"x"});
+  const Case result = Reduced(subject, [](const Case& candidate) {
+    const Storage& storage = candidate.storages.at(candidate.calls[0].values.at("x").tensor.storage);
+    return storage.size == 1000 && std::ranges::count(storage.fill.elements, "-100.0") > 0;
+  });
+  EXPECT_THAT(EmitScript(result).text, HasSubstr("x = torch.full((1000,), -100.0)\n"));
+}
+
 TEST(Reductions, InlineASubgraphThatTheFailureDoesNotNeed) {
   Case subject;
   AddInput(subject, "v0", {4});
