@@ -53,6 +53,8 @@ def fork_child(warm: bool, private: list[int], prepare: Callable[[], None] = lam
             with open(child_orders, "rb") as order:
                 job = json.load(order)
             run_job(job, warm)
+        except OSError as error:  # A full disk has no room for the outcome, so the engine learns of it from the output.
+            os.write(2, f"{error}\n".encode(errors="replace"))
         finally:
             os._exit(0)
     os.close(child_output)
