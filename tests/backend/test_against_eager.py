@@ -2,6 +2,7 @@ import model_check
 import opinfo
 import pytest
 import random_graphs
+from instruction_sets import INSTRUCTION_SETS
 from models import MODELS
 
 
@@ -18,7 +19,7 @@ def test_opinfo_samples():
     assert counts["right"] > 20 * counts["falls back"]
 
 
-@pytest.mark.parametrize("capability", ["avx512", "avx2", "default"])
+@pytest.mark.parametrize("capability", INSTRUCTION_SETS)
 def test_random_programs_on_each_instruction_set(capability, monkeypatch):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", capability)
     for seed in range(len(capability) * 100, len(capability) * 100 + 8):

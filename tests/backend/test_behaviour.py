@@ -11,6 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from comparing import assert_close, assert_same
+from instruction_sets import INSTRUCTION_SETS
 from matchstick import backend, gates
 from models import KERNELS, make_kernel
 
@@ -61,7 +62,7 @@ def test_long_sums_are_accurate_whatever_the_thread_count():
         torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("capability", ["avx512", "default"])
+@pytest.mark.parametrize("capability", INSTRUCTION_SETS)
 def test_vector_math_is_within_a_few_ulps(capability, monkeypatch):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", capability)
     odd = torch.tensor([0, -0.0, 1e-30, 3e38, -3e38, math.inf, -math.inf, math.nan, 88.7, 88.8, -103, -104])

@@ -93,7 +93,6 @@ def test_a_pair_of_the_users_passes_and_a_kill_in_mid_run(user, monkeypatch):
     assert files_in(cache) == before
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "body", "culprit"),
     [

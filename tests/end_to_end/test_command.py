@@ -26,7 +26,6 @@ def test_a_script_that_fails_uncompiled_too(user, body):
     assert "fails uncompiled too" in user.run(script, status=3).stderr
 
 
-@pytest.mark.slow
 def test_budget_resume_and_verify(user, picky):
     script = user.write(
         picky

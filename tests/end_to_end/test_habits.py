@@ -13,8 +13,9 @@ def model(x):
 """
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("spread", [[], ["--numprocesses", "1"]], ids=["plain", "xdist"])
+@pytest.mark.parametrize(
+    "spread", [[], pytest.param(["--numprocesses", "1"], marks=pytest.mark.slow)], ids=["plain", "xdist"]
+)
 def test_pytest_minifies_each_failing_test(user, picky, spread):
     tests = """
 def test_fine():

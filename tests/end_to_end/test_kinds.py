@@ -28,7 +28,6 @@ def test_a_wrong_result_behind_dropout_and_its_analysis(user):
     assert "wrong = x.sinh()" in analysis
 
 
-@pytest.mark.slow
 def test_rounding_and_uninitialised_memory_are_no_failure(user):
     script = user.write("""
         def model(x):
@@ -95,7 +94,6 @@ def test_an_oom(user):
     assert "Eager peaks at" in result["repro"]
 
 
-@pytest.mark.slow
 def test_a_flaky_failure(user):
     script = user.write(f"""
         def moody(graph, inputs):
@@ -135,7 +133,6 @@ def test_a_failure_that_skips_one_interpreter(user):
     assert "PYTHONHASHSEED" in result["repro"]
 
 
-@pytest.mark.slow
 def test_two_bugs_are_two_cases(user):
     script = user.write("""
         def incomplete(graph, inputs):
@@ -177,7 +174,6 @@ def test_a_gradient_that_the_tracer_gets_wrong(user):
     assert (result["failure"]["stage"], result["road"]) == ("dynamo", "the source of head")
 
 
-@pytest.mark.slow
 def test_a_kernel_that_does_not_build_is_guessed_and_verified_with_two_jobs(user):
     script = user.write("""
         import torch._inductor.config

@@ -75,7 +75,6 @@ def test_a_method_that_was_patched_onto_a_foreign_class(user):
     assert result["road"] == "the source of step"
 
 
-@pytest.mark.slow
 def test_the_recompile_limit_shows_the_guard_and_two_calls(user):
     script = user.write("""
         class Model(torch.nn.Module):

@@ -1,8 +1,6 @@
 import json
 from xml.etree import ElementTree
 
-import pytest
-
 SCRIPT = """
 import os
 open("started", "w").write(os.environ.get("MY_TOKEN", ""))
@@ -16,7 +14,6 @@ def triage(user, *arguments, status=0, **variables):
     return json.loads(done.stdout)
 
 
-@pytest.mark.slow
 def test_from_a_report_to_a_known_failure(user, picky):
     script = (user.folder / user.write(picky + SCRIPT)).read_text()
     log = user.python("train.py").stderr
@@ -61,3 +58,15 @@ def test_the_shipped_corpus_knows_its_own_repros_and_reports(user, corpus):
     assert files
     for path, report in zip(files, triage(user, *files)["reports"], strict=True):
         assert [failure["known"] for failure in report["failures"]] == [path.parent.name], path
+
+
+def test_the_shipped_corpus_replays(user, corpus):
+    checked = user.matchstick("corpus", "check", "--junit", "corpus.xml")
+    cases = ElementTree.parse(user.folder / "corpus.xml").iter("testcase")
+    states = {case.get("name"): case[0].get("message") if len(case) else "fixed" for case in cases}
+    assert set(states) == {entry.name for entry in corpus.iterdir()}
+    # A bug in generated code may not show on a processor with other vector instructions. One in the compiler must.
+    for name, state in states.items():
+        compiling = json.loads((corpus / name / "entry.json").read_text())["failure"].get("compiling")
+        assert state == "still fails" or (state == "fixed" and not compiling), checked.stdout
+    assert list(states.values()).count("still fails") >= 0.75 * len(states), checked.stdout

@@ -3,7 +3,6 @@
 import pytest
 
 
-@pytest.mark.slow
 def test_a_custom_op_with_a_wrong_fake_kernel(user):
     user.write(
         """
@@ -118,7 +117,6 @@ torch.compile(model, backend=picky, fullgraph=True)(torch.randn(16, 4), torch.ra
     assert all(word in result["code"] for word in ("flex_attention", "scan", "invoke_subgraph"))
 
 
-@pytest.mark.slow
 def test_two_ranks_on_gloo(user, picky):
     script = user.write(
         picky
