@@ -36,19 +36,19 @@ function(compile_by_folder target)
   endforeach()
 endfunction()
 
-file(GLOB graph_sources CONFIGURE_DEPENDS compiler/graph/*.cc)
-add_library(matchstick_graph STATIC ${graph_sources})
-compile_by_folder(matchstick_graph)
-target_link_libraries(matchstick_graph PUBLIC absl::flat_hash_set absl::status absl::strings nlohmann_json::nlohmann_json)
+file(GLOB ir_sources CONFIGURE_DEPENDS ir/*.cc)
+add_library(matchstick_ir STATIC ${ir_sources})
+compile_by_folder(matchstick_ir)
+target_link_libraries(matchstick_ir PUBLIC absl::flat_hash_set absl::status absl::strings nlohmann_json::nlohmann_json)
 add_subdirectory(compiler)
 
 set(templates launcher_templates/minifier_launcher.py launcher_templates/repro.py.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${templates})
 file(READ launcher_templates/minifier_launcher.py LAUNCHER_TEMPLATE)
 file(READ launcher_templates/repro.py.in REPRO_TEMPLATE)
-configure_file(minifier/launcher/templates.h.in generated/minifier/launcher/templates.h @ONLY)
+configure_file(minifier/emit/templates.h.in generated/minifier/emit/templates.h @ONLY)
 
-file(GLOB minifier_sources CONFIGURE_DEPENDS minifier/*/*.cc)
+file(GLOB minifier_sources CONFIGURE_DEPENDS support/*.cc minifier/*/*.cc)
 list(FILTER minifier_sources EXCLUDE REGEX "capture/probe.cc$")
 add_library(matchstick_minifier STATIC ${minifier_sources})
 compile_by_folder(matchstick_minifier)
@@ -61,11 +61,12 @@ target_link_libraries(
 
 add_executable(matchstick tools/matchstick.cc)
 include(cmake/self_contained.cmake)
-link_self_contained(matchstick matchstick_minifier matchstick_fake matchstick_graph)
+link_self_contained(matchstick matchstick_minifier matchstick_fake matchstick_ir)
 target_link_libraries(matchstick PRIVATE matchstick_minifier)
 
 # Loaded into the user's process, so it links nothing but the standard library and exports only its own functions.
-add_library(matchstick_probe MODULE minifier/capture/probe.cc minifier/sandbox/descendants.cc minifier/verdict/comparison.cc)
+add_library(matchstick_probe MODULE minifier/capture/probe.cc minifier/case/variables.cc minifier/checks/comparison.cc
+                                    minifier/sandbox/descendants.cc)
 set_target_properties(matchstick_probe PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 set_target_properties(matchstick PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

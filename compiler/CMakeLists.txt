@@ -2,8 +2,8 @@
 file(GLOB fake_sources CONFIGURE_DEPENDS symbolic/*.cc fake/*.cc)
 add_library(matchstick_fake STATIC ${fake_sources})
 compile_by_folder(matchstick_fake)
-target_link_libraries(matchstick_fake PUBLIC matchstick_graph)
-set_target_properties(matchstick_graph matchstick_fake PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(matchstick_fake PUBLIC matchstick_ir)
+set_target_properties(matchstick_ir matchstick_fake PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 foreach(prelude scalars cpu vectors cuda threads)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codegen/prelude/${prelude}.inc)
@@ -31,4 +31,5 @@ set_target_properties(matchstick_compiler PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS matchstick_compiler RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES absl PRE_EXCLUDE_REGEXES . LIBRARY
                 DESTINATION matchstick/native)
 install(DIRECTORY . DESTINATION matchstick/native/include/compiler FILES_MATCHING PATTERN *.h REGEX "runtime/.*\\.cc$")
+install(DIRECTORY ../ir DESTINATION matchstick/native/include FILES_MATCHING PATTERN *.h)
 install(FILES MatchstickConfig.cmake DESTINATION matchstick/native/cmake)

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "gmock/gmock.h"
-#include "minifier/disk/files.h"
 #include "minifier/search/oracle.h"
+#include "support/files.h"
 
 namespace matchstick {
 

@@ -1,3 +1,3 @@
-#include "minifier/commands/commands.h"
+#include "minifier/cli/commands.h"
 
 int main(int argc, char** argv) { return matchstick::Main({argv + 1, argv + argc}); }

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "compiler/errors.h"
-#include "compiler/graph/graph.h"
-#include "compiler/graph/graph_json.h"
+#include "ir/graph.h"
+#include "ir/graph_json.h"
 #include "nlohmann/json.hpp"
 
 namespace matchstick::compiler {

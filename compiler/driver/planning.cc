@@ -7,9 +7,9 @@
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/cpu/emitter.h"
 #include "compiler/codegen/cuda/emitter.h"
-#include "compiler/graph/graph.h"
 #include "compiler/loops/phases.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

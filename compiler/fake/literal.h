@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "compiler/fake/dtype.h"
-#include "compiler/graph/ir.h"
+#include "ir/ir.h"
 
 namespace matchstick::compiler {
 

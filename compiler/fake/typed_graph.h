@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/fake/tensor.h"
-#include "compiler/graph/ir.h"
+#include "ir/ir.h"
 
 namespace matchstick::compiler {
 

@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/graph/graph.h"
 #include "compiler/loops/axes.h"
 #include "compiler/loops/formulas.h"
 #include "compiler/loops/reader.h"
 #include "compiler/loops/schedule.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

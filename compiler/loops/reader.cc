@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/graph/graph.h"
 #include "compiler/loops/axes.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

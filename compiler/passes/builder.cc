@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/fake/rules.h"
-#include "compiler/graph/graph.h"
 #include "compiler/passes/decomposition.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

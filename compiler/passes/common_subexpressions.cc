@@ -1,8 +1,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/graph/graph.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "compiler/graph/graph.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 

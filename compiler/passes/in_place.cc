@@ -1,9 +1,9 @@
 // A functional graph updates part of an input by copying it, writing to the copy, and copying that back.
 #include <map>
 
-#include "compiler/graph/graph.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 

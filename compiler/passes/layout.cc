@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/graph/graph.h"
 #include "compiler/passes/decomposition.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

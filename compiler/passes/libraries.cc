@@ -1,7 +1,7 @@
-#include "compiler/graph/graph.h"
 #include "compiler/passes/decomposition.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/graph/graph.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 

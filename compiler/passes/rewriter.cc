@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/graph/graph.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 namespace {

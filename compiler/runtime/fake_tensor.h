@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "compiler/fake/tensor.h"
-#include "compiler/graph/ir.h"
+#include "ir/ir.h"
 
 namespace matchstick::compiler {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/graph/ir.h"
+#include "ir/ir.h"
 
 namespace matchstick::compiler {
 

@@ -11,11 +11,11 @@
 #include "absl/strings/str_split.h"
 #include "minifier/bisect/culprits.h"
 #include "minifier/bisect/workaround.h"
-#include "minifier/launcher/emit_script.h"
-#include "minifier/launcher/python_text.h"
-#include "minifier/search/progress.h"
+#include "minifier/cli/console.h"
+#include "minifier/emit/emit_script.h"
+#include "minifier/emit/python_text.h"
 #include "minifier/search/search.h"
-#include "minifier/status_macros.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

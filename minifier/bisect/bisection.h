@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "minifier/bisect/experiment.h"
-#include "minifier/launcher/repro.h"
+#include "minifier/checks/repro.h"
 
 namespace matchstick {
 

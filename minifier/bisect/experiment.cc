@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "minifier/disk/document.h"
-#include "minifier/search/progress.h"
+#include "minifier/checks/signature.h"
+#include "minifier/cli/console.h"
 #include "minifier/search/search.h"
-#include "minifier/status_macros.h"
-#include "minifier/verdict/signature.h"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "minifier/bisect/findings.h"
-#include "minifier/bisect/gates.h"
+#include "minifier/outcome/gates.h"
+#include "minifier/pipeline/findings.h"
 #include "minifier/sandbox/sandbox.h"
 #include "minifier/search/journal.h"
 

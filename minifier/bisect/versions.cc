@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "minifier/disk/document.h"
-#include "minifier/search/progress.h"
-#include "minifier/search/verification.h"
-#include "minifier/status_macros.h"
+#include "minifier/cli/console.h"
+#include "minifier/pipeline/verification.h"
 #include "re2/re2.h"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "minifier/bisect/findings.h"
-#include "minifier/launcher/repro.h"
+#include "minifier/checks/repro.h"
+#include "minifier/pipeline/findings.h"
 #include "minifier/sandbox/sandbox.h"
 
 namespace matchstick {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/launcher/python_text.h"
+#include "minifier/emit/python_text.h"
 #include "minifier/reductions/cut.h"
 
 namespace matchstick {

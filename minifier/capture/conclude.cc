@@ -6,9 +6,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/events.h"
-#include "minifier/capture/roads.h"
+#include "minifier/capture/variants.h"
 #include "minifier/case/values.h"
-#include "minifier/status_macros.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -15,8 +15,9 @@
 #include <utility>
 
 #include "minifier/capture/state.h"
+#include "minifier/case/variables.h"
+#include "minifier/checks/comparison.h"
 #include "minifier/sandbox/descendants.h"
-#include "minifier/verdict/comparison.h"
 
 namespace matchstick {
 namespace {
@@ -136,5 +137,6 @@ MATCHSTICK_EXPORT void matchstick_compare(const double* compiled, const double* 
   *comparison = matchstick::Compare({compiled, size}, {eager, size}, {spread, size}, epsilon);
 }
 
+MATCHSTICK_EXPORT int matchstick_records_variable(const char* name) { return matchstick::IsRecordedVariable(name); }
 MATCHSTICK_EXPORT void matchstick_adopt_orphans() { matchstick::AdoptOrphans(); }
 MATCHSTICK_EXPORT void matchstick_kill_descendants() { matchstick::KillDescendants(); }

@@ -3,11 +3,11 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
-#include "minifier/disk/document.h"
-#include "minifier/launcher/templates.h"
-#include "minifier/status_macros.h"
-#include "minifier/verdict/verdict_json.h"
+#include "minifier/emit/templates.h"
+#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "minifier/case/case.h"
-#include "minifier/disk/files.h"
-#include "minifier/verdict/failure.h"
+#include "minifier/checks/failure.h"
+#include "support/files.h"
 
 namespace matchstick {
 

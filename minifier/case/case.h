@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "compiler/graph/graph.h"
+#include "ir/graph.h"
 #include "minifier/case/syntax.h"
 #include "minifier/case/tensor.h"
 

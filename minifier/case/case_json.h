@@ -2,7 +2,7 @@
 #ifndef MATCHSTICK_MINIFIER_CASE_CASE_JSON_H_
 #define MATCHSTICK_MINIFIER_CASE_CASE_JSON_H_
 
-#include "compiler/graph/graph_json.h"
+#include "ir/graph_json.h"
 #include "minifier/case/case.h"
 
 namespace matchstick {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "minifier/case/case.h"
-#include "minifier/disk/files.h"
+#include "support/files.h"
 
 namespace matchstick {
 

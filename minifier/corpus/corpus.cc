@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "minifier/disk/document.h"
-#include "minifier/status_macros.h"
-#include "minifier/verdict/signature.h"
-#include "minifier/verdict/verdict_json.h"
+#include "minifier/checks/signature.h"
+#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {
@@ -28,7 +28,7 @@ absl::StatusOr<Entry> LoadEntry(const Path& folder) {
   const absl::Status status = ReadDocument(text, entry.record(), [&](const nlohmann::json& json) {
     json.at("failure").get_to(entry.identity.failure);
     const auto list = [&](const char* name) { return json.value(name, std::vector<std::string>()); };
-    entry.identity.marks = list("marks");
+    entry.identity.features = list("marks");
     entry.culprits = list("culprits");
     entry.fails_on = list("fails_on");
     entry.passes_on = list("passes_on");
@@ -42,7 +42,7 @@ absl::StatusOr<Entry> LoadEntry(const Path& folder) {
         absl::StrCat(message.substr(0, message.rfind(". Restore")), ". Mend it, or remove its folder."));
   }
   RETURN_IF_ERROR(status);
-  std::sort(entry.identity.marks.begin(), entry.identity.marks.end());
+  std::sort(entry.identity.features.begin(), entry.identity.features.end());
   return entry;
 }
 
@@ -64,7 +64,7 @@ absl::Status SaveEntry(const Entry& entry) {
   const Failure& failure = entry.identity.failure;
   nlohmann::json json = {{"failure", failure},
                          {"fingerprint", Fingerprint(failure)},
-                         {"marks", entry.identity.marks},
+                         {"marks", entry.identity.features},
                          {"culprits", entry.culprits},
                          {"workaround", nullptr},
                          {"fails_on", entry.fails_on},

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "minifier/bisect/findings.h"
 #include "minifier/corpus/identity.h"
-#include "minifier/disk/files.h"
+#include "minifier/pipeline/findings.h"
+#include "support/files.h"
 
 namespace matchstick {
 

@@ -8,9 +8,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "minifier/disk/document.h"
-#include "minifier/verdict/signature.h"
+#include "minifier/checks/signature.h"
 #include "re2/re2.h"
+#include "support/document.h"
 
 namespace matchstick {
 namespace {
@@ -35,11 +35,11 @@ std::vector<std::string> OpsOf(const std::string& repro) {
   return {ops.begin(), ops.end()};
 }
 
-bool MostMarksShared(const Identity& left, const Identity& right) {
+bool MostFeaturesShared(const Identity& left, const Identity& right) {
   std::vector<std::string> shared;
-  std::set_intersection(left.marks.begin(), left.marks.end(), right.marks.begin(), right.marks.end(),
+  std::set_intersection(left.features.begin(), left.features.end(), right.features.begin(), right.features.end(),
                         std::back_inserter(shared));
-  return !shared.empty() && 2 * shared.size() >= left.marks.size() + right.marks.size() - shared.size();
+  return !shared.empty() && 2 * shared.size() >= left.features.size() + right.features.size() - shared.size();
 }
 
 }  // namespace
@@ -57,8 +57,8 @@ Identity IdentityOf(const Failure& failure, const std::string& repro) {
 std::string KeyOf(const Identity& identity) {
   constexpr size_t kDigits = 4;
   std::string fingerprint = Fingerprint(identity.failure);
-  if (identity.marks.empty()) return fingerprint;
-  return fingerprint + "-" + Digest(absl::StrJoin(identity.marks, " ")).substr(0, kDigits);
+  if (identity.features.empty()) return fingerprint;
+  return fingerprint + "-" + Digest(absl::StrJoin(identity.features, " ")).substr(0, kDigits);
 }
 
 Likeness Liken(const Identity& left, const Identity& right) {
@@ -71,7 +71,7 @@ Likeness Liken(const Identity& left, const Identity& right) {
   const bool loose = left.loose() || right.loose();
   if (loose && failure.kind == Failure::Kind::kCrash && failure.stage == right.failure.stage) return Likeness::kNear;
   const bool near = IsVague(failure) || IsVague(right.failure)
-                        ? MostMarksShared(left, right)
+                        ? MostFeaturesShared(left, right)
                         : failure.kind == Failure::Kind::kError || failure.frames == right.failure.frames;
   return near ? Likeness::kNear : Likeness::kUnlike;
 }

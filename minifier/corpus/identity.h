@@ -5,24 +5,24 @@
 #include <string>
 #include <vector>
 
-#include "minifier/verdict/failure.h"
+#include "minifier/checks/failure.h"
 
 namespace matchstick {
 
 // Every wrong result has the same fingerprint, and so has every OOM or crash of compiled code. Within one search that
-// is enough. Across programs it is not, and such a vague failure is told from others by its marks.
+// is enough. Across programs it is not, and such a vague failure is told from others by its features.
 bool IsVague(const Failure& failure);
 
 struct Identity {
   // Whether nothing tells it from other failures of its kind.
-  bool loose() const { return IsVague(failure) && marks.empty(); }
+  bool loose() const { return IsVague(failure) && features.empty(); }
 
   Failure failure;
-  std::vector<std::string> marks;  // Sorted: the ops of its minimal repro, or the last words of a crash.
+  std::vector<std::string> features;  // Sorted: the ops of its minimal repro, or the last words of a crash.
 };
 
 Identity IdentityOf(const Failure& failure, const std::string& repro);
-// The fingerprint, and after it a digest of the marks if they count.
+// The fingerprint, and after it a digest of the features if they count.
 std::string KeyOf(const Identity& identity);
 
 enum class Likeness { kUnlike, kNear, kSame };

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "minifier/case/case.h"
-#include "minifier/disk/files.h"
-#include "minifier/verdict/failure.h"
+#include "minifier/checks/failure.h"
+#include "support/files.h"
 
 namespace matchstick {
 

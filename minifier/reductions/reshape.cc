@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/case/values.h"
-#include "minifier/disk/document.h"
+#include "support/document.h"
 
 namespace matchstick {
 namespace {

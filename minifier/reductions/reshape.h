@@ -5,7 +5,7 @@
 #include <string>
 
 #include "minifier/case/case.h"
-#include "minifier/disk/files.h"
+#include "support/files.h"
 
 namespace matchstick {
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/launcher/python_text.h"
-#include "minifier/verdict/message.h"
+#include "minifier/emit/python_text.h"
+#include "minifier/outcome/message.h"
 
 namespace matchstick {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "minifier/verdict/failure.h"
+#include "minifier/checks/failure.h"
 
 namespace matchstick {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "minifier/report/text.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {

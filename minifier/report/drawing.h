@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "minifier/report/result.h"
+#include "minifier/pipeline/result.h"
 
 namespace matchstick {
 

@@ -6,11 +6,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "minifier/cli/console.h"
 #include "minifier/report/drawing.h"
 #include "minifier/report/page.h"
-#include "minifier/report/text.h"
 #include "minifier/report/wording.h"
-#include "minifier/search/progress.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {

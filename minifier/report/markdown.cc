@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "minifier/report/text.h"
 #include "minifier/report/wording.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {

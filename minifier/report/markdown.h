@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "minifier/report/result.h"
+#include "minifier/pipeline/result.h"
 
 namespace matchstick {
 

@@ -1,7 +1,7 @@
 #include "minifier/report/page.h"
 
 #include "absl/strings/str_cat.h"
-#include "minifier/report/text.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {

@@ -9,11 +9,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "minifier/cli/console.h"
 #include "minifier/corpus/identity.h"
-#include "minifier/report/text.h"
-#include "minifier/search/progress.h"
-#include "minifier/verdict/message.h"
+#include "minifier/outcome/message.h"
 #include "re2/re2.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {

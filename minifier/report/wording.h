@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "minifier/report/result.h"
+#include "minifier/pipeline/result.h"
 
 namespace matchstick {
 

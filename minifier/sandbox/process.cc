@@ -16,9 +16,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "minifier/report/text.h"
-#include "minifier/sandbox/keeper.h"
-#include "minifier/status_macros.h"
+#include "minifier/sandbox/supervisor.h"
+#include "support/status_macros.h"
+#include "support/text.h"
 
 // clang-format off
 #if __has_include("boost/process/v1.hpp")
@@ -68,7 +68,7 @@ struct Process::Parts {
   process::pipe input;
   process::pipe output;
   std::string program;
-  pid_t keeper = 0;  // None for a fork, whose keeper is not our child.
+  pid_t supervisor = 0;  // None for a fork, whose supervisor is not our child.
   std::optional<int> status;
   std::string unread;
 };
@@ -78,7 +78,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
   static std::mutex starting;
   const std::lock_guard lock(starting);
   const bool background = !command.log.empty();
-  std::vector<std::string> words = {kKeeperCommand, absl::StrCat(getpid()), absl::StrCat(command.memory_limit),
+  std::vector<std::string> words = {kSupervisorCommand, absl::StrCat(getpid()), absl::StrCat(command.memory_limit),
                                     command.patient ? "patient"
                                     : background    ? "background"
                                                     : "foreground"};
@@ -102,7 +102,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
                                               (process::std_err > command.log.string()))
                                       : start();
     parts->program = command.words[0];
-    parts->keeper = child.id();
+    parts->supervisor = child.id();
     child.detach();
     return std::unique_ptr<Process>(new Process(std::move(parts)));
   } catch (const std::system_error& error) {
@@ -111,7 +111,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
 }
 
 // ssh hands its arguments to a shell, and srun or docker do not. So the host only ever runs `sh`, which reads the real
-// command from its input. A second keeper there ends the command when the connection does.
+// command from its input. A second supervisor there ends the command when the connection does.
 absl::StatusOr<std::unique_ptr<Process>> Process::StartThrough(const std::string& host, const Command& command) {
   std::error_code ignored;
   std::string line = "cd " + ShellWord(std::filesystem::absolute(command.folder)) + " && exec env";
@@ -122,8 +122,8 @@ absl::StatusOr<std::unique_ptr<Process>> Process::StartThrough(const std::string
   }
   // Given to env, a path with "=" in it would be taken for one more assignment.
   absl::StrAppend(&line, " --", assignments, R"( sh -c 'exec "$@"' sh )",
-                  ShellWord(std::filesystem::read_symlink("/proc/self/exe", ignored)), " ", kKeeperCommand, " $PPID ",
-                  command.memory_limit, " background");
+                  ShellWord(std::filesystem::read_symlink("/proc/self/exe", ignored)), " ", kSupervisorCommand,
+                  " $PPID ", command.memory_limit, " background");
   for (const std::string& word : command.words) absl::StrAppend(&line, " ", ShellWord(word));
   ASSIGN_OR_RETURN(std::unique_ptr<Process> process,
                    Start({.words = {"/bin/sh", "-c", "exec " + host + " sh"}, .log = command.log, .patient = true}));
@@ -147,14 +147,14 @@ Process::Process(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Process::~Process() {
   if (parts_->status) return;
-  if (parts_->keeper == 0) {
+  if (parts_->supervisor == 0) {
     shutdown(parts_->input.native_sink(), SHUT_WR);
     Wait(absl::Seconds(5));
     return;
   }
-  kill(parts_->keeper, SIGTERM);
-  kill(parts_->keeper, SIGCONT);
-  while (waitpid(parts_->keeper, nullptr, 0) < 0 && errno == EINTR) {
+  kill(parts_->supervisor, SIGTERM);
+  kill(parts_->supervisor, SIGCONT);
+  while (waitpid(parts_->supervisor, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
 
@@ -184,9 +184,9 @@ absl::StatusOr<std::string> Process::ReadLine(absl::Duration patience) {
 
 std::optional<int> Process::Wait(absl::Duration patience) {
   for (const absl::Time deadline = absl::Now() + patience; !parts_->status; absl::SleepFor(absl::Milliseconds(5))) {
-    if (parts_->keeper == 0) {
+    if (parts_->supervisor == 0) {
       if (pollfd hung_up = {.fd = parts_->output.native_source()}; poll(&hung_up, 1, 0) > 0) parts_->status = SIGKILL;
-    } else if (int status = 0; waitpid(parts_->keeper, &status, WNOHANG) > 0) {
+    } else if (int status = 0; waitpid(parts_->supervisor, &status, WNOHANG) > 0) {
       parts_->status = status;
     }
     if (parts_->status || absl::Now() >= deadline) break;

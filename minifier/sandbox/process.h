@@ -1,4 +1,4 @@
-// A child process under a keeper.
+// A child process under a supervisor.
 #ifndef MATCHSTICK_MINIFIER_SANDBOX_PROCESS_H_
 #define MATCHSTICK_MINIFIER_SANDBOX_PROCESS_H_
 
@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "minifier/disk/files.h"
+#include "support/files.h"
 
 namespace matchstick {
 

@@ -11,10 +11,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "minifier/disk/document.h"
-#include "minifier/status_macros.h"
-#include "minifier/verdict/verdict_json.h"
+#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -13,11 +13,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/outcome/outcome.h"
 #include "minifier/sandbox/gpus.h"
 #include "minifier/sandbox/process.h"
 #include "minifier/sandbox/stop.h"
 #include "minifier/sandbox/worker_pool.h"
-#include "minifier/verdict/outcome.h"
 
 namespace matchstick {
 

@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "minifier/disk/document.h"
-#include "minifier/search/progress.h"
-#include "minifier/status_macros.h"
+#include "minifier/cli/console.h"
 #include "nlohmann/json.hpp"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "minifier/reductions/cut.h"
-#include "minifier/status_macros.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "minifier/search/search.h"
-#include "minifier/status_macros.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -1,10 +1,10 @@
 #include "minifier/search/journal.h"
 
 #include "absl/strings/str_split.h"
-#include "minifier/disk/document.h"
-#include "minifier/status_macros.h"
-#include "minifier/verdict/verdict_json.h"
+#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "minifier/disk/files.h"
 #include "minifier/search/oracle.h"
+#include "support/files.h"
 
 namespace matchstick {
 

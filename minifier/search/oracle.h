@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "minifier/case/case.h"
-#include "minifier/verdict/failure.h"
+#include "minifier/checks/failure.h"
 
 namespace matchstick {
 

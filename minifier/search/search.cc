@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "minifier/disk/document.h"
-#include "minifier/launcher/emit_script.h"
-#include "minifier/status_macros.h"
+#include "minifier/emit/emit_script.h"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -5,12 +5,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/case/values.h"
-#include "minifier/disk/document.h"
-#include "minifier/launcher/emit_script.h"
-#include "minifier/search/progress.h"
+#include "minifier/checks/signature.h"
+#include "minifier/cli/console.h"
+#include "minifier/emit/emit_script.h"
 #include "minifier/search/shape_check.h"
-#include "minifier/status_macros.h"
-#include "minifier/verdict/signature.h"
+#include "support/document.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "minifier/status_macros.h"
+#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {

@@ -6,10 +6,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/disk/document.h"
 #include "minifier/triage/plain_text.h"
 #include "nlohmann/json.hpp"
 #include "re2/re2.h"
+#include "support/document.h"
 
 namespace matchstick {
 namespace {

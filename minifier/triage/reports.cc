@@ -11,7 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/report/result.h"
+#include "minifier/pipeline/result.h"
 #include "minifier/report/wording.h"
 #include "minifier/triage/plain_text.h"
 #include "minifier/triage/postings.h"
@@ -75,9 +75,10 @@ Report FromRunFolder(const std::string& path) {
   if (!result.torch.empty()) report.thread.versions["torch"] = result.torch;
   if (result.failure && result.status != Result::Status::kNoFailure) {
     result.failure->stage = StageAtFault(result);
-    report.thread.sightings = {{.identity = IdentityOf(*result.failure, verified ? result.repro : ""),
-                                .evidence = verified ? Sighting::Evidence::kRepro : Sighting::Evidence::kTraceback,
-                                .excerpt = result.repro}};
+    report.thread.occurrences = {
+        {.identity = IdentityOf(*result.failure, verified ? result.repro : ""),
+         .evidence = verified ? Occurrence::Evidence::kRepro : Occurrence::Evidence::kTraceback,
+         .excerpt = result.repro}};
   }
   return report;
 }

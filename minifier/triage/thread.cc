@@ -7,19 +7,19 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "minifier/report/text.h"
+#include "minifier/checks/signature.h"
 #include "minifier/triage/plain_text.h"
 #include "minifier/triage/script.h"
 #include "minifier/triage/traces.h"
-#include "minifier/verdict/signature.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
 
-using Evidence = Sighting::Evidence;
+using Evidence = Occurrence::Evidence;
 using Kind = Failure::Kind;
 
-// How many of the latest sightings a new one is compared with, beyond having the same key.
+// How many of the latest occurrences a new one is compared with, beyond having the same key.
 constexpr size_t kNeighbours = 4;
 
 // Launchers raise these when a worker has died, and they say nothing of why.
@@ -37,7 +37,7 @@ bool FollowsDeath(const Failure& failure) {
 }
 
 // Whether `later` is `earlier` again, after the compiler has logged it and raised it anew.
-bool RaisesAgain(const Sighting& earlier, const Sighting& later) {
+bool RaisesAgain(const Occurrence& earlier, const Occurrence& later) {
   constexpr size_t kTelling = 12;
   if (IsCompilers(earlier.failure()) || !IsCompilers(later.failure())) return false;
   const std::string& message = earlier.failure().message;
@@ -51,40 +51,41 @@ class Collector {
   explicit Collector(size_t excerpt_bytes) : excerpt_bytes_(excerpt_bytes) {}
 
   void Add(const Trace& trace) {
-    for (Sighting& sighting : Diagnose(trace)) {
-      if (sighting.evidence == Evidence::kRepro && JoinsEarlier(sighting)) continue;
-      if (sighting.evidence < Evidence::kRepro && ComesFromRepro(sighting)) continue;
-      const auto [place, fresh] = places_.try_emplace(KeyOf(sighting.identity), seen_.size());
-      if (!fresh && seen_[place->second].sighting.evidence >= sighting.evidence) {
+    for (Occurrence& occurrence : Diagnose(trace)) {
+      if (occurrence.evidence == Evidence::kRepro && JoinsEarlier(occurrence)) continue;
+      if (occurrence.evidence < Evidence::kRepro && ComesFromRepro(occurrence)) continue;
+      const auto [place, fresh] = places_.try_emplace(KeyOf(occurrence.identity), seen_.size());
+      if (!fresh && seen_[place->second].occurrence.evidence >= occurrence.evidence) {
         Seen& first = seen_[place->second];
-        first.sighting.count += static_cast<int>(first.sighting.evidence == sighting.evidence);
-        first.sighting.swallowed &= sighting.swallowed || first.sighting.evidence > sighting.evidence;
+        first.occurrence.count += static_cast<int>(first.occurrence.evidence == occurrence.evidence);
+        first.occurrence.swallowed &= occurrence.swallowed || first.occurrence.evidence > occurrence.evidence;
         continue;
       }
-      sighting.excerpt = Excerpt(trace.text);
-      for (size_t i = Neighbours(); i < seen_.size(); ++i) seen_[i].echo |= RaisesAgain(seen_[i].sighting, sighting);
+      occurrence.excerpt = Excerpt(trace.text);
+      for (size_t i = Neighbours(); i < seen_.size(); ++i)
+        seen_[i].echo |= RaisesAgain(seen_[i].occurrence, occurrence);
       if (fresh) seen_.emplace_back();
-      seen_[place->second] = {std::move(sighting), trace.passage,
+      seen_[place->second] = {std::move(occurrence), trace.passage,
                               trace.quoted && !absl::StrContains(trace.chain[0].type, '.')};
     }
   }
 
-  std::vector<Sighting> Finish() && {
+  std::vector<Occurrence> Finish() && {
     CompleteCutTraceback();
     MarkEchoes();
     std::erase_if(seen_, [](const Seen& seen) { return seen.echo; });
     std::stable_sort(seen_.begin(), seen_.end(),
-                     [](const Seen& left, const Seen& right) { return left.sighting.line < right.sighting.line; });
+                     [](const Seen& left, const Seen& right) { return left.occurrence.line < right.occurrence.line; });
     MarkSymptoms();
-    std::vector<Sighting> sightings;
-    sightings.reserve(seen_.size());
-    for (Seen& seen : seen_) sightings.push_back(std::move(seen.sighting));
-    return sightings;
+    std::vector<Occurrence> occurrences;
+    occurrences.reserve(seen_.size());
+    for (Seen& seen : seen_) occurrences.push_back(std::move(seen.occurrence));
+    return occurrences;
   }
 
  private:
   struct Seen {
-    Sighting sighting;
+    Occurrence occurrence;
     int passage = 0;
     bool hearsay = false;  // Only prose names it, and nothing in its name says that it is the compiler's.
     bool echo = false;
@@ -97,12 +98,12 @@ class Collector {
   }
 
   // A log of `matchstick run` shows the program's failure, and then its repro.
-  bool JoinsEarlier(const Sighting& repro) {
+  bool JoinsEarlier(const Occurrence& repro) {
     for (size_t i = Neighbours(); i < seen_.size(); ++i) {
-      Sighting& earlier = seen_[i].sighting;
+      Occurrence& earlier = seen_[i].occurrence;
       if (earlier.evidence != Evidence::kTraceback || !Resembles(earlier.failure(), repro.failure())) continue;
       earlier.evidence = Evidence::kRepro;
-      if (!repro.identity.marks.empty()) earlier.identity.marks = repro.identity.marks;
+      if (!repro.identity.features.empty()) earlier.identity.features = repro.identity.features;
       places_.try_emplace(KeyOf(repro.identity), i);
       return true;
     }
@@ -110,10 +111,10 @@ class Collector {
   }
 
   // A filed report shows the repro, and then its log. For a vague failure, the log alone would be a group of its own.
-  bool ComesFromRepro(const Sighting& log) const {
+  bool ComesFromRepro(const Occurrence& log) const {
     for (size_t i = Neighbours(); i < seen_.size(); ++i) {
-      const Failure& failure = seen_[i].sighting.failure();
-      if (seen_[i].sighting.evidence != Evidence::kRepro || !IsVague(failure)) continue;
+      const Failure& failure = seen_[i].occurrence.failure();
+      if (seen_[i].occurrence.evidence != Evidence::kRepro || !IsVague(failure)) continue;
       // A repro of a wrong result asserts it in words of its own.
       const bool asserts = failure.kind == Kind::kAccuracy && log.failure().type == failure.type &&
                            !log.failure().compiling && absl::EndsWith(log.program, "repro.py");
@@ -127,21 +128,21 @@ class Collector {
     Seen* cut = nullptr;
     Seen* named = nullptr;
     for (Seen& seen : seen_) {
-      const Failure& failure = seen.sighting.failure();
+      const Failure& failure = seen.occurrence.failure();
       Seen*& slot = failure.type.empty() ? cut : named;
-      if (!failure.type.empty() && seen.sighting.evidence >= Evidence::kTraceback) return;
-      if (slot != nullptr && (failure.type.empty() || slot->sighting.failure().type != failure.type)) return;
+      if (!failure.type.empty() && seen.occurrence.evidence >= Evidence::kTraceback) return;
+      if (slot != nullptr && (failure.type.empty() || slot->occurrence.failure().type != failure.type)) return;
       if (slot == nullptr) slot = &seen;
     }
-    if (cut == nullptr || named == nullptr || OnlyReportsDeath(named->sighting.failure())) return;
+    if (cut == nullptr || named == nullptr || OnlyReportsDeath(named->occurrence.failure())) return;
     // Within one log, an earlier exception may be another matter.
     if (cut->passage == named->passage) return;
-    Failure& failure = named->sighting.identity.failure;
-    if (failure.stage == "unknown") failure.stage = cut->sighting.failure().stage;
-    failure.blamed = cut->sighting.failure().blamed;
-    named->sighting.program = cut->sighting.program;
-    named->sighting.evidence = Evidence::kMention;
-    named->sighting.cut = cut->echo = true;
+    Failure& failure = named->occurrence.identity.failure;
+    if (failure.stage == "unknown") failure.stage = cut->occurrence.failure().stage;
+    failure.blamed = cut->occurrence.failure().blamed;
+    named->occurrence.program = cut->occurrence.program;
+    named->occurrence.evidence = Evidence::kMention;
+    named->occurrence.cut = cut->echo = true;
     named->hearsay = false;
   }
 
@@ -157,20 +158,20 @@ class Collector {
     bool any_whole = false;
     bool any_compilers = false;
     for (const Seen& seen : seen_) {
-      const Sighting& sighting = seen.sighting;
+      const Occurrence& occurrence = seen.occurrence;
       if (seen.echo) continue;
-      if (sighting.evidence >= Evidence::kTraceback) shown.insert(gist(sighting.failure()));
-      any_whole |= sighting.evidence > Evidence::kFragment && !OnlyReportsDeath(sighting.failure());
-      any_compilers |= sighting.evidence > Evidence::kFragment && IsCompilers(sighting.failure());
+      if (occurrence.evidence >= Evidence::kTraceback) shown.insert(gist(occurrence.failure()));
+      any_whole |= occurrence.evidence > Evidence::kFragment && !OnlyReportsDeath(occurrence.failure());
+      any_compilers |= occurrence.evidence > Evidence::kFragment && IsCompilers(occurrence.failure());
     }
     for (Seen& seen : seen_) {
-      const Sighting& sighting = seen.sighting;
-      seen.echo |= seen.hearsay && !IsCompilers(sighting.failure());
-      if (OnlyReportsDeath(sighting.failure())) seen.echo |= any_whole;
-      if (sighting.evidence == Evidence::kFragment)
-        seen.echo |= IsCompilers(sighting.failure()) ? any_compilers : any_whole;
-      if (sighting.evidence != Evidence::kMention) continue;
-      const std::string start = gist(sighting.failure());
+      const Occurrence& occurrence = seen.occurrence;
+      seen.echo |= seen.hearsay && !IsCompilers(occurrence.failure());
+      if (OnlyReportsDeath(occurrence.failure())) seen.echo |= any_whole;
+      if (occurrence.evidence == Evidence::kFragment)
+        seen.echo |= IsCompilers(occurrence.failure()) ? any_compilers : any_whole;
+      if (occurrence.evidence != Evidence::kMention) continue;
+      const std::string start = gist(occurrence.failure());
       const auto next = shown.lower_bound(start);
       seen.echo |= next != shown.end() && absl::StartsWith(*next, start);
     }
@@ -180,13 +181,13 @@ class Collector {
   void MarkSymptoms() {
     std::optional<size_t> cause;
     for (size_t i = 0; i < seen_.size(); ++i) {
-      Sighting& sighting = seen_[i].sighting;
+      Occurrence& occurrence = seen_[i].occurrence;
       if (cause && seen_[*cause].passage != seen_[i].passage) cause.reset();
-      if (IsCompilers(sighting.failure())) {
+      if (IsCompilers(occurrence.failure())) {
         cause = i;
       } else if (cause &&
-                 (sighting.consequence || seen_[*cause].sighting.swallowed || FollowsDeath(sighting.failure()))) {
-        sighting.symptom_of = cause;
+                 (occurrence.consequence || seen_[*cause].occurrence.swallowed || FollowsDeath(occurrence.failure()))) {
+        occurrence.symptom_of = cause;
       }
     }
   }
@@ -217,7 +218,7 @@ absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes) {
   Normalize(text);
   Collector collector(excerpt_bytes);
   Thread thread = {.versions = ReadTraces(text, [&](const Trace& trace) { collector.Add(trace); })};
-  thread.sightings = std::move(collector).Finish();
+  thread.occurrences = std::move(collector).Finish();
   thread.script = FindScript(text);
   return thread;
 }

@@ -7,19 +7,19 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "minifier/triage/sighting.h"
+#include "minifier/triage/occurrence.h"
 
 namespace matchstick {
 
 inline constexpr size_t kMostLineBytes = size_t{16} << 20;
 
 struct Thread {
-  std::vector<Sighting> sightings;  // In the order of the text.
+  std::vector<Occurrence> occurrences;  // In the order of the text.
   std::map<std::string, std::string> versions;
   std::string script;  // The program that it holds, if any.
 };
 
-// Each sighting keeps about `excerpt_bytes` of its lines. The status says why a text is no report.
+// Each occurrence keeps about `excerpt_bytes` of its lines. The status says why a text is no report.
 absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes);
 
 }  // namespace matchstick

@@ -9,9 +9,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "minifier/report/text.h"
-#include "minifier/search/progress.h"
-#include "minifier/verdict/signature.h"
+#include "minifier/checks/signature.h"
+#include "minifier/cli/console.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -23,7 +23,7 @@ constexpr size_t kMostCandidates = 8;
 constexpr size_t kMostNear = 3;
 
 const Identity& IdentityOf(const Triage& triage, const Group& group) {
-  return triage.sighting(group.members[0]).identity;
+  return triage.occurrence(group.members[0]).identity;
 }
 
 class Grouper {
@@ -31,7 +31,7 @@ class Grouper {
   explicit Grouper(Triage& triage) : triage_(triage) {}
 
   void Add(const Member& member) {
-    const Identity& identity = triage_.sighting(member).identity;
+    const Identity& identity = triage_.occurrence(member).identity;
     const std::string key = KeyOf(identity);
     const auto [place, fresh] = places_.try_emplace(key, triage_.groups.size());
     if (fresh && identity.failure.kind == Kind::kHang && identity.failure.compiling) {
@@ -55,8 +55,8 @@ class Grouper {
 void RankGroups(Triage& triage) {
   for (Group& group : triage.groups) {
     const auto worth = [&](const Member& member) {
-      const Sighting& sighting = triage.sighting(member);
-      return std::tuple(triage.reports[member.report].progress, sighting.evidence, !sighting.cut);
+      const Occurrence& occurrence = triage.occurrence(member);
+      return std::tuple(triage.reports[member.report].progress, occurrence.evidence, !occurrence.cut);
     };
     const auto best =
         std::max_element(group.members.begin(), group.members.end(),
@@ -77,7 +77,7 @@ void LinkNearGroups(Triage& triage) {
                                       "says " + MaskMessage(failure.message)};
     if (IsVague(failure)) {
       names.resize(failure.kind == Kind::kCrash ? 1 : 0);
-      names.insert(names.end(), identity.marks.begin(), identity.marks.end());
+      names.insert(names.end(), identity.features.begin(), identity.features.end());
     }
     std::set<size_t> candidates;
     for (const std::string& name : names) {
@@ -97,17 +97,17 @@ void LinkNearGroups(Triage& triage) {
 // A path that a shell passes on as it is, and that no command takes for an option.
 std::string PathWord(const std::string& path) { return ShellWord(absl::StartsWith(path, "-") ? "./" + path : path); }
 
-std::string OptionsFor(const Sighting& sighting) {
-  if (sighting.failure().kind == Kind::kAccuracy) return " --accuracy";
-  if (sighting.failure().kind == Kind::kHang) return " --timeout 120";
-  return sighting.swallowed ? " --suppressed" : "";
+std::string OptionsFor(const Occurrence& occurrence) {
+  if (occurrence.failure().kind == Kind::kAccuracy) return " --accuracy";
+  if (occurrence.failure().kind == Kind::kHang) return " --timeout 120";
+  return occurrence.swallowed ? " --suppressed" : "";
 }
 
-std::vector<std::string> Remarks(const Sighting& sighting) {
+std::vector<std::string> Remarks(const Occurrence& occurrence) {
   std::vector<std::string> remarks;
-  if (sighting.cut) remarks.emplace_back("its traceback is cut off");
-  if (sighting.swallowed) remarks.emplace_back("it was only logged, and the program went on");
-  if (sighting.identity.loose()) remarks.emplace_back("without a repro, such failures cannot be told apart");
+  if (occurrence.cut) remarks.emplace_back("its traceback is cut off");
+  if (occurrence.swallowed) remarks.emplace_back("it was only logged, and the program went on");
+  if (occurrence.identity.loose()) remarks.emplace_back("without a repro, such failures cannot be told apart");
   return remarks;
 }
 
@@ -115,10 +115,11 @@ std::vector<std::string> Symptoms(const Triage& triage, const Group& group) {
   constexpr size_t kMostSymptoms = 3;
   std::set<std::string> symptoms;
   for (const Member& member : group.members) {
-    const std::vector<Sighting>& sightings = triage.reports[member.report].thread.sightings;
+    const std::vector<Occurrence>& occurrences = triage.reports[member.report].thread.occurrences;
     // They stand between their cause and the compiler's next failure.
-    for (size_t i = member.sighting + 1; i < sightings.size() && sightings[i].symptom_of == member.sighting; ++i) {
-      if (symptoms.size() < kMostSymptoms) symptoms.insert(RootCause(sightings[i].failure()));
+    for (size_t i = member.occurrence + 1; i < occurrences.size() && occurrences[i].symptom_of == member.occurrence;
+         ++i) {
+      if (symptoms.size() < kMostSymptoms) symptoms.insert(RootCause(occurrences[i].failure()));
     }
   }
   return {symptoms.begin(), symptoms.end()};
@@ -130,10 +131,10 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
   Triage triage = {.reports = std::move(reports)};
   Grouper grouper(triage);
   for (size_t report = 0; report < triage.reports.size(); ++report) {
-    const std::vector<Sighting>& sightings = triage.reports[report].thread.sightings;
-    triage.group_of.emplace_back(sightings.size());
-    for (size_t index = 0; index < sightings.size(); ++index) {
-      if (!sightings[index].symptom_of) grouper.Add({report, index});
+    const std::vector<Occurrence>& occurrences = triage.reports[report].thread.occurrences;
+    triage.group_of.emplace_back(occurrences.size());
+    for (size_t index = 0; index < occurrences.size(); ++index) {
+      if (!occurrences[index].symptom_of) grouper.Add({report, index});
     }
   }
   RankGroups(triage);
@@ -141,12 +142,12 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
   for (size_t index = 0; index < triage.groups.size(); ++index) {
     Group& group = triage.groups[index];
     group.matches = Lookup(corpus, IdentityOf(triage, group));
-    for (const Member& member : group.members) triage.group_of[member.report][member.sighting] = index;
+    for (const Member& member : group.members) triage.group_of[member.report][member.occurrence] = index;
   }
   for (size_t report = 0; report < triage.reports.size(); ++report) {
     std::vector<size_t>& groups = triage.group_of[report];
     for (size_t index = 0; index < groups.size(); ++index) {
-      groups[index] = groups[triage.sighting({report, index}).symptom_of.value_or(index)];
+      groups[index] = groups[triage.occurrence({report, index}).symptom_of.value_or(index)];
     }
   }
   return triage;
@@ -154,18 +155,19 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
 
 std::string NextCommand(const Triage& triage, const Member& member) {
   const Report& report = triage.reports[member.report];
-  const Sighting& sighting = triage.sighting(member);
-  const std::vector<Match>& matches = triage.groups[triage.group_of[member.report][member.sighting]].matches;
-  if (sighting.symptom_of) return "";
+  const Occurrence& occurrence = triage.occurrence(member);
+  const std::vector<Match>& matches = triage.groups[triage.group_of[member.report][member.occurrence]].matches;
+  if (occurrence.symptom_of) return "";
   if (!matches.empty() && matches[0].likeness == Likeness::kSame) {
     return "matchstick corpus list " + PathWord(matches[0].entry->name());
   }
   if (report.progress == Report::Progress::kCaptured) return "matchstick minify " + PathWord(report.path);
   if (report.progress == Report::Progress::kMinified) return "matchstick bisect " + PathWord(report.path);
   if (report.progress == Report::Progress::kBisected) return "matchstick corpus add " + PathWord(report.path);
-  const std::string program = "python " + (sighting.program.empty() ? "YOUR_SCRIPT.py" : PathWord(sighting.program));
-  if (sighting.failure().stage == "user") return "TORCH_COMPILE_DISABLE=1 " + program;
-  if (report.thread.script.empty()) return absl::StrCat("matchstick run", OptionsFor(sighting), " -- ", program);
+  const std::string program =
+      "python " + (occurrence.program.empty() ? "YOUR_SCRIPT.py" : PathWord(occurrence.program));
+  if (occurrence.failure().stage == "user") return "TORCH_COMPILE_DISABLE=1 " + program;
+  if (report.thread.script.empty()) return absl::StrCat("matchstick run", OptionsFor(occurrence), " -- ", program);
   // --run on a list of issues would run the scripts of all of them.
   if (!report.url.empty()) {
     return absl::StrCat("gh issue view ", PathWord(report.url), " --json body,comments | matchstick triage --run -");
@@ -188,24 +190,24 @@ std::string RootCause(const Failure& failure) {
 }
 
 std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group) {
-  const Sighting& sighting = triage.sighting(group.members[0]);
-  const Failure& failure = sighting.failure();
+  const Occurrence& occurrence = triage.occurrence(group.members[0]);
+  const Failure& failure = occurrence.failure();
   std::vector<std::pair<std::string, std::string>> facts;
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) facts.emplace_back(name, value);
   };
-  add("detail", sighting.detail);
-  add("op", failure.op.empty() && sighting.evidence == Sighting::Evidence::kRepro
-                ? absl::StrJoin(sighting.identity.marks, " ")
+  add("detail", occurrence.detail);
+  add("op", failure.op.empty() && occurrence.evidence == Occurrence::Evidence::kRepro
+                ? absl::StrJoin(occurrence.identity.features, " ")
                 : failure.op);
   add("raised in", failure.frames.empty() || !IsCompilers(failure) ? "" : failure.frames[0]);
-  add("in C++", sighting.native_frames.empty() ? "" : sighting.native_frames[0]);
+  add("in C++", occurrence.native_frames.empty() ? "" : occurrence.native_frames[0]);
   add("line", UserFrame(failure));
   if (UserFrame(failure, /*own=*/true) != UserFrame(failure)) add("own line", UserFrame(failure, /*own=*/true));
   add("label", Label(failure));
   add("torch", absl::StrJoin(TorchVersions(triage, group), ", "));
   for (const std::string& symptom : Symptoms(triage, group)) add("symptom", symptom);
-  for (const std::string& remark : Remarks(sighting)) add("note", remark);
+  for (const std::string& remark : Remarks(occurrence)) add("note", remark);
   add("near", absl::StrJoin(group.near, ", "));
   for (const Match& match : group.matches) add("corpus", MatchText(match));
   add("next", NextCommand(triage, group.members[0]));
@@ -215,7 +217,7 @@ std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, con
 std::string NoteOn(const Report& report) {
   if (report.status != Report::Status::kRead) return report.problem;
   std::vector<std::string> notes = {report.problem, "", report.run};
-  if (report.thread.sightings.empty()) {
+  if (report.thread.occurrences.empty()) {
     const bool untried = !report.thread.script.empty() && report.run.empty();
     notes[1] = untried ? "it shows no failure, but has a script that --run would try." : "it shows no failure.";
   }

@@ -13,7 +13,7 @@ namespace matchstick {
 
 struct Member {
   size_t report = 0;
-  size_t sighting = 0;
+  size_t occurrence = 0;
 };
 
 struct Group {
@@ -26,13 +26,13 @@ struct Group {
 
 // It points into the corpus, which must outlive it.
 struct Triage {
-  const Sighting& sighting(const Member& member) const {
-    return reports[member.report].thread.sightings[member.sighting];
+  const Occurrence& occurrence(const Member& member) const {
+    return reports[member.report].thread.occurrences[member.occurrence];
   }
 
   std::vector<Report> reports;
   std::vector<Group> groups;                  // The commonest first. A symptom is in none.
-  std::vector<std::vector<size_t>> group_of;  // By report and sighting; for a symptom, its cause's.
+  std::vector<std::vector<size_t>> group_of;  // By report and occurrence; for a symptom, its cause's.
 };
 
 Triage Gather(std::vector<Report> reports, const Corpus& corpus);

@@ -1,6 +1,6 @@
-#include "compiler/graph/graph.h"
+#include "ir/graph.h"
 
-#include "compiler/graph/graph_json.h"
+#include "ir/graph_json.h"
 #include "nlohmann/json.hpp"
 #include "tests/cases.h"
 

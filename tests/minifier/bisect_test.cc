@@ -5,7 +5,7 @@
 #include "minifier/bisect/culprits.h"
 #include "minifier/bisect/versions.h"
 #include "minifier/bisect/workaround.h"
-#include "minifier/launcher/emit_script.h"
+#include "minifier/emit/emit_script.h"
 #include "tests/cases.h"
 
 namespace matchstick {

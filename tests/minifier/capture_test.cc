@@ -3,10 +3,10 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/conclude.h"
 #include "minifier/capture/state.h"
-#include "minifier/commands/options.h"
-#include "minifier/commands/pytorch_files.h"
-#include "minifier/commands/workbench.h"
-#include "minifier/launcher/emit_script.h"
+#include "minifier/cli/open_run.h"
+#include "minifier/cli/options.h"
+#include "minifier/cli/pytorch_files.h"
+#include "minifier/emit/emit_script.h"
 #include "tests/cases.h"
 
 namespace matchstick {

@@ -1,8 +1,8 @@
 #include "minifier/corpus/corpus.h"
 
 #include "absl/strings/str_cat.h"
-#include "minifier/corpus/adding.h"
-#include "minifier/corpus/check.h"
+#include "minifier/corpus/replay.h"
+#include "minifier/triage/adding.h"
 #include "tests/cases.h"
 #include "tests/logs.h"
 

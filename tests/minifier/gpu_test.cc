@@ -1,9 +1,9 @@
 #include "minifier/case/devices.h"
-#include "minifier/launcher/emit_script.h"
-#include "minifier/launcher/repro.h"
+#include "minifier/checks/repro.h"
+#include "minifier/checks/signature.h"
+#include "minifier/emit/emit_script.h"
 #include "minifier/sandbox/gpus.h"
 #include "minifier/search/search.h"
-#include "minifier/verdict/signature.h"
 #include "tests/cases.h"
 
 namespace matchstick {

@@ -2,8 +2,8 @@
 #include "minifier/report/drawing.h"
 #include "minifier/report/html.h"
 #include "minifier/report/markdown.h"
-#include "minifier/report/text.h"
 #include "minifier/report/wording.h"
+#include "support/text.h"
 #include "tests/cases.h"
 
 namespace matchstick {

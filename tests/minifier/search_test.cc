@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "minifier/case/values.h"
-#include "minifier/launcher/emit_script.h"
+#include "minifier/emit/emit_script.h"
 #include "minifier/reductions/cut.h"
 #include "minifier/search/divergence.h"
 #include "minifier/search/flakiness.h"

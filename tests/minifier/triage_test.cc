@@ -4,8 +4,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "minifier/capture/run_folder.h"
+#include "minifier/checks/signature.h"
 #include "minifier/triage/script.h"
-#include "minifier/verdict/signature.h"
 #include "tests/cases.h"
 #include "tests/logs.h"
 
@@ -20,17 +20,17 @@ using testing::Not;
 
 Report Pasted(const std::string& text) { return ReadReportText("paste", text, 1000).at(0); }
 
-Sighting OnlySighting(const std::string& text) {
+Occurrence OnlyOccurrence(const std::string& text) {
   const Report report = Pasted(text);
-  EXPECT_EQ(report.thread.sightings.size(), 1) << text;
-  return report.thread.sightings.at(0);
+  EXPECT_EQ(report.thread.occurrences.size(), 1) << text;
+  return report.thread.occurrences.at(0);
 }
 
 // "stage | root cause | the user's line" for each failure.
 std::vector<std::string> Gists(const std::string& text) {
   std::vector<std::string> gists;
-  for (const Sighting& sighting : Pasted(text).thread.sightings) {
-    const Failure& failure = sighting.failure();
+  for (const Occurrence& occurrence : Pasted(text).thread.occurrences) {
+    const Failure& failure = occurrence.failure();
     gists.push_back(absl::StrCat(failure.stage, " | ", RootCause(failure), " | ", UserFrame(failure)));
   }
   return gists;
@@ -49,10 +49,10 @@ Triage Triaged(const std::vector<std::string>& texts, const Corpus& corpus = {})
 
 TEST(Reading, FindsTheRootCauseTheOpAndTheUsersLine) {
   EXPECT_THAT(Gists(kLoweringLog), ElementsAre("inductor | KeyError: 'buf54' | /work/model.py:31"));
-  const Sighting sighting = OnlySighting(kLoweringLog);
-  EXPECT_EQ(sighting.failure().op, "aten.convolution.default");
-  EXPECT_EQ(Label(sighting.failure()), "module: inductor");
-  EXPECT_FALSE(sighting.cut);
+  const Occurrence occurrence = OnlyOccurrence(kLoweringLog);
+  EXPECT_EQ(occurrence.failure().op, "aten.convolution.default");
+  EXPECT_EQ(Label(occurrence.failure()), "module: inductor");
+  EXPECT_FALSE(occurrence.cut);
 }
 
 TEST(Reading, GivesTheFingerprintThatATrialGives) {
@@ -63,7 +63,7 @@ TEST(Reading, GivesTheFingerprintThatATrialGives) {
                          .exceptions = {{"InductorError", "LoweringException: " + message, frames},
                                         {"LoweringException", message},
                                         {"KeyError", "'buf2'", frames}}};
-  EXPECT_EQ(Fingerprint(OnlySighting(kLoweringLog).failure()), Fingerprint(Classify(trial).value_or(Failure())));
+  EXPECT_EQ(Fingerprint(OnlyOccurrence(kLoweringLog).failure()), Fingerprint(Classify(trial).value_or(Failure())));
 }
 
 TEST(Reading, TakesPastedFormsForTheCleanOne) {
@@ -83,7 +83,7 @@ TEST(Reading, TakesPastedFormsForTheCleanOne) {
     };
     for (const std::string& paste : pastes) {
       EXPECT_EQ(Gists(paste), Gists(log)) << paste;
-      EXPECT_EQ(KeyOf(OnlySighting(paste).identity), KeyOf(OnlySighting(log).identity)) << paste;
+      EXPECT_EQ(KeyOf(OnlyOccurrence(paste).identity), KeyOf(OnlyOccurrence(log).identity)) << paste;
     }
   }
 }
@@ -108,11 +108,11 @@ torch.distributed.elastic.multiprocessing.errors.ChildFailedError:
 
 TEST(Reading, SaysThatATracebackIsCut) {
   const std::string log = kLoweringLog;
-  const Sighting tail = OnlySighting(log.substr(log.find("  File \"/env/site-packages/torch/_inductor/graph.py")));
+  const Occurrence tail = OnlyOccurrence(log.substr(log.find("  File \"/env/site-packages/torch/_inductor/graph.py")));
   EXPECT_TRUE(tail.cut);
-  EXPECT_EQ(KeyOf(tail.identity), KeyOf(OnlySighting(log).identity));
+  EXPECT_EQ(KeyOf(tail.identity), KeyOf(OnlyOccurrence(log).identity));
   const std::string head = log.substr(0, log.find("torch._inductor.exc"));
-  EXPECT_TRUE(OnlySighting(head).cut);
+  EXPECT_TRUE(OnlyOccurrence(head).cut);
   EXPECT_THAT(Gists(head), ElementsAre("inductor | (not in the report) | /work/model.py:31"));
 }
 
@@ -139,7 +139,7 @@ TEST(Reading, CompletesACutTracebackFromTheTitle) {
   const std::string head = absl::StrCat("```\n", log.substr(0, log.find("torch._inductor.exc")), "```\n");
   EXPECT_THAT(Gists("[Bug]: KeyError: 'buf54'\n" + head),
               ElementsAre("inductor | KeyError: 'buf54' | /work/model.py:31"));
-  EXPECT_TRUE(OnlySighting("[Bug]: KeyError: 'buf54'\n" + head).cut);
+  EXPECT_TRUE(OnlyOccurrence("[Bug]: KeyError: 'buf54'\n" + head).cut);
   EXPECT_THAT(Gists("[Bug]: KeyError: 'buf54'\nor with IndexError: too far\n" + head),
               ElementsAre("inductor | (not in the report) | /work/model.py:31"));
 }
@@ -147,12 +147,13 @@ TEST(Reading, CompletesACutTracebackFromTheTitle) {
 TEST(Reading, TakesTheStageFromTheWordsOnlyWhereFramesAreMissing) {
   const std::string guard = "GuardOnDataDependentSymNode: Could not guard on data-dependent expression u1 < 2\n";
   const std::string tuple = "TypeError: TupleVariable() has no length\n";
-  EXPECT_EQ(OnlySighting(guard).failure().stage, "dynamo");
-  EXPECT_EQ(OnlySighting(guard + "\nCaused by: (_inductor/ir.py:7 in fits)\n").failure().stage, "inductor");
-  EXPECT_EQ(OnlySighting("RuntimeError: aot_autograd cannot keep this view\n").failure().stage, "aot");
-  EXPECT_EQ(OnlySighting(tuple).failure().stage, "dynamo");
-  EXPECT_EQ(OnlySighting("Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n" + tuple).failure().stage,
-            "user");
+  EXPECT_EQ(OnlyOccurrence(guard).failure().stage, "dynamo");
+  EXPECT_EQ(OnlyOccurrence(guard + "\nCaused by: (_inductor/ir.py:7 in fits)\n").failure().stage, "inductor");
+  EXPECT_EQ(OnlyOccurrence("RuntimeError: aot_autograd cannot keep this view\n").failure().stage, "aot");
+  EXPECT_EQ(OnlyOccurrence(tuple).failure().stage, "dynamo");
+  EXPECT_EQ(
+      OnlyOccurrence("Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n" + tuple).failure().stage,
+      "user");
 }
 
 TEST(Reading, KeepsAFailureThatIsLoggedAndThenOnlyNamed) {
@@ -210,8 +211,8 @@ E   AssertionError: Node add_3 was invalid
 )";
   EXPECT_THAT(Gists(long_form), ElementsAre("aot | AssertionError: Node add_3 was invalid | tests/test_model.py:12"));
   EXPECT_EQ(Gists(short_form), Gists(long_form));
-  EXPECT_EQ(KeyOf(OnlySighting(short_form).identity), KeyOf(OnlySighting(long_form).identity));
-  EXPECT_EQ(Label(OnlySighting(long_form).failure()), "module: pt2-dispatcher");
+  EXPECT_EQ(KeyOf(OnlyOccurrence(short_form).identity), KeyOf(OnlyOccurrence(long_form).identity));
+  EXPECT_EQ(Label(OnlyOccurrence(long_form).failure()), "module: pt2-dispatcher");
 }
 
 TEST(Reading, ReadsIPython) {
@@ -229,19 +230,21 @@ GuardOnDataDependentSymNode: Could not guard on data-dependent expression u0 > 4
 )";
   EXPECT_THAT(Gists(log), ElementsAre("dynamo | GuardOnDataDependentSymNode: Could not guard on data-dependent "
                                       "expression u0 > 4 | Cell In[4]:2"));
-  EXPECT_EQ(Label(OnlySighting(log).failure()), "module: dynamic shapes");
+  EXPECT_EQ(Label(OnlyOccurrence(log).failure()), "module: dynamic shapes");
 }
 
 TEST(Reading, ReadsCrashesFromTheThreadAtFault) {
   EXPECT_THAT(Gists(kSegfaultLog), ElementsAre("runtime | SIGSEGV: Segmentation fault | /work/train.py:40"));
-  EXPECT_EQ(OnlySighting(kSegfaultLog).failure().kind, Failure::Kind::kCrash);
-  EXPECT_EQ(OnlySighting("run.sh: line 3:  412 Killed      python train.py\n").failure().kind, Failure::Kind::kOom);
-  EXPECT_EQ(OnlySighting("[node:41:0:41] Caught signal 8 (Floating point exception: integer divide)\n").failure().type,
-            "SIGFPE");
+  EXPECT_EQ(OnlyOccurrence(kSegfaultLog).failure().kind, Failure::Kind::kCrash);
+  EXPECT_EQ(OnlyOccurrence("run.sh: line 3:  412 Killed      python train.py\n").failure().kind, Failure::Kind::kOom);
+  EXPECT_EQ(
+      OnlyOccurrence("[node:41:0:41] Caught signal 8 (Floating point exception: integer divide)\n").failure().type,
+      "SIGFPE");
 }
 
 TEST(Reading, ReadsNativeFramesAndCompilersErrors) {
-  const Sighting check = OnlySighting(R"(torch._dynamo.exc.InternalTorchDynamoError: RuntimeError: sizes are symbolic
+  const Occurrence check =
+      OnlyOccurrence(R"(torch._dynamo.exc.InternalTorchDynamoError: RuntimeError: sizes are symbolic
 Exception raised from throw_symbolic at /src/c10/core/TensorImpl.cpp:298 (most recent call first):
 frame #0: c10::Error::Error(c10::SourceLocation) + 0x57 (0x7f1 in /env/torch/lib/libc10.so)
 frame #1: at::native::resize_output(at::Tensor const&) + 0x9 (0x7f2 in /env/torch/lib/libtorch_cpu.so)
@@ -270,7 +273,7 @@ TEST(Reading, TakesTheCauseOutOfAFailedFakeCall) {
   const char* log = R"(torch._dynamo.exc.TorchRuntimeError: Dynamo failed to run FX node with fake tensors: )"
                     R"(call_method view(*(FakeTensor(...),), **{}): got RuntimeError('sizes are symbolic\nframe #0'))";
   EXPECT_THAT(Gists(log), ElementsAre("dynamo | TorchRuntimeError: RuntimeError: sizes are symbolic | "));
-  EXPECT_EQ(OnlySighting(log).failure().op, "view");
+  EXPECT_EQ(OnlyOccurrence(log).failure().op, "view");
 }
 
 TEST(Reading, TellsTheUsersOwnErrorFromTheCompilers) {
@@ -291,9 +294,9 @@ Traceback (most recent call last):
   File "/work/test.py", line 9, in <module>
 AssertionError: 0 graphs, not 1
 )"});
-  ASSERT_EQ(triage.reports[0].thread.sightings.size(), 2);
-  EXPECT_TRUE(triage.sighting({0, 0}).swallowed);
-  EXPECT_EQ(triage.sighting({0, 1}).symptom_of, 0);
+  ASSERT_EQ(triage.reports[0].thread.occurrences.size(), 2);
+  EXPECT_TRUE(triage.occurrence({0, 0}).swallowed);
+  EXPECT_EQ(triage.occurrence({0, 1}).symptom_of, 0);
   EXPECT_EQ(triage.groups.size(), 1);
   EXPECT_THAT(NextCommand(triage, {0, 0}), HasSubstr("--suppressed"));
 }
@@ -313,8 +316,8 @@ TEST(Reading, ReadsGitHubsJson) {
     const std::vector<Report> reports = ReadReportText("issues.json", text, 0);
     ASSERT_EQ(reports.size(), 2);
     EXPECT_EQ(NameOf(reports[0]), "issues.json#7");
-    EXPECT_EQ(RootCause(reports[0].thread.sightings.at(0).failure()), "KeyError: 'buf54'");
-    EXPECT_THAT(reports[1].thread.sightings, IsEmpty());
+    EXPECT_EQ(RootCause(reports[0].thread.occurrences.at(0).failure()), "KeyError: 'buf54'");
+    EXPECT_THAT(reports[1].thread.occurrences, IsEmpty());
   }
   EXPECT_THAT(Pasted(json.substr(0, json.size() - 9)).problem, HasSubstr("damaged JSON"));
   EXPECT_THAT(Pasted(R"([{"number": 7, "title": "A"}])").problem, HasSubstr("--json number,title,url,body,comments"));
@@ -333,7 +336,7 @@ TEST_F(ReadingFiles, GoesOnPastWhatItCannotRead) {
   EXPECT_EQ(reports[0].status, Report::Status::kBinary);
   EXPECT_THAT(reports[1].problem, HasSubstr("a line of over 16 MiB"));
   EXPECT_THAT(reports[2].problem, HasSubstr("larger than 1 GiB"));
-  EXPECT_EQ(reports[3].thread.sightings.size(), 1);
+  EXPECT_EQ(reports[3].thread.occurrences.size(), 1);
   EXPECT_THAT(ReadReports(folder / "missing", 0).at(0).problem, HasSubstr("No such file"));
 }
 
@@ -359,12 +362,12 @@ TEST(Grouping, SurvivesOtherPathsLinesAndNamesAndRanksByCount) {
   const Triage triage = Triaged({kGraphBreakLog, kLoweringLog, elsewhere, other_op});
   EXPECT_EQ(Tally(triage), "4 reports, 4 failures in 3 groups");
   EXPECT_EQ(triage.groups[0].reports, 2);
-  EXPECT_THAT(triage.groups[0].near, ElementsAre(KeyOf(OnlySighting(other_op).identity)));
+  EXPECT_THAT(triage.groups[0].near, ElementsAre(KeyOf(OnlyOccurrence(other_op).identity)));
   EXPECT_THAT(triage.groups[1].near, IsEmpty());
 }
 
 TEST(Grouping, CountsAFailureOnceInAReportThatRepeatsIt) {
-  EXPECT_EQ(OnlySighting(absl::StrCat("KeyError: 'buf54'\n\n", kLoweringLog, kLoweringLog)).count, 2);
+  EXPECT_EQ(OnlyOccurrence(absl::StrCat("KeyError: 'buf54'\n\n", kLoweringLog, kLoweringLog)).count, 2);
 }
 
 TEST(Grouping, TakesAReproAndItsLogForOneFailure) {
@@ -380,13 +383,14 @@ Traceback (most recent call last):
   File "repro.py", line 9, in <module>
 )";
   for (const char* message : {"Tensor-likes are not close!", "storages are shared"}) {
-    EXPECT_THAT(OnlySighting(absl::StrCat(repro, "AssertionError: ", message)).identity.marks, ElementsAre("flip"));
+    EXPECT_THAT(OnlyOccurrence(absl::StrCat(repro, "AssertionError: ", message)).identity.features,
+                ElementsAre("flip"));
   }
   EXPECT_EQ(Gists(repro + "NameError: no such name").size(), 2);
 }
 
 TEST(Grouping, NamesAKnownFailure) {
-  const Corpus corpus = {{{.folder = "known/lost_buffer", .identity = OnlySighting(kLoweringLog).identity}}};
+  const Corpus corpus = {{{.folder = "known/lost_buffer", .identity = OnlyOccurrence(kLoweringLog).identity}}};
   const Triage triage = Triaged({kLoweringLog, kGraphBreakLog}, corpus);
   EXPECT_EQ(NextCommand(triage, {0, 0}), "matchstick corpus list lost_buffer");
   EXPECT_EQ(NextCommand(triage, {1, 0}), "matchstick run -- python /work/train.py");

@@ -41,7 +41,9 @@ class EngineRun:
 
     def interpreters(self) -> tuple[list[int], list[int]]:
         """The workers with their zygote and keepers, and the trials, each of which leads a process group."""
-        both = {pid for pid, words in self.members().items() if b"trial.worker" in words and b"__keep" not in words}
+        both = {
+            pid for pid, words in self.members().items() if b"trial.worker" in words and b"__supervise" not in words
+        }
         trials = {pid for pid in both if int(status_of(pid).get("NSpgid", 0)) in both}
         return sorted(both - trials), sorted(trials)
 

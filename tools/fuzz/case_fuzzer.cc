@@ -6,8 +6,8 @@
 #include <string>
 
 #include "minifier/capture/run_folder.h"
-#include "minifier/launcher/emit_script.h"
-#include "minifier/launcher/repro.h"
+#include "minifier/checks/repro.h"
+#include "minifier/emit/emit_script.h"
 #include "minifier/reductions/reduction.h"
 #include "minifier/search/journal.h"
 

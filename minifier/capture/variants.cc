@@ -1,0 +1,171 @@
+#include "minifier/capture/variants.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace matchstick {
+namespace {
+
+constexpr size_t kEarlierCalls = 3;
+
+constexpr const char* kInductorAlone =
+    "def inductor_alone(graph, inputs):\n"
+    "    \"\"\"Hands the graph to Inductor as it is, without decompositions, joint passes or the partitioner.\"\"\"\n"
+    "    from torch._dynamo.backends.common import aot_autograd\n"
+    "    from torch._inductor.compile_fx import compile_fx_inner\n"
+    "\n"
+    "    return aot_autograd(fw_compiler=compile_fx_inner, keep_inference_input_mutations=True)(graph, inputs)";
+
+bool HasOption(const Case& subject, const std::string& name) {
+  return std::any_of(subject.options.begin(), subject.options.end(),
+                     [&](const Keyword& option) { return option.name == name; });
+}
+
+std::optional<Case> OneCall(const Events& events, int id, const std::string& road) {
+  const auto call = events.calls.find(id);
+  if (call == events.calls.end() || !events.graphs.contains(call->second.graph)) return std::nullopt;
+  const GraphEvent& graph = events.graphs.at(call->second.graph);
+  if (!graph.unsupported.empty()) return std::nullopt;
+  Case subject = graph.subject;
+  subject.road = road;
+  subject.calls = {call->second.call};
+  subject.storages = call->second.storages;
+  const std::vector<Node>& nodes = subject.graph.nodes;
+  subject.marks_dynamic = !HasOption(subject, "dynamic") && std::any_of(nodes.begin(), nodes.end(), IsSymbolic);
+  return subject;
+}
+
+// An earlier call of the same function, perhaps made to another compile of it, as a call of `subject`'s graph.
+Call Translate(const CallEvent& earlier, const GraphEvent& its_graph, const Case& subject) {
+  std::map<std::string, Value> by_origin;
+  for (const auto& [origin, code] : its_graph.scalars) by_origin[origin] = {.code = code};
+  for (const Node* input : Inputs(its_graph.subject.graph)) {
+    if (const auto value = earlier.call.values.find(input->name); value != earlier.call.values.end()) {
+      by_origin[input->origin] = value->second;
+    }
+  }
+  Call call = {.values = subject.calls.back().values, .modes = earlier.call.modes};
+  for (const Node* input : Inputs(subject.graph)) {
+    if (by_origin.contains(input->origin)) call.values[input->name] = by_origin[input->origin];
+  }
+  return call;
+}
+
+std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject) {
+  const int frame = events.graphs.at(events.calls.at(id).graph).frame;
+  std::vector<Call> calls;
+  for (const auto& [other, earlier] : events.calls) {
+    const auto graph = events.graphs.find(earlier.graph);
+    if (other >= id || graph == events.graphs.end() || graph->second.frame != frame || graph->second.lowers != 0)
+      continue;
+    Call call = Translate(earlier, graph->second, subject);
+    if (!calls.empty() && calls.back() == call) continue;
+    // The first call decides what is specialised, and the latest ones what is cached.
+    if (calls.size() == kEarlierCalls) calls.erase(calls.begin() + 1);
+    calls.push_back(std::move(call));
+    subject.storages.insert(earlier.storages.begin(), earlier.storages.end());
+  }
+  if (calls.empty()) return std::nullopt;
+  subject.calls.insert(subject.calls.begin(), calls.begin(), calls.end());
+  subject.road += " and its earlier calls";
+  return subject;
+}
+
+// The same graph through plain torch.compile, for one that reached Inductor some other way.
+Case WithoutEntryPoint(Case subject) {
+  subject.compiler = Case().compiler;
+  std::erase_if(subject.options, [](const Keyword& option) { return option.name == "backend"; });
+  return subject;
+}
+
+Case UnderInductorAlone(Case subject) {
+  subject.road += " under Inductor alone";
+  std::erase_if(subject.options,
+                [](const Keyword& option) { return option.name == "backend" || option.name == "options"; });
+  subject.options.push_back({"backend", Argument::Code("inductor_alone")});
+  subject.definitions.push_back(
+      {.provides = {"inductor_alone"}, .text = kInductorAlone, .note = "calls Inductor by an internal entry point"});
+  return subject;
+}
+
+std::vector<Case> DynamoRoads(const Events& events, const FailureEvent& failure) {
+  std::optional<Case> alone = OneCall(events, failure.call, "Dynamo's graph");
+  if (!alone) return {};
+  alone->differentiated = failure.differentiated;
+  alone->complex_loss = failure.complex_loss;
+  alone->calls[0].backward = !failure.differentiated.empty();
+  if (alone->compiler != Case().compiler) {
+    alone->road = "the exported graph";
+    const Case plain = WithoutEntryPoint(*alone);
+    alone->road += " under AOTInductor";
+    return {plain, *alone};
+  }
+  if (std::count(alone->options.begin(), alone->options.end(), Keyword{"backend", Argument::Code("inductor_alone")})) {
+    alone->road = "the ATen graph";
+    return {WithoutEntryPoint(*alone), UnderInductorAlone(*alone)};
+  }
+  std::vector<Case> roads = {*alone};
+  if (std::optional<Case> several = WithEarlierCalls(events, failure.call, *alone)) {
+    const bool marked = std::exchange(several->marks_dynamic, false);
+    roads.push_back(*several);
+    several->marks_dynamic = true;
+    if (marked) roads.push_back(*several);
+  }
+  return roads;
+}
+
+std::vector<Case> AtenRoads(const Events& events, const FailureEvent& failure) {
+  const auto failing = events.calls.find(failure.call);
+  if (failing == events.calls.end()) return {};
+  std::optional<Case> aten;
+  for (const auto& [id, call] : events.calls) {
+    const auto graph = events.graphs.find(call.graph);
+    if (graph != events.graphs.end() && graph->second.lowers == failing->second.graph &&
+        graph->second.backward == !failure.differentiated.empty()) {
+      aten = OneCall(events, id, graph->second.backward ? "the backward ATen graph" : "the ATen graph");
+    }
+  }
+  if (!aten) return {};
+  return {*aten, UnderInductorAlone(*aten)};
+}
+
+std::vector<Case> TracingRoads(const FailureEvent& failure) {
+  std::vector<Case> roads = failure.sources;
+  if (failure.torch_calls) {
+    // This is how Dynamo reports that a fake or meta kernel raised. Otherwise the Python is the likelier culprit.
+    const std::vector<Exception>& chain = failure.outcome.exceptions;
+    const bool op_at_fault = !chain.empty() && chain[0].type == "TorchRuntimeError";
+    roads.insert(op_at_fault ? roads.begin() : roads.end(), *failure.torch_calls);
+  }
+  // The failure may have come with a recompile, in which sizes had become symbolic.
+  for (size_t i = 0, count = roads.size(); i < count && !failure.outcome.exceptions.empty(); ++i) {
+    if (HasOption(roads[i], "dynamic")) continue;
+    roads.push_back(roads[i]);
+    roads.back().options.push_back({"dynamic", Argument::Code("True")});
+  }
+  return roads;
+}
+
+}  // namespace
+
+std::vector<Case> Roads(const Events& events, const FailureEvent& failure) {
+  std::vector<Case> roads = DynamoRoads(events, failure);
+  std::optional<Case> warm;
+  if (!roads.empty()) {
+    warm = roads[0];
+    warm->warm = true;
+    warm->road += " with warm caches";
+  }
+  const std::vector<Case> aten = AtenRoads(events, failure);
+  roads.insert(events.after == "aot" ? roads.begin() : roads.end(), aten.begin(), aten.end());
+  if (warm) roads.push_back(*warm);
+  for (Case& road : TracingRoads(failure)) roads.push_back(std::move(road));
+  std::erase_if(roads, [](const Case& road) { return !VerifyCase(road).ok(); });
+  for (Case& road : roads) {
+    road.environment = events.environment;
+    Tidy(road);
+  }
+  return roads;
+}
+
+}  // namespace matchstick

@@ -1,0 +1,17 @@
+// From what was recorded to the cases that may replay it.
+#ifndef MATCHSTICK_MINIFIER_CAPTURE_VARIANTS_H_
+#define MATCHSTICK_MINIFIER_CAPTURE_VARIANTS_H_
+
+#include <vector>
+
+#include "minifier/capture/events.h"
+
+namespace matchstick {
+
+// The forms of the program that may fail as `failure` did, likeliest first: Dynamo's graph alone, with the calls that
+// came before, as Inductor's ATen graph, with warm caches, and as Python source. REPRO_AFTER=aot puts ATen first.
+std::vector<Case> Roads(const Events& events, const FailureEvent& failure);
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_CAPTURE_VARIANTS_H_

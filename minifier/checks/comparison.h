@@ -1,0 +1,26 @@
+// The rule that tells a wrong result from rounding. It uses only the standard library, since it also runs inside the
+// user's process.
+#ifndef MATCHSTICK_MINIFIER_CHECKS_COMPARISON_H_
+#define MATCHSTICK_MINIFIER_CHECKS_COMPARISON_H_
+
+#include <cstdint>
+#include <span>
+
+namespace matchstick {
+
+struct Comparison {
+  int64_t different = 0;  // Elements that are not identical.
+  int64_t wrong = 0;      // Those of them that rounding cannot explain.
+  int64_t worst = 0;
+  double severity = 0;  // The worst element's error over its allowance: above 1 it is wrong.
+};
+
+// `spread` is how far each element of the eager result moves when only its rounding changes: in float64, or with noise
+// in the last bits of every inexact step. It is infinite for an element that eager does not determine.
+// `epsilon` is the dtype's, and 0 for integers and booleans, which must be exact wherever their spread is 0.
+Comparison Compare(std::span<const double> compiled, std::span<const double> eager, std::span<const double> spread,
+                   double epsilon);
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_CHECKS_COMPARISON_H_

@@ -1,0 +1,164 @@
+// Bisects a run's repro, or a script on its own, and adds the findings to the result.
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "minifier/bisect/bisection.h"
+#include "minifier/bisect/versions.h"
+#include "minifier/cli/commands.h"
+#include "minifier/cli/console.h"
+#include "minifier/cli/hosts.h"
+#include "minifier/cli/open_run.h"
+#include "minifier/cli/pytorch_files.h"
+#include "minifier/pipeline/result.h"
+#include "support/status_macros.h"
+
+namespace matchstick {
+namespace {
+
+// A switch can make a compile endless, and that should cost far less than a hang's default limit.
+constexpr double kTrialSeconds = 600;
+constexpr int64_t kLargestScript = int64_t{64} << 20;
+
+// Returns whether a boundary was found.
+absl::StatusOr<bool> CompareVersions(const Laboratory& laboratory, const VersionTrials& trials,
+                                     std::vector<Version> versions, const Suspect& suspect, Bisection& bisection) {
+  Findings& findings = bisection.findings;
+  if (versions.empty() || findings.ladder.size() < 2) return false;
+  const std::string own = laboratory.sandbox.torch_version();
+  std::erase_if(versions, [&](const Version& version) {
+    return version.python.empty() && version.number == own.substr(0, own.find('+'));
+  });
+  versions.push_back({own, Python()});
+  if (!bisection.failure) {
+    findings.summary += ". No other version was tried, since the script does not record how it should fail";
+    return false;
+  }
+  const ReproRecord record = suspect.record.value_or(ReproRecord{*bisection.failure});
+  const auto try_on = [&](const Version& version) -> absl::StatusOr<Rung> {
+    if (version.python != Python()) return trials.Try(version, suspect.job, record);
+    const Rung& known = findings.ladder[0].verdict == "passes" ? findings.ladder.back() : findings.ladder[0];
+    return Rung{own, known.verdict, known.detail};
+  };
+  const absl::StatusOr<std::string> answer = BisectVersions(versions, try_on, findings);
+  if (!absl::IsCancelled(answer.status())) RETURN_IF_ERROR(answer.status());
+  absl::StrAppend(&findings.summary, "; ", answer.value_or("the versions were not all tried"));
+  const auto has = [&](const char* verdict) {
+    return std::any_of(findings.versions.begin(), findings.versions.end(),
+                       [&](const Rung& rung) { return rung.verdict == verdict; });
+  };
+  return has("passes") && has("fails");
+}
+
+absl::StatusOr<int> BisectAndReport(const Laboratory& laboratory, Suspect suspect, Result result,
+                                    const RunFolder& folder, const Options& options) {
+  if (suspect.record && suspect.record->failure.type == kAcceptedByTest) {
+    return absl::InvalidArgumentError("this repro was minified with --test, and records no failure to bisect.");
+  }
+  const double start = Console().seconds();
+  suspect.job.seconds = options.timeout > 0 ? FreshJob(options).seconds : kTrialSeconds;
+  suspect.job.memory_bytes =
+      options.memory_limit > 0 ? options.memory_limit : FreshJob(options).memory_bytes / laboratory.jobs;
+  RETURN_IF_ERROR(laboratory.sandbox.Prepare(laboratory.jobs));
+  const VersionTrials trials = {Python(), laboratory.sandbox.NewFolder(), laboratory.stop, laboratory.jobs};
+  std::vector<Version> versions;
+  for (const std::string& python : options.pythons) {
+    ASSIGN_OR_RETURN(versions.emplace_back(), trials.Identify(python));
+  }
+  for (const std::string& release : options.releases) versions.push_back({release});
+
+  ASSIGN_OR_RETURN(Bisection bisection, Bisect(laboratory, suspect));
+  ASSIGN_OR_RETURN(const bool dated, CompareVersions(laboratory, trials, versions, suspect, bisection));
+  // Findings that are whole are not given up for less.
+  if (laboratory.stop.Check().ok() || !result.bisection) result.bisection = bisection.findings;
+  if (!result.failure) result.failure = bisection.failure;
+  if (result.torch.empty()) {
+    result.torch = laboratory.sandbox.torch_version();
+    result.summary = "bisected as it was given";
+    if (bisection.ending == Bisection::Ending::kNoFailure) result.status = Result::Status::kNoFailure;
+  }
+  result.trials = laboratory.journal.trials();
+  result.seconds = Console().seconds();
+  RETURN_IF_ERROR(WriteResult(result, folder));
+
+  std::cout << "\n" << FindingsText(bisection.findings) << std::endl;
+  for (const std::string& caveat : bisection.caveats) Console().Say("note: " + caveat);
+  Console().Say(absl::StrCat(bisection.findings.summary, ". Bisected in ", std::round(result.seconds - start),
+                             " s: ", folder.report().string()));
+  if (bisection.ending == Bisection::Ending::kNamed || dated) return 0;
+  return bisection.ending == Bisection::Ending::kNoFailure ? kNoFailure : kNoRepro;
+}
+
+Stop StopFor(const Options& options) {
+  return Stop(options.budget > 0 ? absl::Seconds(options.budget) : absl::InfiniteDuration());
+}
+
+absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
+  Suspect suspect = {.job = {.home = std::filesystem::absolute(path).parent_path()}};
+  ASSIGN_OR_RETURN(suspect.job.script, ReadFile(path, kLargestScript + 1));
+  if (std::ssize(suspect.job.script) > kLargestScript) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path.string(), " is over ", BytesText(kLargestScript), ". Pass a repro.py."));
+  }
+  const absl::StatusOr<ReproRecord> record = ReadRecord(suspect.job.script, path);
+  if (!absl::IsInvalidArgument(record.status())) {
+    ASSIGN_OR_RETURN(suspect.record, record);
+  }
+  const RunFolder out = {options.out.empty() ? NewDebugFolder("bisect") : options.out};
+  // The same command again resumes from its journal.
+  if (ReadFile(out.repro()).value_or("") != suspect.job.script) RETURN_IF_ERROR(ClaimFolder(out.path));
+  ASSIGN_OR_RETURN(const FolderLock lock, FolderLock::Acquire(out.path));
+  if (!Exists(out.repro())) RETURN_IF_ERROR(WriteFile(out.repro(), suspect.job.script));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Journal> journal, Journal::Open(out.journal()));
+  // A script of the user's own may import the modules beside it.
+  suspect.job.imports_from_home = !suspect.record;
+  Sandbox sandbox({.python = Python(), .hosts = Hosts(options)}, out.scratch());
+  const Stop stop = StopFor(options);
+  return BisectAndReport({sandbox, *journal, stop, JobsFor(options, Capture())}, suspect,
+                         ReadResult(out).value_or(Result{.repro = suspect.job.script}), out, options);
+}
+
+}  // namespace
+
+absl::StatusOr<int> BisectRun(Workbench& bench) {
+  ASSIGN_OR_RETURN(const Result result, ReadResult(bench.folder));
+  Suspect suspect = {.job = {.script = result.repro, .home = bench.folder.path}};
+  ASSIGN_OR_RETURN(suspect.record, ReadRecord(result.repro, bench.folder.repro()));
+  for (const Case& road : bench.capture.roads) {
+    if (road.road == result.road && !suspect.whole) suspect.whole = road;
+  }
+  if (const std::optional<Journal::Best> best = bench.journal->best(); best && suspect.whole) {
+    suspect.whole->attempts = best->subject.attempts;
+    suspect.whole->warm |= best->subject.warm;
+  }
+  for (const Node& node : result.graph.nodes) {
+    if (node.kind != Node::Kind::kInput) suspect.lines.push_back(node.source);
+  }
+  if (result.failure)
+    suspect.lines.insert(suspect.lines.end(), result.failure->blamed.begin(), result.failure->blamed.end());
+  std::stable_partition(suspect.lines.begin(), suspect.lines.end(),
+                        [](const SourceLine& line) { return !line.library; });
+  bench.stop = StopFor(bench.options);
+  return BisectAndReport({bench.sandbox, *bench.journal, bench.stop, bench.jobs}, suspect, result, bench.folder,
+                         bench.options);
+}
+
+absl::StatusOr<int> BisectCommand(const Options& options) {
+  if (const auto file = FindPyTorchFile(options.inputs[0])) return RunCommand(ImportOptions(options, *file));
+  const Path input = options.inputs[0];
+  const bool launcher = input.filename() == RunFolder().launcher();
+  const bool in_its_run = input.filename() == RunFolder().repro() && Exists(RunFolder{input.parent_path()}.capture());
+  if (input.extension() == ".py" && !launcher && !in_its_run) return BisectScript(input, options);
+  if (const RunFolder earlier = {input}; Exists(earlier.repro()) && !Exists(earlier.launcher())) {
+    Options again = options;
+    if (again.out.empty()) again.out = input;
+    return BisectScript(earlier.repro(), again);
+  }
+  ASSIGN_OR_RETURN(const RunFolder folder, OutputFolderFor(options));
+  if (!HasVerifiedRepro(folder)) return Minify(folder, options, {});
+  ASSIGN_OR_RETURN(const std::unique_ptr<Workbench> bench, Workbench::Open(folder, options));
+  return BisectRun(*bench);
+}
+
+}  // namespace matchstick

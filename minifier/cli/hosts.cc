@@ -1,0 +1,40 @@
+#include "minifier/cli/hosts.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+
+namespace matchstick {
+namespace {
+
+constexpr int kJobsToAskSlurmFor = 4;
+// The search seldom has more edits in hand that are worth trying at once.
+constexpr int kMostSlurmSteps = 32;
+
+int SlurmNumber(const char* variable) {
+  const char* text = std::getenv(variable);
+  int number = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &number) ? std::max(number, 0) : 0;
+}
+
+}  // namespace
+
+std::vector<std::string> Hosts(const Options& options) {
+  std::vector<std::string> hosts = options.workers;
+  if (!options.slurm) return hosts;
+  const bool allocated = SlurmNumber("SLURM_JOB_ID") > 0;
+  const int nodes = std::max(SlurmNumber("SLURM_JOB_NUM_NODES"), 1);
+  const int fitting =
+      allocated ? std::min(std::max(nodes, SlurmNumber("SLURM_NTASKS")), kMostSlurmSteps) : kJobsToAskSlurmFor;
+  for (int i = 0; i < (options.jobs > 0 ? options.jobs : fitting); ++i) {
+    // Outside an allocation each worker is a job of its own, so that one that is pre-empted takes no other with it.
+    // Inside, steps that did not overlap would each wait for the whole node, or for the step that runs this engine.
+    const std::string place = allocated ? absl::StrCat(" --overlap --relative=", i % nodes) : "";
+    hosts.push_back(absl::StrCat("srun --job-name=matchstick --nodes=1 --ntasks=1", place, " ", options.srun));
+  }
+  return hosts;
+}
+
+}  // namespace matchstick

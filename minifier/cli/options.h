@@ -1,0 +1,59 @@
+// The command line.
+#ifndef MATCHSTICK_MINIFIER_CLI_OPTIONS_H_
+#define MATCHSTICK_MINIFIER_CLI_OPTIONS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "minifier/cli/pytorch_flags.h"
+#include "support/files.h"
+
+namespace matchstick {
+
+enum ExitStatus { kVerifiedRepro = 0, kNoRepro = 1, kBadInput = 2, kNoFailure = 3 };
+
+struct Options {
+  std::string command;
+  std::vector<std::string> inputs;  // For `run`, the program and its arguments.
+  Path out;
+  std::string after;  // Empty unless given, like each number that is 0 here.
+  bool accuracy = false;
+  bool suppressed = false;
+  bool recompiles = false;
+  bool git_bisect = false;
+  bool bisect = false;
+  bool cpu = false;
+  std::vector<std::string> pythons;   // Other interpreters to bisect across.
+  std::vector<std::string> releases;  // And releases of PyTorch to install for that.
+  int timeout = 0;
+  int64_t memory_limit = 0;
+  int jobs = 0;
+  double budget = 0;
+  std::string test;
+  std::vector<std::string> workers;
+  bool slurm = false;
+  std::string srun;
+  PyTorchFlags pytorch;
+  Path imported;               // The file of PyTorch's that `inputs` runs, if it does.
+  std::string target = "cpu";  // For `compile`.
+  // For triage and the corpus.
+  bool json = false;
+  bool run = false;
+  bool update = false;
+  Path html;
+  Path junit;
+  Path corpus;
+  std::string name;
+};
+
+// `words` excludes the program's name. --help and --version become the commands "help" and "version".
+absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words);
+// "6G", "512M", "1.5GiB" or a number of bytes.
+absl::StatusOr<int64_t> ParseSize(const std::string& text);
+std::string HelpText();
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_CLI_OPTIONS_H_

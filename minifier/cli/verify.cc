@@ -1,0 +1,42 @@
+// Checks a repro.py against the failure that it records.
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "minifier/cli/commands.h"
+#include "minifier/cli/console.h"
+#include "minifier/cli/hosts.h"
+#include "minifier/cli/open_run.h"
+#include "minifier/pipeline/verification.h"
+#include "support/status_macros.h"
+
+namespace matchstick {
+
+absl::StatusOr<int> VerifyCommand(const Options& options) {
+  constexpr int kGitBisectSkip = 125;
+  const Path path =
+      Exists(RunFolder{options.inputs[0]}.repro()) ? RunFolder{options.inputs[0]}.repro() : Path(options.inputs[0]);
+  Job job = FreshJob(options);
+  ASSIGN_OR_RETURN(job.script, ReadFile(path));
+  ASSIGN_OR_RETURN(const ReproRecord record, ReadRecord(job.script, path));
+  if (record.failure.type == kAcceptedByTest && options.test.empty()) {
+    return absl::InvalidArgumentError(path.string() + " was minified with --test. Give the same one here.");
+  }
+  job.home = std::filesystem::absolute(path).parent_path();
+
+  std::error_code ignored;
+  // Other hosts do not see this one's temporary files.
+  const std::vector<std::string> hosts = Hosts(options);
+  Sandbox sandbox({.python = Python(), .hosts = hosts},
+                  (hosts.empty() ? std::filesystem::temp_directory_path(ignored) : job.home) /
+                      absl::StrCat("matchstick_", getpid()));
+  const Stop stop;
+  const int jobs = options.jobs > 0 ? options.jobs : AvailableCores();
+  ASSIGN_OR_RETURN(const Verification verification,
+                   Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox, stop)));
+  Console().Say(absl::StrCat(path.string(), " ", verification.finding));
+  if (!options.git_bisect) return verification.verified() ? 0 : 1;
+  if (verification.verified()) return 1;
+  return verification.result == Verification::Result::kPasses ? 0 : kGitBisectSkip;
+}
+
+}  // namespace matchstick

@@ -1,0 +1,40 @@
+// Replays a corpus on the installed PyTorch.
+#ifndef MATCHSTICK_MINIFIER_CORPUS_REPLAY_H_
+#define MATCHSTICK_MINIFIER_CORPUS_REPLAY_H_
+
+#include <string>
+#include <vector>
+
+#include "minifier/corpus/corpus.h"
+#include "minifier/sandbox/sandbox.h"
+
+namespace matchstick {
+
+struct Check {
+  enum class State {
+    kStillFails,
+    kFixed,
+    kChanged,    // It fails in another way, or uncompiled too.
+    kRegressed,  // It fails as recorded, on a version that is not known to, after it has passed on another.
+    kNoRepro,
+  };
+
+  bool alarming() const { return state == State::kChanged || state == State::kRegressed; }
+
+  std::string name;
+  State state = State::kNoRepro;
+  std::string finding;  // How it has changed.
+  double seconds = 0;
+};
+
+// `job` has the limits. The repro runs in a fork of a warm worker; unless it then fails as recorded, a fresh
+// interpreter has the last word.
+absl::StatusOr<Check> CheckEntry(const Entry& entry, Sandbox& sandbox, Job job, const Stop& stop);
+
+std::string StateName(Check::State state);
+// A failure that is still there is skipped, as pytest reports an expected one. Only an alarming check fails.
+std::string JunitXml(const std::vector<Check>& checks, const std::string& torch);
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_CORPUS_REPLAY_H_

@@ -1,0 +1,45 @@
+// The lexical side of generated Python: whatever came from the user's program stays text.
+#ifndef MATCHSTICK_MINIFIER_EMIT_PYTHON_TEXT_H_
+#define MATCHSTICK_MINIFIER_EMIT_PYTHON_TEXT_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+namespace matchstick {
+
+using Lines = std::vector<std::string>;
+
+std::string Quote(const std::string& text);
+// The text on one line, without control characters, cut to about `limit` bytes at a whole character.
+std::string OneLine(const std::string& text, size_t limit);
+std::string TupleText(const std::vector<std::string>& items);
+bool IsKeyword(const std::string& name);
+
+Lines Indented(const Lines& lines);
+void Append(Lines& lines, const Lines& more);
+
+// Adds every name in `code`, every prefix of a dotted name and every attribute: "a.b.c" gives a, a.b, a.b.c, .b
+// and .c.
+void CollectNames(const std::string& code, absl::flat_hash_set<std::string>& names);
+
+// Hands out variable names that shadow no keyword, no builtin that scripts use, and no earlier name.
+class Scope {
+ public:
+  Scope();
+  // Keeps a name for something that the user's program defines.
+  void Reserve(const std::string& name) { reserved_.insert(name); }
+  bool IsReserved(const std::string& name) const { return reserved_.contains(name); }
+  std::string Take(const std::string& wish);
+
+ private:
+  absl::flat_hash_set<std::string> taken_;
+  absl::flat_hash_set<std::string> reserved_;
+  absl::flat_hash_map<std::string, int> last_suffix_;
+};
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_EMIT_PYTHON_TEXT_H_

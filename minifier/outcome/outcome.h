@@ -1,0 +1,79 @@
+// What was seen of one run of a script or of the user's program. Python fills it in; it holds no judgement.
+#ifndef MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_H_
+#define MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "minifier/case/case.h"
+#include "minifier/outcome/gates.h"
+
+namespace matchstick {
+
+struct Frame {
+  bool operator==(const Frame&) const = default;
+
+  std::string file;
+  int line = 0;
+  std::string function;
+};
+
+using Stack = std::vector<Frame>;  // Outermost first.
+
+struct Exception {
+  bool operator==(const Exception&) const = default;
+
+  std::string type;
+  std::string message;
+  Stack frames;
+};
+
+// A result of a compiled call that differs from eager's by more than rounding.
+struct Divergence {
+  bool operator==(const Divergence&) const = default;
+
+  Aspect aspect = Aspect::kOutputs;
+  int index = 0;        // Among the call's outputs or inputs.
+  std::string detail;   // In words: how many elements differ, and the worst one.
+  double severity = 0;  // The worst error over what rounding could explain.
+  double error = 0;     // That error itself; 0 where it is not a finite number.
+};
+
+struct Outcome {
+  enum class Ending {
+    kFinished,
+    kRaised,
+    kSignal,    // `code` is the signal.
+    kExited,    // `code` is the status.
+    kTimedOut,  // Stopped from outside.
+    kLost,      // The worker died or spoke nonsense.
+  };
+
+  bool operator==(const Outcome&) const = default;
+
+  Ending ending = Ending::kFinished;
+  int code = 0;
+  std::vector<Exception> exceptions;  // The one that was raised, then its causes.
+  std::vector<Stack> stacks;          // At a signal, or sampled during a hang.
+  std::vector<SourceLine> blamed;     // The lines of the nodes that the compiler was working on.
+  std::vector<std::string> suspects;  // Their ATen ops, such as "relu".
+  std::vector<Divergence> divergences;
+  std::vector<std::string> caveats;  // What the accuracy check could not do.
+  bool before_build = false;         // It ended before Inductor had built or loaded any code.
+  int64_t peak_bytes = 0;
+  double seconds = 0;
+  std::string output;  // The end of what was printed.
+
+  // From an observing run: the values of each call, and their storages.
+  std::vector<std::map<std::string, Value>> values;
+  std::map<std::string, Storage> storages;
+  std::vector<Syntax> syntax;  // For each of the job's sources.
+
+  std::vector<GateUse> gates;  // From a gated run.
+};
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_H_

@@ -1,0 +1,21 @@
+// Outcomes and failures as JSON.
+#ifndef MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_JSON_H_
+#define MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_JSON_H_
+
+#include "minifier/case/case_json.h"
+#include "minifier/checks/failure.h"
+#include "minifier/outcome/outcome.h"
+
+namespace matchstick {
+
+MATCHSTICK_DECLARE_JSON(Frame);
+MATCHSTICK_DECLARE_JSON(Exception);
+MATCHSTICK_DECLARE_JSON(Divergence);
+MATCHSTICK_DECLARE_JSON(GateUse);
+MATCHSTICK_DECLARE_JSON(Switches);
+MATCHSTICK_DECLARE_JSON(Outcome);
+MATCHSTICK_DECLARE_JSON(Failure);
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_JSON_H_

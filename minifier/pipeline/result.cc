@@ -1,0 +1,125 @@
+#include "minifier/pipeline/result.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "minifier/checks/signature.h"
+#include "minifier/outcome/outcome_json.h"
+#include "minifier/report/html.h"
+#include "minifier/report/markdown.h"
+#include "minifier/report/wording.h"
+#include "nlohmann/json.hpp"
+#include "support/document.h"
+#include "support/status_macros.h"
+
+namespace matchstick {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Result::Status, {{Result::Status::kUnverified, "unverified"},
+                                              {Result::Status::kVerified, "verified"},
+                                              {Result::Status::kNotReproduced, "not_reproduced"},
+                                              {Result::Status::kNoFailure, "no_failure"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rate, failures, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rung, name, verdict, detail)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Findings, summary, stage, ladder, hiders, versions, last_good,
+                                                first_bad)
+
+namespace {
+
+double Tenths(double seconds) { return std::round(seconds * 10) / 10; }
+
+// The fields that other programs rely on are written even where they hold their defaults.
+nlohmann::json FailureJson(const Failure& failure) {
+  nlohmann::json json = failure;
+  json.update({{"kind", KindName(failure.kind)},
+               {"stage", failure.stage},
+               {"type", failure.type},
+               {"message", failure.message},
+               {"fingerprint", Fingerprint(failure)}});
+  return json;
+}
+
+nlohmann::json ResultJson(const Result& result) {
+  nlohmann::json json = {{"status", result.status},
+                         {"summary", result.summary},
+                         {"failure", result.failure ? FailureJson(*result.failure) : nullptr},
+                         {"ops", {{"before", result.ops_before}, {"after", result.ops_after}, {"unit", result.unit}}},
+                         {"finished", result.finished},
+                         {"trials", result.trials},
+                         {"seconds", Tenths(result.seconds)},
+                         {"torch", result.torch},
+                         {"machine", result.machine},
+                         {"log", result.log},
+                         {"road", result.road},
+                         {"needs", result.needs},
+                         {"caveats", result.caveats},
+                         {"others", result.others}};
+  if (result.rate) json["rate"] = *result.rate;
+  for (const Milestone& step : result.history) json["history"].push_back(Milestone{Tenths(step.seconds), step.size});
+  if (!result.graph.nodes.empty()) json["graph"] = result.graph;
+  if (const std::optional<Findings>& findings = result.bisection) {
+    json["bisection"] = *findings;
+    json["culprits"] = findings->culprits;
+    if (findings->workaround) json["workaround"] = *findings->workaround;
+  }
+  return json;
+}
+
+void ReadFields(const nlohmann::json& json, Result& result) {
+  json.at("status").get_to(result.status);
+  json.at("summary").get_to(result.summary);
+  if (!json.at("failure").is_null()) result.failure = json["failure"].get<Failure>();
+  json.at("ops").at("before").get_to(result.ops_before);
+  json.at("ops").at("after").get_to(result.ops_after);
+  json.at("ops").at("unit").get_to(result.unit);
+  json.at("finished").get_to(result.finished);
+  json.at("trials").get_to(result.trials);
+  json.at("seconds").get_to(result.seconds);
+  json.at("torch").get_to(result.torch);
+  result.machine = json.value("machine", "");
+  result.log = json.value("log", "");
+  json.at("road").get_to(result.road);
+  json.at("needs").get_to(result.needs);
+  json.at("caveats").get_to(result.caveats);
+  for (const std::string& other : json.at("others").get<std::vector<std::string>>()) result.others.emplace_back(other);
+  if (json.contains("rate")) result.rate = json["rate"].get<Rate>();
+  if (json.contains("history")) json["history"].get_to(result.history);
+  if (json.contains("graph")) json["graph"].get_to(result.graph);
+  if (json.contains("bisection")) {
+    Findings& findings = result.bisection.emplace(json["bisection"].get<Findings>());
+    json.at("culprits").get_to(findings.culprits);
+    if (json.contains("workaround")) findings.workaround = json["workaround"].get<Workaround>();
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Result> ReadResult(const RunFolder& folder) {
+  if (!Exists(folder.result())) {
+    return absl::NotFoundError(
+        absl::StrCat(folder.path.string(), " has no result.json. Make one with `matchstick minify`."));
+  }
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(folder.result()));
+  Result result;
+  RETURN_IF_ERROR(ReadDocument(text, folder.result(), [&](const nlohmann::json& json) { ReadFields(json, result); }));
+  if (Exists(folder.repro())) {
+    ASSIGN_OR_RETURN(result.repro, ReadFile(folder.repro()));
+  }
+  return result;
+}
+
+bool HasVerifiedRepro(const RunFolder& folder) {
+  const absl::StatusOr<Result> result = ReadResult(folder);
+  return result.ok() && result->status == Result::Status::kVerified && !result->repro.empty();
+}
+
+absl::Status WriteResult(Result result, const RunFolder& folder) {
+  if (result.machine.empty()) result.machine = ThisMachine();
+  RETURN_IF_ERROR(WriteFile(folder.result(), DumpDocument(ResultJson(result), 2)));
+  RETURN_IF_ERROR(WriteFile(folder.page(), Html(result)));
+  return WriteFile(folder.report(), Markdown(result));
+}
+
+}  // namespace matchstick

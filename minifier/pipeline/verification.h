@@ -1,0 +1,33 @@
+// The proof of a repro: in a fresh interpreter, an empty folder and cold caches, it fails as recorded, and it passes
+// uncompiled.
+#ifndef MATCHSTICK_MINIFIER_PIPELINE_VERIFICATION_H_
+#define MATCHSTICK_MINIFIER_PIPELINE_VERIFICATION_H_
+
+#include <string>
+
+#include "minifier/checks/repro.h"
+#include "minifier/sandbox/sandbox.h"
+#include "minifier/search/user_test.h"
+
+namespace matchstick {
+
+struct Verification {
+  enum class Result { kVerified, kPasses, kFailsOtherwise, kFailsUncompiled };
+
+  bool verified() const { return result == Result::kVerified; }
+
+  Result result;
+  std::string finding;  // Completes "repro.py ...".
+  Outcome compiled;     // Of a repro that is verified.
+};
+
+bool FailsAsRecorded(const Failure& recorded, const Failure& found);
+
+// `job` holds the script, its limits and, if it reads data files, the folder that has them. With a `test`, the
+// repro must be accepted by that in place of failing.
+absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord& record, int jobs, const Stop& stop,
+                                    const UserTest& test = {});
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_PIPELINE_VERIFICATION_H_

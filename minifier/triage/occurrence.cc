@@ -1,0 +1,347 @@
+#include "minifier/triage/occurrence.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "minifier/checks/repro.h"
+#include "minifier/checks/signature.h"
+#include "minifier/emit/python_text.h"
+#include "minifier/outcome/message.h"
+#include "minifier/outcome/stack.h"
+#include "minifier/triage/traces.h"
+#include "re2/re2.h"
+
+namespace matchstick {
+namespace {
+
+using Evidence = Occurrence::Evidence;
+using Kind = Failure::Kind;
+
+constexpr size_t kWidth = 400;
+constexpr size_t kMostWrappers = 8;
+constexpr size_t kMostUserFrames = 12;
+constexpr size_t kShownNativeFrames = 5;
+
+// The path that the file has in today's PyTorch on Linux.
+std::string ModernPath(absl::string_view printed) {
+  // Before they moved into torch, these were packages of their own.
+  static const LazyRE2 kOwnPackage = {
+      R"(/(?:(?:torchdynamo[\w.-]*|(?:site|dist)-packages)/torch(dynamo)|torch(inductor))/)"};
+  std::string path(printed);
+  std::replace(path.begin(), path.end(), '\\', '/');
+  if (absl::StartsWith(path, "torch/")) path.insert(0, "/");
+  if (absl::StrContains(path, "/torchdynamo/") || absl::StrContains(path, "/torchinductor/")) {
+    RE2::Replace(&path, *kOwnPackage, R"(/torch/_\1\2/)");
+  }
+  constexpr absl::string_view kFunctorch = "/functorch/_src/";
+  if (const size_t at = path.find(kFunctorch.data()); at != std::string::npos) {
+    path.replace(at, kFunctorch.size(), "/torch/_functorch/");
+  }
+  return path;
+}
+
+Frame FrameOf(const PrintedFrame& frame) { return {ModernPath(frame.file), frame.line, std::string(frame.function)}; }
+
+Stack StackOf(const std::vector<PrintedFrame>& frames) {
+  Stack stack(frames.size());
+  std::transform(frames.begin(), frames.end(), stack.begin(), FrameOf);
+  return stack;
+}
+
+bool IsGenerated(const Frame& frame) { return absl::StrContains(frame.file, "torchinductor_"); }
+
+bool IsUsers(const Frame& frame) {
+  static const LazyRE2 kNobodys = {
+      R"(^<(?:frozen|string|eval_with_key|unknown)|/(?:_pytest|pluggy|triton|sympy|matchstick/(?:capture|accuracy))/)"
+      R"(|/[Ll]ib/(?:python[\d.]+/)?(?:(?:unittest|importlib|concurrent/futures|multiprocessing)/)?\w+\.py$)"};
+  return TorchPath(frame).empty() && !IsGenerated(frame) && !RE2::PartialMatch(frame.file, *kNobodys);
+}
+
+// The user's frames, innermost first. Those inside the compiler are a library's that it calls.
+std::vector<SourceLine> UsersLines(const std::vector<PrintedFrame>& frames) {
+  std::vector<SourceLine> lines;
+  for (const PrintedFrame& printed : frames) {
+    const Frame frame = FrameOf(printed);
+    if (absl::EndsWith(frame.file, "/convert_frame.py") || absl::EndsWith(frame.file, "/compile_fx.py") ||
+        absl::EndsWith(frame.file, "/output_graph.py")) {
+      break;
+    }
+    if (!IsUsers(frame)) continue;
+    lines.push_back({OneLine(std::string(printed.file), kWidth), frame.line, frame.function,
+                     OneLine(std::string(printed.code), kWidth), absl::StrContains(frame.file, "-packages/")});
+  }
+  std::reverse(lines.begin(), lines.end());
+  return lines;
+}
+
+void AddPlaces(const Trace& trace, Occurrence& occurrence) {
+  std::vector<SourceLine> lines = UsersLines(trace.user_stack);
+  for (SourceLine& line : UsersLines(trace.chain.back().frames)) lines.push_back(std::move(line));
+  if (!lines.empty() && lines.back().function == "<module>" && absl::EndsWith(lines.back().file, ".py")) {
+    occurrence.program = lines.back().file;
+  }
+  size_t kept = 0;
+  std::erase_if(lines, [&](const SourceLine& line) { return ++kept > kMostUserFrames && line.library; });
+  lines.resize(std::min(lines.size(), 2 * kMostUserFrames));
+  occurrence.identity.failure.blamed = std::move(lines);
+
+  static const LazyRE2 kOnlyReports = {R"(^\s*(?:<unknown|python|\?\?|c10::(?:Error|detail)|__|raise\b|abort\b|$))"};
+  for (const PrintedFrame& frame : trace.native) {
+    const std::string function = OneLine(std::string(frame.function), kWidth);
+    if (occurrence.native_frames.size() == kShownNativeFrames || RE2::PartialMatch(function, *kOnlyReports)) continue;
+    const absl::string_view file = frame.file.substr(frame.file.rfind('/') + 1);
+    occurrence.native_frames.push_back(absl::StrCat(function, " in ", OneLine(std::string(file), kWidth)));
+  }
+}
+
+Failure Classified(Outcome::Ending ending, Outcome outcome) {
+  outcome.ending = ending;
+  return Classify(outcome).value_or(Failure());
+}
+
+// Completes a chain as the process had it: PyTorch raises its wrappers `from None`, with the frames of what they wrap.
+void Unwrap(std::vector<Exception>& chain) {
+  // Forums and editors curl the quotes around a backend's name.
+  static const LazyRE2 kCurled = {R"(^backend=‘(\w+)’)", RE2::Latin1};
+  for (size_t i = 0; i < chain.size() && i < kMostWrappers && IsWrapper(chain[i]); ++i) {
+    RE2::Replace(&chain[i].message, *kCurled, R"(backend='\1')");
+    std::optional<Exception> quoted = Quoted(chain[i]);
+    if (!quoted || (i + 1 < chain.size() && chain[i + 1].type == quoted->type)) continue;
+    quoted->frames = std::exchange(chain[i].frames, {});
+    chain.resize(i + 1);
+    chain.push_back(*std::move(quoted));
+  }
+}
+
+// The rest of Dynamo, such as its settings, may be called with nothing compiled.
+bool MayRunCompiled(const Frame& frame) {
+  static const LazyRE2 kRuns = {
+      R"(export|^_(?:inductor|functorch)/|^_dynamo/(?:eval_frame|external_utils|compiled_autograd))"};
+  const absl::string_view path = TorchPath(frame);
+  return IsGenerated(frame) || RE2::PartialMatch({path.data(), path.size()}, *kRuns);
+}
+
+// For a report that shows too few frames: words that only one stage has. The first row that matches counts.
+std::string StageByWords(const Exception& root) {
+  struct Row {
+    LazyRE2 words;
+    const char* stage;
+  };
+  static const std::array<Row, 5> kStages = {{
+      {{R"(^expected size \d+==\d+, stride |^index out of bounds: 0 <= |output of CUDAGraphs)", RE2::Latin1},
+       "runtime"},
+      {{R"(Caused by: .*\(_inductor/|Cannot find a working triton|No valid triton configs)", RE2::Latin1}, "inductor"},
+      {{R"(Caused by: .*\(_functorch/|donated buffers|(?i:\baot_?autograd\b))", RE2::Latin1}, "aot"},
+      {{R"(Caused by: .*\(_dynamo/|\b[A-Z]\w+Variable[('.]|\bVariableTracker\b)", RE2::Latin1}, "dynamo"},
+      {{R"(^Could not (?:guard on|extract specialized integer from) data-dependent)", RE2::Latin1}, "dynamo"},
+  }};
+  for (const auto& [words, stage] : kStages) {
+    if (RE2::PartialMatch(root.message, *words)) return stage;
+  }
+  return "";
+}
+
+// What a trial never meets, since it always runs a compiled function and compares results by itself.
+void Refine(const Exception& root, bool whole, Failure& failure) {
+  static const LazyRE2 kMismatch = {R"(^(?:Tensor-likes|Scalars) are not (?:close|equal)|(?i:^(?:bad )?accuracy\b))"};
+  static const LazyRE2 kMinifier = {R"(_functorch/fx_minifier\.py$|_dynamo/(?:repro/\w+|debug_utils)\.py$)"};
+  const Stack& stack = root.frames;
+  const std::string worded = failure.stage == "unknown" ? StageByWords(root) : "";
+  if (failure.type == "AccuracyError" || RE2::PartialMatch(failure.message, *kMismatch)) {
+    failure = {.kind = Kind::kAccuracy, .type = failure.type, .message = failure.message};
+  } else if (failure.type == "KeyboardInterrupt" && IsCompilers(failure)) {
+    failure = Classified(Outcome::Ending::kTimedOut, {.stacks = {stack}});
+  } else if (!stack.empty() && RE2::PartialMatch(stack.back().file, *kMinifier)) {
+    failure.stage = "minifier";
+  } else if (failure.stage == "unknown" && std::any_of(stack.begin(), stack.end(), IsGenerated)) {
+    failure.stage = "runtime";
+  } else if (worded == "runtime" || (!worded.empty() && (!whole || stack.empty()))) {
+    failure.stage = worded;
+  } else if (whole && !failure.compiling && !stack.empty() &&
+             std::none_of(stack.begin(), stack.end(), MayRunCompiled)) {
+    failure.stage = "user";
+  }
+}
+
+Occurrence FromChain(std::vector<Exception> chain, bool cut) {
+  Unwrap(chain);
+  Occurrence occurrence = {.cut = cut || IsWrapper(chain.back())};
+  const Exception root = *std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
+  const bool framed =
+      std::any_of(chain.begin(), chain.end(), [](const Exception& link) { return !link.frames.empty(); });
+  if (!framed) occurrence.evidence = IsWrapper(root) ? Evidence::kFragment : Evidence::kMention;
+  occurrence.identity.failure = Classified(Outcome::Ending::kRaised, {.exceptions = std::move(chain)});
+  Refine(root, !cut, occurrence.identity.failure);
+  return occurrence;
+}
+
+bool RaisedByCompiler(const Exception& exception) {
+  return IsCompilers(Classified(Outcome::Ending::kRaised, {.exceptions = {exception}}));
+}
+
+std::vector<Occurrence> FromExceptions(const Trace& trace) {
+  std::vector<Exception> chain;  // Outermost first, as a trial reports it.
+  std::vector<bool> unrelated;
+  const bool unfinished = trace.chain.back().type.empty();
+  for (auto link = trace.chain.rbegin(); link != trace.chain.rend(); ++link) {
+    // The members of a group follow it as tracebacks of their own.
+    if (absl::EndsWith(link->type, "ExceptionGroup") || (link->type.empty() && trace.chain.size() > 1)) continue;
+    chain.push_back({std::string(link->type.substr(link->type.rfind('.') + 1)), link->message, StackOf(link->frames)});
+    unrelated.push_back(link->unrelated);
+  }
+  if (chain.empty() || (chain[0].type.empty() && chain[0].frames.empty())) return {};
+
+  // What the program makes of the compiler's exception is not the failure. Where there is none, `from` leads to it.
+  auto start = chain.size() == 1 ? chain.begin() : std::find_if(chain.begin(), chain.end(), RaisedByCompiler);
+  if (start == chain.end())
+    start = chain.begin() + (std::find(unrelated.begin(), unrelated.end() - 1, true) - unrelated.begin());
+  std::vector<Occurrence> occurrences = {FromChain({start, chain.end()}, unfinished || trace.headless)};
+  if (chain[0].type.empty() && !absl::StrContains(trace.text, "Traceback")) {
+    if (!IsCompilers(occurrences[0].failure())) return {};
+    occurrences[0].evidence = Evidence::kFragment;
+  }
+  // Either says nothing beside one that is whole.
+  if (trace.quoted || (chain[0].type.empty() && !IsCompilers(occurrences[0].failure()))) {
+    occurrences[0].evidence = Evidence::kFragment;
+  }
+  if (std::count(unrelated.begin(), unrelated.begin() + (start - chain.begin()), true) > 0) {
+    occurrences.push_back(FromChain({chain[0]}, /*cut=*/false));
+    occurrences.back().consequence = true;
+  }
+  return occurrences;
+}
+
+int SignalOf(absl::string_view words) {
+  constexpr std::array<std::pair<const char*, int>, 6> kWords = {{{"segm", SIGSEGV},
+                                                                  {"abort", SIGABRT},
+                                                                  {"float", SIGFPE},
+                                                                  {"bus", SIGBUS},
+                                                                  {"illegal", SIGILL},
+                                                                  {"kill", SIGKILL}}};
+  for (const auto& [start, signal] : kWords) {
+    if (absl::StartsWithIgnoreCase(words, start)) return signal;
+  }
+  for (int signal = 1; signal <= SIGSYS; ++signal) {
+    if (words.substr(3) == sigabbrev_np(signal)) return signal;
+  }
+  return SIGABRT;
+}
+
+Occurrence FromSignal(const Trace& trace) {
+  const PrintedException& printed = trace.chain[0];
+  Occurrence occurrence = {.evidence = printed.frames.empty() && trace.native.empty() ? Evidence::kMention
+                                                                                      : Evidence::kTraceback};
+  Failure& failure = occurrence.identity.failure;
+  failure = Classified(Outcome::Ending::kSignal, {.code = SignalOf(printed.type), .stacks = {StackOf(printed.frames)}});
+  for (const PrintedFrame& frame : trace.native) {
+    if (failure.stage == "unknown" && absl::StrContains(frame.file, "torchinductor_")) failure.stage = "runtime";
+    if (failure.stage == "unknown" && absl::StrContains(frame.file, "libtriton")) failure.stage = "inductor";
+  }
+  if (failure.type == "SIGABRT" && !trace.diagnostic.empty()) {
+    failure.message = OneLine(std::string(trace.diagnostic), kWidth);
+    occurrence.identity.features = {MaskMessage(failure.message)};
+  }
+  return occurrence;
+}
+
+Occurrence FromDiagnostic(const Trace& trace) {
+  const std::string type(trace.chain[0].type);
+  return type == "SIGABRT" ? FromSignal(trace) : FromChain({{type, std::string(trace.diagnostic)}}, /*cut=*/false);
+}
+
+// The reverse of Describe.
+Failure Described(const std::string& text) {
+  static const LazyRE2 kLine = {
+      R"((?m)(?:^|^# torch \S+, )(error|crash|out of memory|hang|wrong result)( at run time| in (\w+))?: (.*))",
+      RE2::Latin1};
+  std::string kind;
+  std::string where;
+  Failure failure;
+  if (!RE2::PartialMatch(text, *kLine, &kind, &where, &failure.stage, &failure.message)) return {};
+  failure.compiling = !failure.stage.empty();
+  if (failure.stage.empty()) failure.stage = where.empty() ? "unknown" : "runtime";
+  failure.message = OneLine(failure.message, kWidth);
+  if (kind == "wrong result") return {.kind = Kind::kAccuracy, .type = "AssertionError", .message = failure.message};
+  failure.kind = kind == "error"   ? Kind::kError
+                 : kind == "crash" ? Kind::kCrash
+                 : kind == "hang"  ? Kind::kHang
+                                   : Kind::kOom;
+  failure.type = failure.message.substr(0, failure.message.find(':'));
+  failure.message.erase(0, failure.type.size() + 2);
+  return failure;
+}
+
+Occurrence FromRepro(const std::string& text) {
+  const Failure described = Described(text);
+  const absl::StatusOr<ReproRecord> record = ReadRecord(text, "");
+  if (!record.ok()) return {.identity = {described}, .evidence = Evidence::kMention, .cut = true};
+  Failure failure = record->failure;
+  failure.stage = described.stage;
+  if (failure.message.empty()) failure.message = described.message;
+  return {.identity = IdentityOf(failure, text), .evidence = Evidence::kRepro};
+}
+
+std::vector<Occurrence> OccurrencesOf(const Trace& trace) {
+  const PrintedException& only = trace.chain[0];
+  switch (trace.kind) {
+    case Trace::Kind::kExceptions:
+      return FromExceptions(trace);
+    case Trace::Kind::kSignal:
+      return {FromSignal(trace)};
+    case Trace::Kind::kTimeout:
+      return {{.identity = {Classified(Outcome::Ending::kTimedOut, {.stacks = {StackOf(only.frames)}})}}};
+    case Trace::Kind::kDiagnostic:
+      return {FromDiagnostic(trace)};
+    case Trace::Kind::kRepro:
+      return {FromRepro(only.message)};
+    case Trace::Kind::kVerdict:
+      break;
+  }
+  return {{.identity = {Described(only.message)}, .evidence = Evidence::kMention}};
+}
+
+}  // namespace
+
+std::vector<Occurrence> Diagnose(const Trace& trace) {
+  std::vector<Occurrence> occurrences = OccurrencesOf(trace);
+  for (Occurrence& occurrence : occurrences) {
+    AddPlaces(trace, occurrence);
+    occurrence.line = trace.line;
+    occurrence.swallowed = trace.swallowed;
+    occurrence.detail = OneLine(std::string(trace.diagnostic.substr(0, 2 * kWidth)), kWidth);
+    if (occurrence.detail == occurrence.failure().message) occurrence.detail.clear();
+  }
+  return occurrences;
+}
+
+bool IsCompilers(const Failure& failure) { return failure.stage != "unknown" && failure.stage != "user"; }
+
+std::string Label(const Failure& failure) {
+  static const LazyRE2 kSymbolic = {
+      R"(GuardOnDataDependent|ConstraintViolation|Unbacked|Sym(?:Int|Float|Bool|Node)|[Ss]ymbolic[ _](?:si|sh))"
+      R"(|data-dependent expression|_sympy/|sym_node\.py)"};
+  static const LazyRE2 kDispatcher = {R"( (?:_subclasses/|_meta_registrations|_decomp/|_refs/|_prims|_library/))"};
+  if (!IsCompilers(failure) || failure.stage == "backend") return "";
+  if (failure.stage == "minifier") return "module: minifier";
+  const std::string innermost = failure.frames.empty() ? "" : " " + failure.frames[0];
+  if (RE2::PartialMatch(absl::StrCat(failure.type, " ", failure.message, innermost), *kSymbolic)) {
+    return "module: dynamic shapes";
+  }
+  if (failure.stage == "inductor" || failure.stage == "runtime") return "module: inductor";
+  return failure.stage == "aot" || RE2::PartialMatch(innermost, *kDispatcher) ? "module: pt2-dispatcher"
+                                                                              : "module: dynamo";
+}
+
+std::string UserFrame(const Failure& failure, bool own) {
+  for (const SourceLine& line : failure.blamed) {
+    if (!own || !line.library) return absl::StrCat(line.file, ":", line.line);
+  }
+  return "";
+}
+
+}  // namespace matchstick
