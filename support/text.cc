@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "re2/re2.h"
@@ -62,6 +63,27 @@ std::string PrintableLine(const std::string& text, size_t width) {
     if (characters > width) return line.substr(0, kept) + "…";
   }
   return line;
+}
+
+std::string OneLine(const std::string& text, size_t limit) {
+  std::string line = text.substr(0, limit + 1);
+  std::replace_if(line.begin(), line.end(), absl::ascii_iscntrl, ' ');
+  if (line.size() > limit) {
+    while (limit > 0 && (static_cast<unsigned char>(line[limit]) & 0xC0) == 0x80) --limit;
+    line = line.substr(0, limit) + "...";
+  }
+  absl::StripAsciiWhitespace(&line);
+  return line;
+}
+
+std::string BytesText(int64_t bytes) {
+  constexpr double kGibibyte = 1 << 30;
+  const double gibibytes = static_cast<double>(bytes) / kGibibyte;
+  return gibibytes >= 1 ? absl::StrFormat("%.1f GiB", gibibytes) : absl::StrCat(bytes >> 20, " MiB");
+}
+
+std::string Count(int64_t number, const std::string& noun) {
+  return absl::StrCat(number, " ", noun, number == 1 ? "" : "s");
 }
 
 std::string Escaped(const std::string& text) {

@@ -2,6 +2,7 @@
 #ifndef MATCHSTICK_SUPPORT_TEXT_H_
 #define MATCHSTICK_SUPPORT_TEXT_H_
 
+#include <cstdint>
 #include <string>
 
 namespace matchstick {
@@ -10,6 +11,11 @@ namespace matchstick {
 std::string Printable(const std::string& text);
 // The same on one line of at most `width` characters.
 std::string PrintableLine(const std::string& text, size_t width);
+// The text on one line, without control characters, cut to about `limit` bytes at a whole character.
+std::string OneLine(const std::string& text, size_t limit);
+std::string BytesText(int64_t bytes);
+// "1 op", "2 ops".
+std::string Count(int64_t number, const std::string& noun);
 // For an element or a quoted attribute of HTML or XML.
 std::string Escaped(const std::string& text);
 // A word as a shell would need it.

@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "gmock/gmock.h"
+#include "minifier/checks/check.h"
+#include "minifier/sandbox/observer.h"
 #include "minifier/search/oracle.h"
 #include "support/files.h"
 
@@ -32,6 +34,16 @@ inline Node& AddOp(Case& subject, const std::string& name, const std::string& ta
   return subject.graph.nodes.emplace_back(node);
 }
 
+// A chain of ops, in which op_i makes vi.
+inline Case Chain(int ops) {
+  Case subject;
+  AddInput(subject, "v0", {4});
+  for (int i = 1; i <= ops; ++i) {
+    AddOp(subject, "v" + std::to_string(i), "op_" + std::to_string(i), {"v" + std::to_string(i - 1)});
+  }
+  return subject;
+}
+
 inline bool HasOp(const Case& subject, const std::string& target) {
   for (const Node& node : subject.graph.nodes) {
     if (node.target == target) return true;
@@ -43,14 +55,14 @@ class PredicateOracle : public Oracle {
  public:
   explicit PredicateOracle(std::function<bool(const Case&)> fails) : fails_(std::move(fails)) {}
 
-  absl::StatusOr<Trial> Try(const Case& candidate) override {
+  absl::StatusOr<Trial> Try(const Case& candidate) const override {
     ++trials;
     EXPECT_EQ(VerifyCase(candidate), absl::OkStatus());
     return Trial{.verdict = fails_(candidate) ? Verdict::kSame : Verdict::kPasses};
   }
 
   // Every op gives a tensor of four elements.
-  absl::Status Observe(Case& subject) override {
+  absl::Status Observe(Case& subject) const override {
     for (const Node& node : subject.graph.nodes) {
       if (node.kind == Node::Kind::kInput || node.yields != Node::Yields::kTensor) continue;
       subject.storages[node.name] = {.size = 4, .fill = {.kind = Fill::Kind::kNormal}};
@@ -61,7 +73,7 @@ class PredicateOracle : public Oracle {
     return absl::OkStatus();
   }
 
-  std::atomic<int> trials = 0;
+  mutable std::atomic<int> trials = 0;
 
  private:
   std::function<bool(const Case&)> fails_;
@@ -72,6 +84,7 @@ class FolderTest : public testing::Test {
   void SetUp() override { ASSERT_TRUE(MakeFolder(folder).ok()); }
   void TearDown() override { RemoveTree(folder); }
 
+  Observer observer;
   const Path folder = Path(testing::TempDir()) / ("matchstick_test_" + std::to_string(getpid()));
 };
 

@@ -8,6 +8,7 @@
 
 #include "minifier/bisect/experiment.h"
 #include "minifier/checks/repro.h"
+#include "minifier/pipeline/result.h"
 
 namespace matchstick {
 
@@ -28,10 +29,10 @@ struct Bisection {
 };
 
 // If it is stopped, what has been found so far is returned.
-absl::StatusOr<Bisection> Bisect(Laboratory laboratory, const Suspect& suspect);
+absl::StatusOr<Bisection> Bisect(const Suspect& suspect, Session& session, const Stop& stop);
 
-// The findings for a terminal.
-std::string FindingsText(const Findings& findings);
+// A run's repro, with the replay variant that it was reduced from. The caller adds its record, limits and home.
+Suspect SuspectOf(const Result& result, const Capture& capture, const std::optional<Journal::Best>& best);
 
 }  // namespace matchstick
 

@@ -124,7 +124,7 @@ class CulpritSearch {
       ASSIGN_OR_RETURN(const Cause cause, Examine(Without(together, {gate}), alone, whole));
       RETURN_IF_ERROR(Explain(cause));
     }
-    for (const Culprit& culprit : blame_.culprits) std::erase(blame_.hiders, culprit.name);
+    for (const Culprit& culprit : blame_.culprits) std::erase(blame_.also_needed, culprit.name);
     CombineRemedies();
     return blame_;
   }
@@ -302,7 +302,7 @@ class CulpritSearch {
       culprit.confirmed = confirmed;
       blame_.culprits.push_back(std::move(culprit));
     }
-    blame_.hiders = Joined(Joined(blame_.hiders, cause.cures), partners);
+    blame_.also_needed = Joined(Joined(blame_.also_needed, cause.cures), partners);
 
     List cures = Without(cause.cures, ranked);
     std::stable_sort(cures.begin(), cures.end(), [](auto& left, auto& right) { return RankOf(left) < RankOf(right); });

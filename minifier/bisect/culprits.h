@@ -11,7 +11,7 @@ namespace matchstick {
 
 struct Blame {
   std::vector<Culprit> culprits;
-  std::vector<std::string> hiders;
+  std::vector<std::string> also_needed;
   std::vector<std::string> remedies;  // Python that should cure every cause, the narrowest first.
   int gates = 0;                      // How many the failing compile used.
 };

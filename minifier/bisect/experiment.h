@@ -7,10 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "minifier/outcome/gates.h"
 #include "minifier/pipeline/findings.h"
-#include "minifier/sandbox/sandbox.h"
-#include "minifier/search/journal.h"
+#include "minifier/search/session.h"
 
 namespace matchstick {
 
@@ -19,21 +17,10 @@ using Experiment = std::function<absl::StatusOr<Trial>(const Switches&)>;
 
 absl::StatusOr<std::vector<Trial>> RunAll(const Experiment& experiment, const std::vector<Switches>& all, int jobs);
 
-// A trial as a row of a table.
-Rung RungOf(std::string name, const Trial& trial);
-
-// Runs scripts on warm workers, and journals each verdict.
-struct Laboratory {
-  // `job` has the script and its limits. Without a reference, any failure is the same.
-  Experiment For(Job job, std::optional<Failure> reference) const;
-
-  Sandbox& sandbox;
-  Journal& journal;
-  const Stop& stop;
-  int jobs = 1;
-  // Part of each trial's key in the journal, so that verdicts about another PyTorch are never used.
-  std::string installation;
-};
+// Runs `job` on warm workers, and journals each verdict. Without a reference, any failure is the same. `installation`
+// goes into each trial's key, so that verdicts about another PyTorch are never used.
+Experiment ExperimentOn(Job job, std::optional<Failure> reference, const std::string& installation, Session& session,
+                        const Stop& stop);
 
 }  // namespace matchstick
 

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "minifier/cli/console.h"
 #include "minifier/pipeline/verification.h"
 #include "re2/re2.h"
 #include "support/document.h"
@@ -46,17 +45,9 @@ absl::StatusOr<Interpreter> Guest(const std::string& python, const Path& scratch
                       {"PYTHONDONTWRITEBYTECODE", "1"}}};
 }
 
-absl::StatusOr<bool> Succeeds(std::vector<std::string> words, const Stop& stop) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Process> process, Process::Start({.words = std::move(words)}));
-  for (;;) {
-    const std::optional<int> status = process->Wait(absl::Milliseconds(200));
-    RETURN_IF_ERROR(stop.Check());
-    if (status) return *status == 0;
-  }
-}
-
 // The interpreter of the release's own environment, or "" if pip cannot install it.
-absl::StatusOr<std::string> Install(const std::string& release, const std::string& python, const Stop& stop) {
+absl::StatusOr<std::string> Install(const std::string& release, const std::string& python, Observer& observer,
+                                    const Stop& stop) {
   const Path cache =
       Variable("XDG_CACHE_HOME").empty() ? Path(Variable("HOME")) / ".cache" : Path(Variable("XDG_CACHE_HOME"));
   const Path folder = cache / "matchstick" / ("torch-" + release);
@@ -66,14 +57,14 @@ absl::StatusOr<std::string> Install(const std::string& release, const std::strin
   if (Exists(marker)) return own;
   RETURN_IF_ERROR(MakeFolder(folder));
   ASSIGN_OR_RETURN(const FolderLock lock, FolderLock::Acquire(folder));
-  Console().Say(absl::StrCat("installing torch ", release, " in ", folder.string()));
-  ASSIGN_OR_RETURN(bool installed, Succeeds({python, "-m", "venv", "--clear", folder}, stop));
-  if (installed) {
-    ASSIGN_OR_RETURN(installed, Succeeds({own, "-m", "pip", "install", "-q", "--disable-pip-version-check",
-                                          "--no-cache-dir", "numpy", "torch==" + release},
-                                         stop));
+  observer.Say(absl::StrCat("installing torch ", release, " in ", folder.string()));
+  ASSIGN_OR_RETURN(int status, RunToEnd({{python, "-m", "venv", "--clear", folder}}, stop));
+  if (status == 0) {
+    ASSIGN_OR_RETURN(status, RunToEnd({{own, "-m", "pip", "install", "-q", "--disable-pip-version-check",
+                                        "--no-cache-dir", "numpy", "torch==" + release}},
+                                      stop));
   }
-  if (!installed) {
+  if (status != 0) {
     RemoveTree(folder);
     return "";
   }
@@ -86,36 +77,36 @@ absl::StatusOr<std::string> Install(const std::string& release, const std::strin
 bool IsOlder(const std::string& left, const std::string& right) { return OrderOf(left) < OrderOf(right); }
 
 absl::StatusOr<std::string> BisectVersions(std::vector<Version> versions,
-                                           const std::function<absl::StatusOr<Rung>(const Version&)>& try_on,
+                                           const std::function<absl::StatusOr<NamedVerdict>(const Version&)>& try_on,
                                            Findings& findings) {
   std::stable_sort(versions.begin(), versions.end(),
                    [](auto& left, auto& right) { return IsOlder(left.number, right.number); });
-  std::vector<std::optional<Rung>> rungs(versions.size());
+  std::vector<std::optional<NamedVerdict>> tried(versions.size());
   std::vector<size_t> open(versions.size());  // Those that may yet be the boundary, oldest first.
   for (size_t i = 0; i < open.size(); ++i) open[i] = i;
-  const auto fails = [&](size_t index) { return rungs[index]->verdict == "fails"; };
+  const auto fails = [&](size_t index) { return tried[index]->verdict == Verdict::kSame; };
   while (!open.empty()) {
-    const bool ends_known = rungs[open.front()] && rungs[open.back()];
+    const bool ends_known = tried[open.front()] && tried[open.back()];
     if (ends_known && (open.size() <= 2 || fails(open.front()) == fails(open.back()))) break;
-    const auto next = !rungs[open.back()]    ? open.end() - 1
-                      : !rungs[open.front()] ? open.begin()
+    const auto next = !tried[open.back()]    ? open.end() - 1
+                      : !tried[open.front()] ? open.begin()
                                              : open.begin() + std::ssize(open) / 2;
-    ASSIGN_OR_RETURN(rungs[*next], try_on(versions[*next]));
+    ASSIGN_OR_RETURN(tried[*next], try_on(versions[*next]));
     findings.versions.clear();
-    for (const std::optional<Rung>& rung : rungs) {
-      if (rung) findings.versions.push_back(*rung);
+    for (const std::optional<NamedVerdict>& one : tried) {
+      if (one) findings.versions.push_back(*one);
     }
-    if (!fails(*next) && rungs[*next]->verdict != "passes") {
+    if (!fails(*next) && tried[*next]->verdict != Verdict::kPasses) {
       open.erase(next);
     } else if (ends_known) {
       fails(*next) == fails(open.front()) ? open.erase(open.begin(), next) : open.erase(next + 1, open.end());
     }
   }
   if (open.empty()) return "no version passes or fails as recorded";
-  const std::string older = rungs[open.front()]->name;
-  const std::string newer = rungs[open.back()]->name;
+  const std::string older = tried[open.front()]->name;
+  const std::string newer = tried[open.back()]->name;
   if (fails(open.front()) == fails(open.back())) {
-    return absl::StrCat("it ", rungs[open.front()]->verdict, " on ", older,
+    return absl::StrCat("it ", VerdictText(tried[open.front()]->verdict), " on ", older,
                         open.size() == 1 ? ", the only version that gives an answer" : " and on " + newer);
   }
   if (fails(open.front())) return absl::StrCat("it fails on ", older, " and is fixed in ", newer);
@@ -132,7 +123,7 @@ absl::StatusOr<Version> VersionTrials::Identify(const std::string& other) const 
   };
   if (!CanRun(other)) return refuse("there is no such program");
   ASSIGN_OR_RETURN(const Interpreter guest, Guest(other, scratch));
-  Sandbox sandbox(guest, scratch / "guest");
+  Sandbox sandbox(guest, scratch / "guest", observer);
   const Job job = {.script = "import torch\nprint('\\ntorch', torch.__version__)",
                    .seconds = kSeconds,
                    .memory_bytes = AvailableMemory()};
@@ -144,18 +135,18 @@ absl::StatusOr<Version> VersionTrials::Identify(const std::string& other) const 
   return Version{number, other};
 }
 
-absl::StatusOr<Rung> VersionTrials::Try(const Version& version, const Job& job, const ReproRecord& record) const {
+absl::StatusOr<NamedVerdict> VersionTrials::Try(const Version& version, const Job& job,
+                                                const ReproRecord& record) const {
   ASSIGN_OR_RETURN(const std::string other,
-                   version.python.empty() ? Install(version.number, python, stop) : version.python);
-  if (other.empty()) return Rung{version.number, "cannot be run", "pip cannot install it, as it says above"};
-  Console().Say("trying torch " + version.number);
-  ASSIGN_OR_RETURN(const Interpreter guest, Guest(other, scratch));
-  Sandbox sandbox(guest, scratch / "guest");
+                   version.python.empty() ? Install(version.number, python, observer, stop) : version.python);
+  if (other.empty())
+    return NamedVerdict{version.number, Verdict::kToolError, "pip cannot install it, as it says above"};
+  observer.Say("trying torch " + version.number);
+  ASSIGN_OR_RETURN(Interpreter guest, Guest(other, scratch));
+  guest.inherits = job.imports_from_home;
+  Sandbox sandbox(guest, scratch / "guest", observer);
   ASSIGN_OR_RETURN(const Verification verification, Verify(sandbox, job, record, jobs, stop));
-  constexpr std::array<const char*, 4> kVerdicts = {"fails", "passes", "fails in another way", "fails uncompiled"};
-  const size_t colon = verification.finding.find(": ");
-  return Rung{version.number, kVerdicts.at(static_cast<size_t>(verification.result)),
-              colon == std::string::npos ? "" : verification.finding.substr(colon + 2)};
+  return NamedVerdict{version.number, verification.verdict, verification.detail};
 }
 
 }  // namespace matchstick

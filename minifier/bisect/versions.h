@@ -23,17 +23,18 @@ bool IsOlder(const std::string& left, const std::string& right);
 // Tries both ends and then bisects, passing over the versions that neither pass nor fail as recorded. Fills in
 // `versions`, `last_good` and `first_bad`, and returns the answer in words.
 absl::StatusOr<std::string> BisectVersions(std::vector<Version> versions,
-                                           const std::function<absl::StatusOr<Rung>(const Version&)>& try_on,
+                                           const std::function<absl::StatusOr<NamedVerdict>(const Version&)>& try_on,
                                            Findings& findings);
 
 // Runs a repro in other interpreters, which need not have Matchstick.
 struct VersionTrials {
   absl::StatusOr<Version> Identify(const std::string& python) const;
-  absl::StatusOr<Rung> Try(const Version& version, const Job& job, const ReproRecord& record) const;
+  absl::StatusOr<NamedVerdict> Try(const Version& version, const Job& job, const ReproRecord& record) const;
 
   std::string python;  // Makes the environments for releases.
   Path scratch;
   const Stop& stop;
+  Observer& observer;
   int jobs = 1;
 };
 

@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/emit/python_text.h"
 #include "minifier/reductions/cut.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -57,7 +57,7 @@ std::vector<Node> Outline(Graph& graph, size_t begin, size_t end, const std::map
 
 }  // namespace
 
-std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const std::string& script,
+std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const Keywords& options,
                              const std::vector<SourceLine>& lines, const std::string& backend) {
   std::vector<Remedy> remedies;
   remedies.reserve(preludes.size());
@@ -65,11 +65,12 @@ std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const std
     remedies.push_back({.workaround = {.code = prelude, .words = "run this before anything is compiled"},
                         .switches = {.prelude = prelude}});
   }
-  if (absl::StrContains(script, "fullgraph=True")) remedies.push_back(OptionRemedy("fullgraph", "False"));
+  const bool fullgraph = FindOption(options, "fullgraph") == Argument::Code("True");
+  if (fullgraph) remedies.push_back(OptionRemedy("fullgraph", "False"));
   for (const char* option : {"mode", "options"}) {
-    if (absl::StrContains(script, absl::StrCat(", ", option, "="))) remedies.push_back(OptionRemedy(option, "None"));
+    if (FindOption(options, option)) remedies.push_back(OptionRemedy(option, "None"));
   }
-  if (!absl::StrContains(script, "dynamic=False")) remedies.push_back(OptionRemedy("dynamic", "False"));
+  if (FindOption(options, "dynamic") != Argument::Code("False")) remedies.push_back(OptionRemedy("dynamic", "False"));
 
   std::set<std::pair<std::string, std::string>> named;
   for (const SourceLine& line : lines) {
@@ -78,9 +79,8 @@ std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const std
     const std::string place = OneLine(absl::StrCat(line.file, ", around line ", line.line), kPathWidth);
     remedies.push_back(
         {.workaround = {.code = absl::StrCat("@torch.compiler.disable\ndef ", line.function, "(...):  # ", place),
-                        .words =
-                            absl::StrCat("leave ", line.function, " uncompiled",
-                                         absl::StrContains(script, "fullgraph=True") ? ", without fullgraph" : "")},
+                        .words = absl::StrCat("leave ", line.function, " uncompiled",
+                                              fullgraph ? ", without fullgraph" : "")},
          .switches = {.options = {{"fullgraph", "False"}}, .uncompiled = line.function},
          .function = line});
   }

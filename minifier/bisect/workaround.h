@@ -20,7 +20,7 @@ struct Remedy {
 // From the narrowest to the widest: the culprits' remedies, other options, leaving a function uncompiled, and
 // `backend`, which is the last one that passes or "". `lines` are those of the program that the failure is known to
 // come from.
-std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const std::string& script,
+std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const Keywords& options,
                              const std::vector<SourceLine>& lines, const std::string& backend);
 
 // The case as it would run if `function` had torch.compiler.disable: each run of its ops is outside the graph.

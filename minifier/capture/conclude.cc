@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/events.h"
 #include "minifier/capture/variants.h"
 #include "minifier/case/values.h"
+#include "minifier/checks/check.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -69,7 +69,7 @@ std::optional<FailureEvent> ChooseFailure(const Events& events, int timeout) {
 
 Capture MakeCapture(const Events& events, const FailureEvent& event, const Path& data, int timeout) {
   Capture capture = {.failure = Classify(event.outcome),
-                     .roads = Roads(events, event),
+                     .variants = Variants(events, event),
                      .caveats = event.outcome.caveats,
                      .torch = events.torch};
   if (const auto call = events.calls.find(event.call); call != events.calls.end()) {
@@ -82,26 +82,22 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
                                              "). Run: pip install -U torch-matchstick"));
     }
   }
-  for (Case& road : capture.roads) SeedSampledStorages(road, data);
+  for (Case& variant : capture.variants) SeedSampledStorages(variant, data);
   if (!capture.failure) return capture;
 
   Failure& failure = *capture.failure;
   if (failure.frames.empty() && event.outcome.stacks.empty() && event.outcome.exceptions.empty()) {
     failure.compiling = events.state.phase == Phase::kTracing || events.state.phase == Phase::kCompiling;
-    if (failure.compiling) failure.stage = events.state.phase == Phase::kTracing ? "dynamo" : "unknown";
+    if (failure.compiling) failure.stage = events.state.phase == Phase::kTracing ? Stage::kDynamo : Stage::kUnknown;
   }
   // A wrong result that belongs to no graph was made by the tracer.
-  if (failure.kind == Failure::Kind::kAccuracy && event.call == 0) failure.stage = "dynamo";
+  if (failure.diverges() && event.call == 0) failure.stage = Stage::kDynamo;
   const int waited = static_cast<int>(std::min(event.outcome.seconds, kLongestPresumedLimit));
-  for (Case& road : capture.roads) {
-    if (failure.kind == Failure::Kind::kAccuracy) road.aspect = failure.divergence.aspect;
+  for (Case& variant : capture.variants) {
+    Arm({.seconds = timeout > 0 ? timeout : waited, .bytes = events.memory_limit}, failure, variant);
     // Source is recorded with a backward in case the gradients are what is wrong.
-    if (road.source_level && road.aspect != Aspect::kGradients) road.differentiated.clear();
-    Tidy(road);
-    if (failure.kind == Failure::Kind::kHang) road.time_limit = timeout > 0 ? timeout : waited;
-    if (failure.kind == Failure::Kind::kOom) road.memory_limit = events.memory_limit;
-    road.limits_gpu = failure.kind == Failure::Kind::kOom && absl::StrContains(failure.message, "CUDA");
-    if (!GpuFault(failure).empty()) road.environment[kSynchronousLaunches] = "1";
+    if (variant.source_level && variant.aspect != Aspect::kGradients) variant.differentiated.clear();
+    Tidy(variant);
   }
   return capture;
 }
@@ -132,9 +128,9 @@ absl::StatusOr<std::vector<Path>> SaveEveryGraph(const Events& events, const Run
 std::optional<Capture> HealthyCapture(const Events& events, const Path& data) {
   Capture all = {.torch = events.torch};
   for (Capture& one : CaptureEveryGraph(events, data)) {
-    if (!one.roads.empty()) all.roads.push_back(std::move(one.roads[0]));
+    if (!one.variants.empty()) all.variants.push_back(std::move(one.variants[0]));
   }
-  return all.roads.empty() ? std::nullopt : std::optional(std::move(all));
+  return all.variants.empty() ? std::nullopt : std::optional(std::move(all));
 }
 
 }  // namespace
@@ -159,6 +155,7 @@ absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool h
     PruneData(folder, *capture);
     conclusion.failure = capture->failure;
     conclusion.kept = true;
+    conclusion.waits = !capture->variants.empty() && PolicyFor(capture->variants[0], capture->failure).waits();
     conclusion.time = failure ? failure->time : MonotonicSeconds();
   } else {
     RemoveTree(folder.data());

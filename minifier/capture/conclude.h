@@ -14,6 +14,7 @@ namespace matchstick {
 struct Conclusion {
   std::optional<Failure> failure;
   bool kept = false;                     // The folder now holds a case.
+  bool waits = false;                    // A replay of it has to wait out a time limit.
   double time = 0;                       // Of the failure, to find the first among several processes.
   std::optional<Failure> eager_failure;  // If the failing call fails uncompiled too. There is then no `failure`.
   int level = 2;
@@ -26,7 +27,7 @@ struct Conclusion {
 
 // Turns the folder's events into case.json, or removes the folder if there is nothing to keep. `timeout` is the limit
 // in seconds for which the process was stopped, or 0 if it was not. With `healthy_too`, the graphs of a process that
-// met no failure are kept as its roads.
+// met no failure are kept as its variants.
 absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout = 0, bool healthy_too = false);
 
 }  // namespace matchstick

@@ -4,7 +4,6 @@
 #include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
 #include "minifier/emit/templates.h"
-#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -17,7 +16,7 @@ constexpr uintmax_t kMaxCaptureBytes = 1 << 30;
 
 std::set<std::string> AllBlobs(const Capture& capture) {
   std::set<std::string> blobs;
-  for (const Case& road : capture.roads) blobs.merge(Blobs(road));
+  for (const Case& variant : capture.variants) blobs.merge(Blobs(variant));
   return blobs;
 }
 
@@ -52,16 +51,17 @@ absl::StatusOr<Capture> LoadCapture(const RunFolder& folder) {
   Capture capture;
   RETURN_IF_ERROR(ReadDocument(text, folder.capture(), [&](const nlohmann::json& json) {
     if (json.contains("failure")) capture.failure = json["failure"].get<Failure>();
-    json.at("roads").get_to(capture.roads);
+    json.at("roads").get_to(capture.variants);
     json.at("caveats").get_to(capture.caveats);
     json.at("torch").get_to(capture.torch);
   }));
-  for (const Case& road : capture.roads) {
-    if (const absl::Status status = VerifyCase(road); !status.ok()) {
+  for (int id = 0; Case & subject : capture.variants) {
+    if (++id; subject.variant.id == 0) subject.variant.id = id;
+    if (const absl::Status status = VerifyCase(subject); !status.ok()) {
       if (absl::IsOutOfRange(status)) return too_large(status.message());
       return absl::DataLossError(absl::StrCat(folder.capture().string(), " is damaged: ", status.message(), kNextStep));
     }
-    RETURN_IF_ERROR(CheckData(road, folder.data()));
+    RETURN_IF_ERROR(CheckData(subject, folder.data()));
   }
   return capture;
 }
@@ -71,7 +71,7 @@ absl::Status SaveCapture(const Capture& capture, const RunFolder& folder, const 
   for (const std::string& blob : AllBlobs(capture)) {
     RETURN_IF_ERROR(LinkOrCopy(BlobPath(data, blob), BlobPath(folder.data(), blob)));
   }
-  nlohmann::json json = {{"roads", capture.roads}, {"caveats", capture.caveats}, {"torch", capture.torch}};
+  nlohmann::json json = {{"roads", capture.variants}, {"caveats", capture.caveats}, {"torch", capture.torch}};
   if (capture.failure) json["failure"] = *capture.failure;
   RETURN_IF_ERROR(WriteFile(folder.capture(), DumpDocument(std::move(json))));
   return Exists(folder.launcher()) ? absl::OkStatus() : WriteFile(folder.launcher(), kLauncherTemplate);

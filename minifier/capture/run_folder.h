@@ -17,7 +17,7 @@ namespace matchstick {
 // The contents of case.json.
 struct Capture {
   std::optional<Failure> failure;  // As the program met it. Level 3 also captures graphs that did not fail.
-  std::vector<Case> roads;         // Forms of the program that may fail the same way, likeliest first.
+  std::vector<Case> variants;      // Forms of the program that may fail the same way, likeliest first.
   std::vector<std::string> caveats;
   std::string torch;
 };
@@ -41,7 +41,7 @@ struct RunFolder {
   Path path;
 };
 
-// Also checks that each road is well formed and that its data files are whole.
+// Also numbers the variants, and checks that each is well formed and that its data files are whole.
 absl::StatusOr<Capture> LoadCapture(const RunFolder& folder);
 // Writes case.json and the launcher, and links the data files that they need from `data`.
 absl::Status SaveCapture(const Capture& capture, const RunFolder& folder, const Path& data);

@@ -6,6 +6,8 @@
 namespace matchstick {
 namespace {
 
+using Form = Variant::Form;
+
 constexpr size_t kEarlierCalls = 3;
 
 constexpr const char* kInductorAlone =
@@ -16,22 +18,18 @@ constexpr const char* kInductorAlone =
     "\n"
     "    return aot_autograd(fw_compiler=compile_fx_inner, keep_inference_input_mutations=True)(graph, inputs)";
 
-bool HasOption(const Case& subject, const std::string& name) {
-  return std::any_of(subject.options.begin(), subject.options.end(),
-                     [&](const Keyword& option) { return option.name == name; });
-}
-
-std::optional<Case> OneCall(const Events& events, int id, const std::string& road) {
+std::optional<Case> OneCall(const Events& events, int id, const Variant& variant) {
   const auto call = events.calls.find(id);
   if (call == events.calls.end() || !events.graphs.contains(call->second.graph)) return std::nullopt;
   const GraphEvent& graph = events.graphs.at(call->second.graph);
   if (!graph.unsupported.empty()) return std::nullopt;
   Case subject = graph.subject;
-  subject.road = road;
+  subject.variant = variant;
   subject.calls = {call->second.call};
   subject.storages = call->second.storages;
   const std::vector<Node>& nodes = subject.graph.nodes;
-  subject.marks_dynamic = !HasOption(subject, "dynamic") && std::any_of(nodes.begin(), nodes.end(), IsSymbolic);
+  subject.marks_dynamic =
+      !FindOption(subject.options, "dynamic") && std::any_of(nodes.begin(), nodes.end(), IsSymbolic);
   return subject;
 }
 
@@ -67,54 +65,53 @@ std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject)
   }
   if (calls.empty()) return std::nullopt;
   subject.calls.insert(subject.calls.begin(), calls.begin(), calls.end());
-  subject.road += " and its earlier calls";
+  subject.variant.label += " and its earlier calls";
   return subject;
 }
 
 // The same graph through plain torch.compile, for one that reached Inductor some other way.
 Case WithoutEntryPoint(Case subject) {
   subject.compiler = Case().compiler;
-  std::erase_if(subject.options, [](const Keyword& option) { return option.name == "backend"; });
+  SetOption(subject.options, "backend", std::nullopt);
   return subject;
 }
 
 Case UnderInductorAlone(Case subject) {
-  subject.road += " under Inductor alone";
-  std::erase_if(subject.options,
-                [](const Keyword& option) { return option.name == "backend" || option.name == "options"; });
-  subject.options.push_back({"backend", Argument::Code("inductor_alone")});
+  subject.variant.label += " under Inductor alone";
+  SetOption(subject.options, "options", std::nullopt);
+  SetOption(subject.options, "backend", Argument::Code("inductor_alone"));
   subject.definitions.push_back(
       {.provides = {"inductor_alone"}, .text = kInductorAlone, .note = "calls Inductor by an internal entry point"});
   return subject;
 }
 
-std::vector<Case> DynamoRoads(const Events& events, const FailureEvent& failure) {
-  std::optional<Case> alone = OneCall(events, failure.call, "Dynamo's graph");
+std::vector<Case> DynamoVariants(const Events& events, const FailureEvent& failure) {
+  std::optional<Case> alone = OneCall(events, failure.call, {Form::kDynamoGraph, "Dynamo's graph"});
   if (!alone) return {};
   alone->differentiated = failure.differentiated;
   alone->complex_loss = failure.complex_loss;
   alone->calls[0].backward = !failure.differentiated.empty();
   if (alone->compiler != Case().compiler) {
-    alone->road = "the exported graph";
+    alone->variant = {Form::kExportedGraph, "the exported graph"};
     const Case plain = WithoutEntryPoint(*alone);
-    alone->road += " under AOTInductor";
+    alone->variant.label += " under AOTInductor";
     return {plain, *alone};
   }
-  if (std::count(alone->options.begin(), alone->options.end(), Keyword{"backend", Argument::Code("inductor_alone")})) {
-    alone->road = "the ATen graph";
+  if (FindOption(alone->options, "backend") == Argument::Code("inductor_alone")) {
+    alone->variant = {Form::kAtenGraph, "the ATen graph"};
     return {WithoutEntryPoint(*alone), UnderInductorAlone(*alone)};
   }
-  std::vector<Case> roads = {*alone};
+  std::vector<Case> variants = {*alone};
   if (std::optional<Case> several = WithEarlierCalls(events, failure.call, *alone)) {
     const bool marked = std::exchange(several->marks_dynamic, false);
-    roads.push_back(*several);
+    variants.push_back(*several);
     several->marks_dynamic = true;
-    if (marked) roads.push_back(*several);
+    if (marked) variants.push_back(*several);
   }
-  return roads;
+  return variants;
 }
 
-std::vector<Case> AtenRoads(const Events& events, const FailureEvent& failure) {
+std::vector<Case> AtenVariants(const Events& events, const FailureEvent& failure) {
   const auto failing = events.calls.find(failure.call);
   if (failing == events.calls.end()) return {};
   std::optional<Case> aten;
@@ -122,50 +119,53 @@ std::vector<Case> AtenRoads(const Events& events, const FailureEvent& failure) {
     const auto graph = events.graphs.find(call.graph);
     if (graph != events.graphs.end() && graph->second.lowers == failing->second.graph &&
         graph->second.backward == !failure.differentiated.empty()) {
-      aten = OneCall(events, id, graph->second.backward ? "the backward ATen graph" : "the ATen graph");
+      aten = OneCall(events, id,
+                     {Form::kAtenGraph, graph->second.backward ? "the backward ATen graph" : "the ATen graph"});
     }
   }
   if (!aten) return {};
   return {*aten, UnderInductorAlone(*aten)};
 }
 
-std::vector<Case> TracingRoads(const FailureEvent& failure) {
-  std::vector<Case> roads = failure.sources;
+std::vector<Case> TracingVariants(const FailureEvent& failure) {
+  std::vector<Case> variants = failure.sources;
+  for (Case& source : variants) source.variant.form = Form::kSource;
   if (failure.torch_calls) {
     // This is how Dynamo reports that a fake or meta kernel raised. Otherwise the Python is the likelier culprit.
     const std::vector<Exception>& chain = failure.outcome.exceptions;
     const bool op_at_fault = !chain.empty() && chain[0].type == "TorchRuntimeError";
-    roads.insert(op_at_fault ? roads.begin() : roads.end(), *failure.torch_calls);
+    variants.insert(op_at_fault ? variants.begin() : variants.end(), *failure.torch_calls)->variant.form =
+        Form::kTorchCalls;
   }
   // The failure may have come with a recompile, in which sizes had become symbolic.
-  for (size_t i = 0, count = roads.size(); i < count && !failure.outcome.exceptions.empty(); ++i) {
-    if (HasOption(roads[i], "dynamic")) continue;
-    roads.push_back(roads[i]);
-    roads.back().options.push_back({"dynamic", Argument::Code("True")});
+  for (size_t i = 0, count = variants.size(); i < count && !failure.outcome.exceptions.empty(); ++i) {
+    if (FindOption(variants[i].options, "dynamic")) continue;
+    variants.push_back(variants[i]);
+    variants.back().options.push_back({"dynamic", Argument::Code("True")});
   }
-  return roads;
+  return variants;
 }
 
 }  // namespace
 
-std::vector<Case> Roads(const Events& events, const FailureEvent& failure) {
-  std::vector<Case> roads = DynamoRoads(events, failure);
+std::vector<Case> Variants(const Events& events, const FailureEvent& failure) {
+  std::vector<Case> variants = DynamoVariants(events, failure);
   std::optional<Case> warm;
-  if (!roads.empty()) {
-    warm = roads[0];
+  if (!variants.empty()) {
+    warm = variants[0];
     warm->warm = true;
-    warm->road += " with warm caches";
+    warm->variant.label += " with warm caches";
   }
-  const std::vector<Case> aten = AtenRoads(events, failure);
-  roads.insert(events.after == "aot" ? roads.begin() : roads.end(), aten.begin(), aten.end());
-  if (warm) roads.push_back(*warm);
-  for (Case& road : TracingRoads(failure)) roads.push_back(std::move(road));
-  std::erase_if(roads, [](const Case& road) { return !VerifyCase(road).ok(); });
-  for (Case& road : roads) {
-    road.environment = events.environment;
-    Tidy(road);
+  const std::vector<Case> aten = AtenVariants(events, failure);
+  variants.insert(events.after == "aot" ? variants.begin() : variants.end(), aten.begin(), aten.end());
+  if (warm) variants.push_back(*warm);
+  for (Case& variant : TracingVariants(failure)) variants.push_back(std::move(variant));
+  std::erase_if(variants, [](const Case& variant) { return !VerifyCase(variant).ok(); });
+  for (Case& variant : variants) {
+    variant.environment = events.environment;
+    Tidy(variant);
   }
-  return roads;
+  return variants;
 }
 
 }  // namespace matchstick

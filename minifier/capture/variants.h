@@ -10,7 +10,7 @@ namespace matchstick {
 
 // The forms of the program that may fail as `failure` did, likeliest first: Dynamo's graph alone, with the calls that
 // came before, as Inductor's ATen graph, with warm caches, and as Python source. REPRO_AFTER=aot puts ATen first.
-std::vector<Case> Roads(const Events& events, const FailureEvent& failure);
+std::vector<Case> Variants(const Events& events, const FailureEvent& failure);
 
 }  // namespace matchstick
 

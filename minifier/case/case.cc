@@ -70,6 +70,11 @@ bool IsSound(const Tensor& tensor, const Case& subject) {
 
 }  // namespace
 
+bool Alike(Aspect left, Aspect right) {
+  const auto is_value = [](Aspect aspect) { return aspect == Aspect::kOutputs || aspect == Aspect::kInputs; };
+  return left == right || (is_value(left) && is_value(right));
+}
+
 bool HasBackward(const Case& subject) {
   return std::any_of(subject.calls.begin(), subject.calls.end(), [](const Call& call) { return call.backward; });
 }

@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "ir/graph.h"
+#include "minifier/case/surroundings.h"
 #include "minifier/case/syntax.h"
 #include "minifier/case/tensor.h"
 
@@ -50,10 +51,24 @@ struct Definition {
 // What a script compares between compiled and eager.
 enum class Aspect { kNone, kOutputs, kInputs, kGradients, kAliasing };
 
+// Whether two aspects show the same kind of wrong result.
+bool Alike(Aspect left, Aspect right);
+
+// A replay variant: one of the forms in which a failing program can be run again.
+struct Variant {
+  enum class Form { kDynamoGraph, kAtenGraph, kExportedGraph, kTorchCalls, kSource };
+
+  bool operator==(const Variant&) const = default;
+
+  Form form = Form::kDynamoGraph;
+  std::string label;  // For the user. Two variants may have the same.
+  int id = 0;         // Unique in its capture, from 1. It is 0 in what an earlier release stored.
+};
+
 struct Case {
   bool operator==(const Case&) const = default;
 
-  std::string road;  // Which form of the program this is, in words for the user.
+  Variant variant;
   Graph graph;
   std::vector<Call> calls;
   std::map<std::string, Storage> storages;
@@ -61,8 +76,8 @@ struct Case {
   bool source_level = false;  // The graph is one call of a definition, and it is the definitions that shrink.
 
   std::string compiler = "torch.compile";  // Or one of EntryPoints.
-  std::vector<Keyword> options;            // Of that.
-  std::vector<std::string> settings;       // Statements that set configs and global state.
+  Keywords options;                        // Of that.
+  std::vector<Setting> settings;
   std::map<std::string, std::string> environment;
   bool marks_dynamic = false;  // Symbolic inputs are marked, and so are symbolic from the first call.
 
@@ -77,6 +92,7 @@ struct Case {
   int time_limit = 0;        // Seconds, for a hang.
   int64_t memory_limit = 0;  // Bytes, for an OOM.
   bool limits_gpu = false;   // It is a GPU's memory that runs out.
+  std::map<std::string, double> limits;  // Those of any other check, by its name.
 
   bool observed = false;  // The values of the nodes other than inputs are current.
 };

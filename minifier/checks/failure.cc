@@ -1,18 +1,15 @@
 #include "minifier/checks/failure.h"
 
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <cstring>
-#include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "minifier/emit/python_text.h"
+#include "minifier/checks/check.h"
 #include "minifier/outcome/message.h"
-#include "minifier/outcome/stack.h"
+#include "nlohmann/json.hpp"
 #include "re2/re2.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -28,16 +25,6 @@ std::string NamedOp(const std::string& messages) {
   return op;
 }
 
-// Messages quote the user's traceback for the node at fault. Its last frame is the line that the node came from.
-void AddQuotedLine(const std::string& messages, std::vector<SourceLine>& blamed) {
-  static const LazyRE2 kFrame = {R"re(File "([^"]+)", line (\d+), in (\S+)\n *(.*))re"};
-  re2::StringPiece rest(messages);
-  SourceLine line;
-  while (RE2::FindAndConsume(&rest, *kFrame, &line.file, &line.line, &line.function, &line.code)) {
-  }
-  if (!line.file.empty() && blamed.empty()) blamed.push_back(line);
-}
-
 std::vector<std::string> Hints(const std::string& message) {
   static const LazyRE2 kHint = {R"(\n\s*Hint: (.*))"};
   std::vector<std::string> hints;
@@ -46,115 +33,75 @@ std::vector<std::string> Hints(const std::string& message) {
   return hints;
 }
 
-bool IsOutOfMemory(const Exception& exception) {
-  static const LazyRE2 kMessage = {
-      R"(can't allocate memory|not enough memory|Cannot allocate memory|std::bad_alloc|out of memory)"};
-  return exception.type == "MemoryError" || exception.type == "OutOfMemoryError" ||
-         RE2::PartialMatch(Headline(exception.message), *kMessage);
-}
-
 // For a traceback that PyTorch has stripped of the compiler's frames, or that was cut off.
-std::string StageByType(const Exception& exception) {
+Stage StageByType(const Exception& exception) {
   static const LazyRE2 kInductor = {
       R"(InductorError|(Subgraph)?LoweringException|(Cpp|CUDA)CompileError|InvalidCxxCompiler|MissingOperator\w+)"
       R"(|CompilationError|SubprocException|TritonMissing|GPUTooOldForTriton)"};
   static const LazyRE2 kDynamo = {R"(InternalTorchDynamoError|TorchRuntimeError|(FailOn)?Recompile\w+)"};
   static const LazyRE2 kBackend = {R"(^(?:backend='?)?(\w+)'? raised)"};
   static const LazyRE2 kAot = {R"(While executing %|(?i:functionaliz|aot_?autograd))"};
-  if (RE2::FullMatch(exception.type, *kInductor)) return "inductor";
-  if (IsRefusal(exception.type) || RE2::FullMatch(exception.type, *kDynamo)) return "dynamo";
+  if (RE2::FullMatch(exception.type, *kInductor)) return Stage::kInductor;
+  if (IsRefusal(exception.type) || RE2::FullMatch(exception.type, *kDynamo)) return Stage::kDynamo;
   if (exception.type != "BackendCompilerFailed") {
-    return absl::StrContains(exception.message, "from user code:") ? "dynamo" : "";
+    return absl::StrContains(exception.message, "from user code:") ? Stage::kDynamo : Stage::kUnknown;
   }
   std::string backend;
   RE2::PartialMatch(exception.message, *kBackend, &backend);
-  if (absl::StartsWith(backend, "aot_") || RE2::PartialMatch(exception.message, *kAot)) return "aot";
-  return backend == "inductor" || backend == "debug_wrapper" || backend == "compile_fx" ? "inductor" : "backend";
-}
-
-Failure FromExceptions(const std::vector<Exception>& chain) {
-  const auto root = std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
-  Stack stack;
-  std::string messages;
-  std::string stage_by_type;
-  for (auto exception = chain.begin(); exception <= root; ++exception) {
-    stack.insert(stack.end(), exception->frames.begin(), exception->frames.end());
-    absl::StrAppend(&messages, exception->message, "\n");
-    if (std::string stage = StageByType(*exception); !stage.empty()) stage_by_type = std::move(stage);
-  }
-  const bool compiling = IsCompiling(stack);
-  // A traceback that ends where the backend is called shows nothing of it.
-  const bool shown = compiling && !CallsBackend(stack.back());
-  Failure failure = {.stage = shown || stage_by_type.empty() ? StageOf(stack) : stage_by_type,
-                     .type = root->type,
-                     .message = OneLine(Headline(root->message), kMaxMessageBytes),
-                     .op = NamedOp(messages),
-                     .compiling = compiling || !stage_by_type.empty(),
-                     .frames = InnermostFrames(root->frames, kErrorFrames),
-                     .hints = Hints(root->message)};
-  if (std::any_of(root, chain.end(), IsOutOfMemory)) failure.kind = Failure::Kind::kOom;
-  return failure;
-}
-
-Failure FromSignal(int signal, const Stack& stack) {
-  const char* name = sigabbrev_np(signal);
-  // Nothing of ours sends SIGKILL without saying so; the kernel's OOM killer does.
-  return {.kind = signal == SIGKILL ? Failure::Kind::kOom : Failure::Kind::kCrash,
-          .stage = StageOf(stack),
-          .type = name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal),
-          .message = name != nullptr ? sigdescr_np(signal) : "",
-          .compiling = IsCompiling(stack),
-          .frames = InnermostFrames(stack, 1)};
-}
-
-Failure FromHang(const std::vector<Stack>& samples) {
-  Failure failure = {.kind = Failure::Kind::kHang, .stage = "runtime", .type = "timeout"};
-  if (!samples.empty()) {
-    failure.stage = StageOf(samples.back());
-    failure.compiling = IsCompiling(samples.back());
-    failure.frames = RecurringFrames(samples);
-  }
-  failure.message = failure.frames.empty() ? "stuck in native code" : "stuck in " + failure.frames[0];
-  return failure;
-}
-
-Failure FromDivergence(const std::vector<Divergence>& divergences, Aspect preferred) {
-  auto chosen = std::find_if(divergences.begin(), divergences.end(),
-                             [&](const Divergence& divergence) { return Alike(divergence.aspect, preferred); });
-  if (chosen == divergences.end()) chosen = divergences.begin();
-  return {.kind = Failure::Kind::kAccuracy, .type = "AssertionError", .message = chosen->detail, .divergence = *chosen};
-}
-
-std::optional<Failure> FromEnding(const Outcome& outcome, Aspect preferred) {
-  using Ending = Outcome::Ending;
-  if (!outcome.divergences.empty()) return FromDivergence(outcome.divergences, preferred);
-  switch (outcome.ending) {
-    case Ending::kRaised:
-      return outcome.exceptions.empty() ? Failure{.type = "Exception"} : FromExceptions(outcome.exceptions);
-    case Ending::kSignal:
-      return FromSignal(outcome.code, outcome.stacks.empty() ? Stack() : outcome.stacks.back());
-    case Ending::kTimedOut:
-      return FromHang(outcome.stacks);
-    case Ending::kExited:
-      if (outcome.code == 0) break;
-      return Failure{.kind = Failure::Kind::kCrash, .type = "exit", .message = absl::StrCat("status ", outcome.code)};
-    case Ending::kFinished:
-    case Ending::kLost:
-      break;
-  }
-  return std::nullopt;
+  if (absl::StartsWith(backend, "aot_") || RE2::PartialMatch(exception.message, *kAot)) return Stage::kAot;
+  return backend == "inductor" || backend == "debug_wrapper" || backend == "compile_fx" ? Stage::kInductor
+                                                                                        : Stage::kBackend;
 }
 
 }  // namespace
 
-std::optional<Failure> Classify(const Outcome& outcome, Aspect preferred) {
-  std::optional<Failure> failure = FromEnding(outcome, preferred);
-  if (!failure) return failure;
-  failure->peak_bytes = outcome.peak_bytes;
-  failure->blamed = outcome.blamed;
-  failure->suspects = outcome.suspects;
-  if (!outcome.exceptions.empty()) AddQuotedLine(outcome.exceptions[0].message, failure->blamed);
-  return failure;
+#define MATCHSTICK_FAILURE_FIELDS(each) \
+  NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, peak_bytes, measurements)
+
+void to_json(nlohmann::json& json, const Failure& value) {
+  const Failure defaults;
+  json = {{"kind", value.check->name}, {"stage", value.stage}, {"type", value.type}, {"message", value.message}};
+  MATCHSTICK_FAILURE_FIELDS(MATCHSTICK_WRITE_FIELD)
+}
+
+void from_json(const nlohmann::json& json, Failure& value) {
+  const auto& object = json.get_ref<const nlohmann::json::object_t&>();
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, stage, type, message)
+  MATCHSTICK_FAILURE_FIELDS(MATCHSTICK_READ_FIELD)
+  value.check = CheckNamed(json.value("kind", ""), value.type);
+}
+
+Failure FromExceptions(const std::vector<Exception>& chain) {
+  if (chain.empty()) return {.type = "Exception"};
+  const auto root = std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
+  Stack stack;
+  std::string messages;
+  Stage stage_by_type = Stage::kUnknown;
+  for (auto exception = chain.begin(); exception <= root; ++exception) {
+    stack.insert(stack.end(), exception->frames.begin(), exception->frames.end());
+    absl::StrAppend(&messages, exception->message, "\n");
+    if (const Stage stage = StageByType(*exception); stage != Stage::kUnknown) stage_by_type = stage;
+  }
+  const bool compiling = IsCompiling(stack);
+  // A traceback that ends where the backend is called shows nothing of it.
+  const bool shown = compiling && !CallsBackend(stack.back());
+  return {.stage = shown || stage_by_type == Stage::kUnknown ? StageOf(stack) : stage_by_type,
+          .type = root->type,
+          .message = OneLine(Headline(root->message), kMaxMessageBytes),
+          .op = NamedOp(messages),
+          .compiling = compiling || stage_by_type != Stage::kUnknown,
+          .frames = InnermostFrames(root->frames, kErrorFrames),
+          .hints = Hints(root->message)};
+}
+
+Failure FromSignal(const Outcome& outcome) {
+  const Stack stack = outcome.stacks.empty() ? Stack() : outcome.stacks.back();
+  const char* name = sigabbrev_np(outcome.code);
+  return {.stage = StageOf(stack),
+          .type = name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", outcome.code),
+          .message = name != nullptr ? sigdescr_np(outcome.code) : "",
+          .compiling = IsCompiling(stack),
+          .frames = InnermostFrames(stack, 1)};
 }
 
 std::string GpuFault(const Failure& failure) {
@@ -172,24 +119,16 @@ bool LacksGpu(const Failure& failure) {
   return RE2::PartialMatch(failure.message, *kLack);
 }
 
-bool Alike(Aspect left, Aspect right) {
-  const auto is_value = [](Aspect aspect) { return aspect == Aspect::kOutputs || aspect == Aspect::kInputs; };
-  return left == right || (is_value(left) && is_value(right));
-}
-
-std::string KindName(Failure::Kind kind) {
-  constexpr std::array<const char*, 5> kNames = {"error", "crash", "oom", "hang", "accuracy"};
-  return kNames.at(static_cast<size_t>(kind));
+std::string RootCause(const Failure& failure) {
+  if (failure.type.empty()) return "(not in the report)";
+  return failure.message.empty() ? failure.type : absl::StrCat(failure.type, ": ", failure.message);
 }
 
 std::string Describe(const Failure& failure) {
   if (failure.type == kAcceptedByTest) return failure.message;
-  if (failure.kind == Failure::Kind::kAccuracy) return "wrong result: " + failure.message;
-  const std::string kind = failure.kind == Failure::Kind::kOom ? "out of memory" : KindName(failure.kind);
-  const std::string where = failure.stage == "runtime"                              ? " at run time"
-                            : failure.stage == "unknown" || failure.stage == "user" ? ""
-                                                                                    : " in " + failure.stage;
-  return absl::StrCat(kind, where, ": ", failure.type, failure.message.empty() ? "" : ": ", failure.message);
+  if (failure.check->asserted) return absl::StrCat(failure.check->noun, ": ", failure.message);
+  const std::string where = StagePhrase(failure.stage);
+  return absl::StrCat(failure.check->noun, where.empty() ? "" : " ", where, ": ", RootCause(failure));
 }
 
 }  // namespace matchstick

@@ -1,32 +1,36 @@
-// repro.py: a case's script under a header for its reader, with the failure recorded at its foot for `verify`.
+// repro.py: a case's script under a header for its reader, and over a footer that holds its facts for programs.
 #ifndef MATCHSTICK_MINIFIER_CHECKS_REPRO_H_
 #define MATCHSTICK_MINIFIER_CHECKS_REPRO_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "minifier/case/case.h"
-#include "minifier/checks/failure.h"
+#include "minifier/checks/check.h"
 
 namespace matchstick {
 
 // `remarks` are further lines of the header.
-std::string EmitRepro(const Case& subject, const Failure& failure, const std::string& torch,
-                      const std::vector<std::string>& remarks);
+std::string EmitRepro(const Case& subject, const Failure& failure, const std::string& torch, const Lines& remarks);
 
+// The footer.
 struct ReproRecord {
+  struct Facts {
+    Variant variant;
+    Keywords options;
+    std::vector<std::string> ops;
+  };
+
   Failure failure;
   int time_limit = 0;
+  std::optional<Facts> facts;  // The first release stored none, nor the failure's stage.
 };
 
 absl::StatusOr<ReproRecord> ReadRecord(const std::string& repro, const std::string& name);
 
-// What is particular about a case, in words: "a non-contiguous input", "int8", "dynamic=True". Once the case is
-// minimal, these are what the failure needs.
-std::vector<std::string> Needs(const Case& subject);
-
-std::string BytesText(int64_t bytes);
+// Whether a plain run of a repro, with none of our measuring, fails as its footer says.
+bool FailsAsRecorded(const Failure& recorded, const Failure& found);
 
 }  // namespace matchstick
 

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "minifier/checks/check.h"
 #include "minifier/outcome/message.h"
 #include "re2/re2.h"
 #include "support/document.h"
@@ -14,10 +15,6 @@
 namespace matchstick {
 namespace {
 
-using Kind = Failure::Kind;
-
-// A reduced wrong result keeps at least this severity, or half of the original's if that is less.
-constexpr double kGrossSeverity = 10;
 // A long message is cut by bytes, so which of its later words are left depends on the sizes in it.
 constexpr size_t kMostWords = 32;
 
@@ -46,63 +43,39 @@ bool MostlyShared(const std::vector<std::string>& left, const std::vector<std::s
   return 4 * std::min(CountShared(left, right), CountShared(right, left)) >= 3 * std::max(left.size(), right.size());
 }
 
-bool StuckAlike(const Failure& reference, const Failure& found) {
-  if (reference.frames.empty() || found.frames.empty()) return reference.compiling == found.compiling;
-  return CountShared(reference.frames, found.frames) > 0;
+bool CausesAlike(const Failure& reference, const Failure& found) {
+  if (!GpuFault(reference).empty()) return GpuFault(reference) == GpuFault(found);
+  if (reference.type != found.type || !reference.check->worded) return reference.type == found.type;
+  if (MaskMessage(reference.message) != MaskMessage(found.message)) {
+    return reference.frames == found.frames && MostlyShared(Words(reference.message), Words(found.message));
+  }
+  // A bare `assert` has no message, and is told from another only by where it stands.
+  return !found.message.empty() || CountShared(reference.frames, found.frames) > 0;
 }
 
 }  // namespace
 
-std::string MaskMessage(const std::string& message) { return absl::StrJoin(Words(message), " "); }
+Match MatchOf(const Failure& reference, const Failure& found) {
+  return reference.check == found.check ? reference.check->match(reference, found) : Match::kDifferent;
+}
 
 std::string Fingerprint(const Failure& failure) {
-  std::string text = KindName(failure.kind);
-  if (failure.kind == Kind::kAccuracy) {
-    const Aspect aspect = failure.divergence.aspect;
-    absl::StrAppend(&text, "|", static_cast<int>(Alike(aspect, Aspect::kOutputs) ? Aspect::kOutputs : aspect));
-  } else if (failure.kind == Kind::kOom) {
-    absl::StrAppend(&text, "|", failure.compiling);
-  } else {
-    // A refusal is printed without its frames, and its message says where it comes from.
-    const std::string frames = IsRefusal(failure.type) ? "" : absl::StrJoin(failure.frames, ",");
-    absl::StrAppend(&text, "|", failure.compiling, "|", failure.type, "|", frames, "|", failure.op, "|",
-                    failure.kind == Kind::kError ? MaskMessage(failure.message) : "");
-  }
   constexpr size_t kDigits = 12;
-  return Digest(text).substr(0, kDigits);
+  return Digest(absl::StrCat(failure.check->name, "|", failure.check->signature(failure))).substr(0, kDigits);
 }
 
-bool SameFailure(const Failure& reference, const Failure& found) {
-  if (reference.kind != found.kind) return false;
-  if (found.kind == Kind::kHang) return StuckAlike(reference, found);
-  if (found.kind == Kind::kAccuracy &&
-      found.divergence.severity < std::min(kGrossSeverity, reference.divergence.severity / 2)) {
-    return false;
-  }
-  return Fingerprint(reference) == Fingerprint(found);
+std::string MaskMessage(const std::string& message) { return absl::StrJoin(Words(message), " "); }
+
+std::string SignatureOfCause(const Failure& failure) {
+  // A refusal is printed without its frames, and its message says where it comes from.
+  const std::string frames = IsRefusal(failure.type) ? "" : absl::StrJoin(failure.frames, ",");
+  return absl::StrCat(failure.compiling, "|", failure.type, "|", frames, "|", failure.op, "|",
+                      failure.check->worded ? MaskMessage(failure.message) : "");
 }
 
-bool Resembles(const Failure& reference, const Failure& found) {
-  if (reference.kind != found.kind) return false;
-  switch (found.kind) {
-    case Kind::kError:
-      if (!GpuFault(reference).empty()) return GpuFault(reference) == GpuFault(found);
-      if (reference.type != found.type) return false;
-      if (MaskMessage(reference.message) != MaskMessage(found.message)) {
-        return reference.frames == found.frames && MostlyShared(Words(reference.message), Words(found.message));
-      }
-      // A bare `assert` has no message, and is told from another only by where it stands.
-      return !found.message.empty() || CountShared(reference.frames, found.frames) > 0;
-    case Kind::kCrash:
-      return reference.type == found.type;
-    case Kind::kHang:
-      return StuckAlike(reference, found);
-    case Kind::kAccuracy:
-      return Alike(reference.divergence.aspect, found.divergence.aspect);
-    case Kind::kOom:
-      break;
-  }
-  return true;
+Match MatchCauses(const Failure& reference, const Failure& found) {
+  if (SignatureOfCause(reference) == SignatureOfCause(found)) return Match::kSame;
+  return CausesAlike(reference, found) ? Match::kSimilar : Match::kDifferent;
 }
 
 }  // namespace matchstick

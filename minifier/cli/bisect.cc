@@ -7,12 +7,10 @@
 #include "minifier/bisect/bisection.h"
 #include "minifier/bisect/versions.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
 #include "minifier/cli/hosts.h"
-#include "minifier/cli/open_run.h"
 #include "minifier/cli/pytorch_files.h"
-#include "minifier/pipeline/result.h"
-#include "support/status_macros.h"
+#include "minifier/report/findings_text.h"
+#include "minifier/report/result_files.h"
 
 namespace matchstick {
 namespace {
@@ -22,11 +20,11 @@ constexpr double kTrialSeconds = 600;
 constexpr int64_t kLargestScript = int64_t{64} << 20;
 
 // Returns whether a boundary was found.
-absl::StatusOr<bool> CompareVersions(const Laboratory& laboratory, const VersionTrials& trials,
-                                     std::vector<Version> versions, const Suspect& suspect, Bisection& bisection) {
+absl::StatusOr<bool> CompareVersions(Session& session, const VersionTrials& trials, std::vector<Version> versions,
+                                     const Suspect& suspect, Bisection& bisection) {
   Findings& findings = bisection.findings;
   if (versions.empty() || findings.ladder.size() < 2) return false;
-  const std::string own = laboratory.sandbox.torch_version();
+  const std::string own = session.runner.torch_version();
   std::erase_if(versions, [&](const Version& version) {
     return version.python.empty() && version.number == own.substr(0, own.find('+'));
   });
@@ -36,62 +34,59 @@ absl::StatusOr<bool> CompareVersions(const Laboratory& laboratory, const Version
     return false;
   }
   const ReproRecord record = suspect.record.value_or(ReproRecord{*bisection.failure});
-  const auto try_on = [&](const Version& version) -> absl::StatusOr<Rung> {
+  const auto try_on = [&](const Version& version) -> absl::StatusOr<NamedVerdict> {
     if (version.python != Python()) return trials.Try(version, suspect.job, record);
-    const Rung& known = findings.ladder[0].verdict == "passes" ? findings.ladder.back() : findings.ladder[0];
-    return Rung{own, known.verdict, known.detail};
+    const NamedVerdict& known =
+        findings.ladder[0].verdict == Verdict::kPasses ? findings.ladder.back() : findings.ladder[0];
+    return NamedVerdict{own, known.verdict, known.detail};
   };
   const absl::StatusOr<std::string> answer = BisectVersions(versions, try_on, findings);
   if (!absl::IsCancelled(answer.status())) RETURN_IF_ERROR(answer.status());
   absl::StrAppend(&findings.summary, "; ", answer.value_or("the versions were not all tried"));
-  const auto has = [&](const char* verdict) {
-    return std::any_of(findings.versions.begin(), findings.versions.end(),
-                       [&](const Rung& rung) { return rung.verdict == verdict; });
+  const auto has = [&](Verdict verdict) {
+    return std::ranges::count(findings.versions, verdict, &NamedVerdict::verdict) > 0;
   };
-  return has("passes") && has("fails");
+  return has(Verdict::kPasses) && has(Verdict::kSame);
 }
 
-absl::StatusOr<int> BisectAndReport(const Laboratory& laboratory, Suspect suspect, Result result,
-                                    const RunFolder& folder, const Options& options) {
+absl::StatusOr<int> BisectAndReport(Session& session, Suspect suspect, Result result, const RunFolder& folder,
+                                    const Options& options) {
   if (suspect.record && suspect.record->failure.type == kAcceptedByTest) {
     return absl::InvalidArgumentError("this repro was minified with --test, and records no failure to bisect.");
   }
-  const double start = Console().seconds();
+  const double start = session.SecondsTo();
+  const Stop stop(Budget(options));
   suspect.job.seconds = options.timeout > 0 ? FreshJob(options).seconds : kTrialSeconds;
   suspect.job.memory_bytes =
-      options.memory_limit > 0 ? options.memory_limit : FreshJob(options).memory_bytes / laboratory.jobs;
-  RETURN_IF_ERROR(laboratory.sandbox.Prepare(laboratory.jobs));
-  const VersionTrials trials = {Python(), laboratory.sandbox.NewFolder(), laboratory.stop, laboratory.jobs};
+      options.memory_limit > 0 ? options.memory_limit : FreshJob(options).memory_bytes / session.jobs;
+  RETURN_IF_ERROR(session.runner.Prepare(session.jobs));
+  const VersionTrials trials = {Python(), session.runner.NewFolder(), stop, session.observer, session.jobs};
   std::vector<Version> versions;
   for (const std::string& python : options.pythons) {
     ASSIGN_OR_RETURN(versions.emplace_back(), trials.Identify(python));
   }
   for (const std::string& release : options.releases) versions.push_back({release});
 
-  ASSIGN_OR_RETURN(Bisection bisection, Bisect(laboratory, suspect));
-  ASSIGN_OR_RETURN(const bool dated, CompareVersions(laboratory, trials, versions, suspect, bisection));
+  ASSIGN_OR_RETURN(Bisection bisection, Bisect(suspect, session, stop));
+  ASSIGN_OR_RETURN(const bool dated, CompareVersions(session, trials, versions, suspect, bisection));
   // Findings that are whole are not given up for less.
-  if (laboratory.stop.Check().ok() || !result.bisection) result.bisection = bisection.findings;
+  if (stop.Check().ok() || !result.bisection) result.bisection = bisection.findings;
   if (!result.failure) result.failure = bisection.failure;
   if (result.torch.empty()) {
-    result.torch = laboratory.sandbox.torch_version();
+    result.torch = session.runner.torch_version();
     result.summary = "bisected as it was given";
     if (bisection.ending == Bisection::Ending::kNoFailure) result.status = Result::Status::kNoFailure;
   }
-  result.trials = laboratory.journal.trials();
-  result.seconds = Console().seconds();
-  RETURN_IF_ERROR(WriteResult(result, folder));
+  result.trials = session.journal.trials();
+  result.seconds = session.SecondsTo();
+  RETURN_IF_ERROR(WriteReports(result, folder));
 
   std::cout << "\n" << FindingsText(bisection.findings) << std::endl;
   for (const std::string& caveat : bisection.caveats) Console().Say("note: " + caveat);
-  Console().Say(absl::StrCat(bisection.findings.summary, ". Bisected in ", std::round(result.seconds - start),
-                             " s: ", folder.report().string()));
-  if (bisection.ending == Bisection::Ending::kNamed || dated) return 0;
-  return bisection.ending == Bisection::Ending::kNoFailure ? kNoFailure : kNoRepro;
-}
-
-Stop StopFor(const Options& options) {
-  return Stop(options.budget > 0 ? absl::Seconds(options.budget) : absl::InfiniteDuration());
+  const bool nothing = bisection.ending == Bisection::Ending::kNoFailure;
+  const int status = bisection.ending == Bisection::Ending::kNamed || dated ? 0 : nothing ? kNoFailure : kNoRepro;
+  return Console().Finish(status, absl::StrCat(bisection.findings.summary, ". Bisected in ",
+                                               std::round(result.seconds - start), " s: ", folder.report().string()));
 }
 
 absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
@@ -113,35 +108,19 @@ absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Journal> journal, Journal::Open(out.journal()));
   // A script of the user's own may import the modules beside it.
   suspect.job.imports_from_home = !suspect.record;
-  Sandbox sandbox({.python = Python(), .hosts = Hosts(options)}, out.scratch());
-  const Stop stop = StopFor(options);
-  return BisectAndReport({sandbox, *journal, stop, JobsFor(options, Capture())}, suspect,
-                         ReadResult(out).value_or(Result{.repro = suspect.job.script}), out, options);
+  Sandbox sandbox({.python = Python(), .hosts = Hosts(options), .inherits = true}, out.scratch(), Console());
+  Session session(sandbox, *journal, Console(), JobsFor(options, Capture()));
+  return BisectAndReport(session, suspect, ReadResult(out).value_or(Result{.repro = suspect.job.script}), out, options);
 }
 
 }  // namespace
 
-absl::StatusOr<int> BisectRun(Workbench& bench) {
-  ASSIGN_OR_RETURN(const Result result, ReadResult(bench.folder));
-  Suspect suspect = {.job = {.script = result.repro, .home = bench.folder.path}};
-  ASSIGN_OR_RETURN(suspect.record, ReadRecord(result.repro, bench.folder.repro()));
-  for (const Case& road : bench.capture.roads) {
-    if (road.road == result.road && !suspect.whole) suspect.whole = road;
-  }
-  if (const std::optional<Journal::Best> best = bench.journal->best(); best && suspect.whole) {
-    suspect.whole->attempts = best->subject.attempts;
-    suspect.whole->warm |= best->subject.warm;
-  }
-  for (const Node& node : result.graph.nodes) {
-    if (node.kind != Node::Kind::kInput) suspect.lines.push_back(node.source);
-  }
-  if (result.failure)
-    suspect.lines.insert(suspect.lines.end(), result.failure->blamed.begin(), result.failure->blamed.end());
-  std::stable_partition(suspect.lines.begin(), suspect.lines.end(),
-                        [](const SourceLine& line) { return !line.library; });
-  bench.stop = StopFor(bench.options);
-  return BisectAndReport({bench.sandbox, *bench.journal, bench.stop, bench.jobs}, suspect, result, bench.folder,
-                         bench.options);
+absl::StatusOr<int> BisectRun(OpenRun& run, const Options& options) {
+  ASSIGN_OR_RETURN(const Result result, ReadResult(run.folder));
+  Suspect suspect = SuspectOf(result, run.capture, run.journal->best());
+  suspect.job.home = run.folder.path;
+  ASSIGN_OR_RETURN(suspect.record, ReadRecord(result.repro, run.folder.repro()));
+  return BisectAndReport(run.session, suspect, result, run.folder, options);
 }
 
 absl::StatusOr<int> BisectCommand(const Options& options) {
@@ -156,9 +135,9 @@ absl::StatusOr<int> BisectCommand(const Options& options) {
     return BisectScript(earlier.repro(), again);
   }
   ASSIGN_OR_RETURN(const RunFolder folder, OutputFolderFor(options));
-  if (!HasVerifiedRepro(folder)) return Minify(folder, options, {});
-  ASSIGN_OR_RETURN(const std::unique_ptr<Workbench> bench, Workbench::Open(folder, options));
-  return BisectRun(*bench);
+  if (!HasVerifiedRepro(folder)) return MinifyFolder(folder, options);
+  ASSIGN_OR_RETURN(const std::unique_ptr<OpenRun> run, OpenRun::Open(folder, options));
+  return BisectRun(*run, options);
 }
 
 }  // namespace matchstick

@@ -5,10 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "minifier/capture/run_folder.h"
-#include "minifier/cli/options.h"
+#include "minifier/capture/conclude.h"
+#include "minifier/cli/console.h"
+#include "minifier/cli/open_run.h"
+#include "support/status_macros.h"
+#include "support/text.h"
 
 namespace matchstick {
+
+// Names a file in which Main leaves the command's summary as JSON, for the program that started it.
+inline constexpr const char* kSummaryVariable = "MATCHSTICK_SUMMARY";
 
 int Main(const std::vector<std::string>& words);
 
@@ -27,12 +33,8 @@ absl::StatusOr<int> WatchCommand(const Options& options);
 // The second half of `run`, for a folder in which the Python API has recorded a call.
 absl::StatusOr<int> GatherCommand(const Options& options);
 
-struct Errand {
-  bool reduce = true;        // Level 1 asks for an unreduced repro.
-  bool just_failed = false;  // If no replay fails then, that is our shortcoming and not a fixed bug.
-};
-
-absl::StatusOr<int> Minify(const RunFolder& folder, const Options& options, Errand errand);
+// `captured` is what a program that has just run came to.
+absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options, const Conclusion& captured = {});
 
 // Says what the corpus knows of a failure. Some are known only by their minimal repro, so call it once before the
 // search and once after; it says nothing twice.
@@ -41,9 +43,8 @@ void SayIfKnown(const Failure& failure, const std::string& repro, const Options&
 // For an option that names a file to write: only one that starts as the new one will is overwritten.
 absl::Status CheckReplaceable(const Path& path, const std::string& option, const std::string& start);
 
-class Workbench;
 // For a run that has a verified repro.
-absl::StatusOr<int> BisectRun(Workbench& bench);
+absl::StatusOr<int> BisectRun(OpenRun& run, const Options& options);
 
 }  // namespace matchstick
 

@@ -2,43 +2,39 @@
 #ifndef MATCHSTICK_MINIFIER_CLI_CONSOLE_H_
 #define MATCHSTICK_MINIFIER_CLI_CONSOLE_H_
 
+#include <unistd.h>
+
 #include <mutex>
-#include <ostream>
 #include <string>
 
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
+#include "minifier/sandbox/observer.h"
 
 namespace matchstick {
 
-class Progress {
+class Terminal : public Observer {
  public:
-  Progress(std::ostream& stream, bool terminal);
+  void Say(const std::string& message) override;
+  void SetTask(const std::string& task) override;
+  void SetTrials(int trials) override;
 
-  void Say(const std::string& message);
-  // The size of the best case. Nothing is shown until it is set, or after it is set to "".
-  void SetSize(const std::string& size);
-  // The same for work that has no size.
-  void SetTask(const std::string& task);
-  void SetTrials(int trials);
-  double seconds() const;
+  // Says what the command came to, keeps that for a program that started it, and returns `status`.
+  int Finish(int status, const std::string& summary);
+  const std::string& summary() const { return summary_; }
 
  private:
   void Show(bool changed);
 
-  std::ostream& stream_;
-  const bool terminal_;
-  const absl::Time start_;
+  const bool redraws_ = isatty(STDERR_FILENO) != 0;
+  const absl::Time start_ = absl::Now();
   std::mutex mutex_;
   absl::Time shown_;
   std::string task_;
   int trials_ = 0;
+  std::string summary_;
 };
 
-// The one that writes to stderr.
-Progress& Console();
-
-// "1 op", "2 ops".
-std::string Count(int64_t number, const std::string& noun);
+Terminal& Console();
 
 }  // namespace matchstick
 

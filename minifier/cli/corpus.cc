@@ -11,11 +11,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
-#include "minifier/cli/open_run.h"
 #include "minifier/corpus/replay.h"
+#include "minifier/report/junit.h"
 #include "minifier/triage/adding.h"
-#include "support/status_macros.h"
 
 namespace matchstick {
 namespace {
@@ -109,20 +107,20 @@ absl::StatusOr<int> CheckAll(const Options& options, const Arguments& names) {
   ASSIGN_OR_RETURN(Corpus corpus, Choose(options, names));
   std::error_code ignored;
   Sandbox sandbox({.python = Python()},
-                  std::filesystem::temp_directory_path(ignored) / absl::StrCat("matchstick_", getpid()));
+                  std::filesystem::temp_directory_path(ignored) / absl::StrCat("matchstick_", getpid()), Console());
   const Stop stop;
-  std::vector<Check> checks;
-  std::map<Check::State, int> counts;
+  std::vector<EntryStatus> checks;
+  std::map<EntryStatus::State, int> counts;
   for (Entry& entry : corpus.entries) {
-    ASSIGN_OR_RETURN(const Check check, CheckEntry(entry, sandbox, FreshJob(options), stop));
+    ASSIGN_OR_RETURN(const EntryStatus check, CheckEntry(entry, sandbox, FreshJob(options), stop));
     Print(absl::StrFormat("%-12s  %s%s", StateName(check.state), check.name,
                           check.finding.empty() ? "" : ": " + check.finding));
     checks.push_back(check);
     ++counts[check.state];
     // The shipped entries belong to the installed package.
-    const bool settled = check.state != Check::State::kChanged && check.state != Check::State::kNoRepro;
+    const bool settled = check.state != EntryStatus::State::kChanged && check.state != EntryStatus::State::kNoRepro;
     if (!options.update || !settled || entry.folder.parent_path() == ShippedCorpus()) continue;
-    NoteVersion(entry, sandbox.torch_version(), check.state != Check::State::kFixed);
+    NoteVersion(entry, sandbox.torch_version(), check.state != EntryStatus::State::kFixed);
     RETURN_IF_ERROR(SaveEntry(entry));
   }
   Arguments tally;
@@ -132,7 +130,7 @@ absl::StatusOr<int> CheckAll(const Options& options, const Arguments& names) {
                      tally.empty() ? "no entries" : absl::StrJoin(tally, ", ")));
   if (!options.junit.empty()) RETURN_IF_ERROR(WriteFile(options.junit, JunitXml(checks, torch)));
   if (!corpus.problems.empty()) return kBadInput;
-  return std::any_of(checks.begin(), checks.end(), [](const Check& check) { return check.alarming(); }) ? 1 : 0;
+  return std::any_of(checks.begin(), checks.end(), [](const EntryStatus& check) { return check.alarming(); }) ? 1 : 0;
 }
 
 }  // namespace
@@ -150,7 +148,7 @@ absl::StatusOr<int> CorpusCommand(const Options& options) {
 void SayIfKnown(const Failure& failure, const std::string& repro, const Options& options) {
   if (IsVague(failure) == repro.empty()) return;
   const Corpus corpus = LoadKnown(options.corpus);
-  for (const Match& match : Lookup(corpus, IdentityOf(failure, repro))) {
+  for (const KnownMatch& match : Lookup(corpus, IdentityOf(failure, repro))) {
     Console().Say(PrintableLine("this failure is " + MatchText(match), kShownWidth));
   }
 }

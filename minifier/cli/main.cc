@@ -1,12 +1,12 @@
 #include <array>
+#include <cstdlib>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
-#include "minifier/sandbox/stop.h"
 #include "minifier/sandbox/supervisor.h"
-#include "support/status_macros.h"
+#include "nlohmann/json.hpp"
+#include "support/document.h"
 
 namespace matchstick {
 namespace {
@@ -36,8 +36,8 @@ constexpr auto kCommands = std::to_array<CommandRow>({
 });
 
 absl::StatusOr<int> Dispatch(const Options& options) {
-  if (options.command == "help" || options.command == "version") {
-    std::cout << (options.command == "help" ? HelpText() : "matchstick " MATCHSTICK_VERSION "\n");
+  if (!options.answer.empty()) {
+    std::cout << options.answer;
     return 0;
   }
   for (const CommandRow& row : kCommands) {
@@ -51,19 +51,29 @@ absl::StatusOr<int> Dispatch(const Options& options) {
       absl::StrCat("there is no command '", options.command, "'. See `matchstick --help`."));
 }
 
+int Execute(const std::vector<std::string>& words) {
+  const absl::StatusOr<Options> options = ParseOptions(words);
+  const absl::StatusOr<int> status = options.ok() ? Dispatch(*options) : options.status();
+  Console().SetTask("");
+  if (status.ok()) return *status;
+  // To `git bisect run`, a status of 2 would blame the commit.
+  const int refusal = options.ok() && options->git_bisect ? kGitBisectAbort : kBadInput;
+  return Console().Finish(absl::IsCancelled(status.status()) ? kInterrupted : refusal,
+                          std::string(status.status().message()));
+}
+
 }  // namespace
 
 int Main(const std::vector<std::string>& words) {
   if (!words.empty() && words[0] == kSupervisorCommand) return Supervise({words.begin() + 1, words.end()});
   Stop::CatchSignals();
-  const absl::StatusOr<Options> options = ParseOptions(words);
-  const absl::StatusOr<int> status = options.ok() ? Dispatch(*options) : options.status();
-  Console().SetSize("");
-  if (status.ok()) return *status;
-  Console().Say(std::string(status.status().message()));
-  if (absl::IsCancelled(status.status())) return kInterrupted;
-  // To `git bisect run`, a status of 2 would blame the commit.
-  return options.ok() && options->git_bisect ? kGitBisectAbort : kBadInput;
+  // It is meant for this process, and not for the programs that it starts.
+  const char* named = std::getenv(kSummaryVariable);
+  const Path summary = named != nullptr ? named : "";
+  unsetenv(kSummaryVariable);
+  const int status = Execute(words);
+  if (!summary.empty()) WriteFile(summary, DumpDocument({{"summary", Console().summary()}})).IgnoreError();
+  return status;
 }
 
 }  // namespace matchstick

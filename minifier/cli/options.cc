@@ -1,13 +1,17 @@
 #include "minifier/cli/options.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "boost/program_options.hpp"
+#include "minifier/reductions/reduction.h"
 #include "minifier/sandbox/process.h"
 #include "re2/re2.h"
 #include "support/status_macros.h"
@@ -36,6 +40,12 @@ or input, 3 no compiler failure. Of bisect: 0 a culprit is named, 1 none is, 2 a
 
 )";
 
+// `run` passes each to the program as a variable: REPRO_RECOMPILES=1 for --recompiles.
+constexpr auto kWatchFlags = std::to_array<std::pair<const char*, const char*>>({
+    {"suppressed", "count an error that suppress_errors would swallow as a failure"},
+    {"recompiles", "count running into the recompile limit as a failure"},
+});
+
 po::options_description Described() {
   constexpr unsigned kWidth = 100;
   po::options_description described("Options", kWidth);
@@ -45,8 +55,7 @@ po::options_description Described() {
   add("out", text("DIR"), "the output folder (default: a new one in matchstick_debug/)");
   add("after", text("STAGE"), "replay Dynamo's graph (dynamo), the ATen graph (aot), or whichever fails (auto)");
   add("accuracy", "also compare every compiled call with eager");
-  add("suppressed", "count an error that suppress_errors would swallow as a failure");
-  add("recompiles", "count running into the recompile limit as a failure");
+  for (const auto& [name, help] : kWatchFlags) add(name, help);
   add("timeout", number("SECONDS"), "count a longer compile or compiled call as a hang (default: 3600)");
   add("memory-limit", text("SIZE"), "limit the program's memory, or its GPUs' if it uses any, such as 6G");
   add("jobs,j", number("N"), "run this many trials at once (default: one a core, at most 8)");
@@ -57,6 +66,9 @@ po::options_description Described() {
   const auto texts = [](const char* name) { return po::value<std::vector<std::string>>()->value_name(name); };
   add("python", texts("PATH"), "also bisect across this interpreter's PyTorch; can be repeated");
   add("torch", texts("VERSIONS"), "and across these releases, such as 2.12.0,2.13.0, installing them as needed");
+  add("reductions", texts("NAMES"), "use only these reductions, such as ranges,singles");
+  add("skip-reductions", texts("NAMES"), "use all but these");
+  add("list-reductions", "show the reductions, in the order in which they run");
   add("test", text("COMMAND"), "keep the cases for whose script this command exits with 0");
   add("slurm", "run trials through srun, in this allocation or in new ones");
   add("srun", text("OPTIONS"), "the same, with further options, as in --srun='--gpus=1 -p debug'");
@@ -85,15 +97,30 @@ absl::StatusOr<double> Positive(const po::variables_map& given, const std::strin
   return Bad(absl::StrCat("--", name, " must be above 0 and at most ", static_cast<int64_t>(most), ", not ", value));
 }
 
+// The items of an option that takes a list and can be repeated.
+std::vector<std::string> Listed(const po::variables_map& given, const char* name) {
+  if (given.count(name) == 0) return {};
+  return absl::StrSplit(absl::StrJoin(given[name].as<std::vector<std::string>>(), ","), absl::ByAnyChar(", "),
+                        absl::SkipEmpty());
+}
+
+std::string Answer(const po::variables_map& given) {
+  std::ostringstream text;
+  if (given.count("help") > 0) {
+    text << kUsage << Described() << "\n" << DescribePyTorchFlags();
+  } else if (given.count("version") > 0) {
+    text << "matchstick " MATCHSTICK_VERSION "\n";
+  } else if (given.count("list-reductions") > 0) {
+    for (const Reduction& one : Reductions()) text << absl::StrFormat("%-13s %s\n", one.name, one.description);
+  }
+  return text.str();
+}
+
 absl::Status ReadVersions(const po::variables_map& given, Options& options) {
-  using List = std::vector<std::string>;
-  if (given.count("python") > 0) options.pythons = given["python"].as<List>();
-  for (const std::string& list : given.count("torch") > 0 ? given["torch"].as<List>() : List()) {
-    for (const absl::string_view release : absl::StrSplit(list, absl::ByAnyChar(", "), absl::SkipEmpty())) {
-      if (!RE2::FullMatch(options.releases.emplace_back(release), R"(\d+\.\d+[\w.+]*)")) {
-        return Bad(absl::StrCat("--torch takes versions such as 2.13.0, not '", release, "'"));
-      }
-    }
+  if (given.count("python") > 0) options.pythons = given["python"].as<std::vector<std::string>>();
+  for (const std::string& release : options.releases = Listed(given, "torch")) {
+    if (!RE2::FullMatch(release, R"(\d+\.\d+[\w.+]*)"))
+      return Bad(absl::StrCat("--torch takes versions such as 2.13.0, not '", release, "'"));
   }
   options.bisect =
       options.command == "bisect" || given.count("bisect") + given.count("python") + given.count("torch") > 0;
@@ -121,6 +148,9 @@ absl::Status ReadTrialOptions(const po::variables_map& given, Options& options) 
   if (std::count(options.workers.begin(), options.workers.end(), "") > 0) return Bad("--worker needs a command");
   if (!options.test.empty() && options.bisect) return Bad("bisection needs a failure, and cannot go by --test");
   if (options.slurm && !CanRun("srun")) return Bad("--slurm needs srun, which is not on PATH");
+  if (given.count("reductions") > 0 && Listed(given, "reductions").empty()) return Bad("--reductions needs a name");
+  ASSIGN_OR_RETURN(options.skipped_reductions,
+                   ReductionsToSkip(Listed(given, "reductions"), Listed(given, "skip-reductions")));
   ASSIGN_OR_RETURN(options.pytorch, ReadPyTorchFlags(given));
   return absl::OkStatus();
 }
@@ -134,8 +164,9 @@ absl::Status ReadValues(const po::variables_map& given, Options& options) {
     return Bad(absl::StrCat("--after must be auto, dynamo or aot, not '", options.after, "'"));
   }
   options.accuracy = given.count("accuracy") + given.count("strict-accuracy") > 0;
-  options.suppressed = given.count("suppressed") > 0;
-  options.recompiles = given.count("recompiles") > 0;
+  for (const auto& [name, help] : kWatchFlags) {
+    if (given.count(name) > 0) options.watched.insert(name);
+  }
   options.git_bisect = given.count("git-bisect") > 0;
   ASSIGN_OR_RETURN(const double timeout, Positive(given, "timeout", kMostSeconds));
   ASSIGN_OR_RETURN(const double jobs, Positive(given, "jobs", kMostJobs));
@@ -180,8 +211,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
     const bool misplaced = !words.empty() && words[0] == "run" && dashes == words.end();
     return Bad(absl::StrCat(error.what(), misplaced ? " (put `--` before your program's command)" : ""));
   }
-  if (given.count("help") > 0) return Options{.command = "help"};
-  if (given.count("version") > 0) return Options{.command = "version"};
+  if (std::string answer = Answer(given); !answer.empty()) return Options{.answer = std::move(answer)};
   if (given.count("words") == 0) return Bad("no command was given");
 
   Options options = {.inputs = given["words"].as<std::vector<std::string>>()};
@@ -196,12 +226,6 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   if (!RE2::FullMatch(options.target, R"(cpu|sm_[1-9]\d\d?)"))
     return Bad("--target takes cpu, or a GPU's architecture such as sm_90");
   return options;
-}
-
-std::string HelpText() {
-  std::ostringstream text;
-  text << kUsage << Described() << "\n" << DescribePyTorchFlags();
-  return text.str();
 }
 
 }  // namespace matchstick

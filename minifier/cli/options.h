@@ -15,13 +15,13 @@ namespace matchstick {
 enum ExitStatus { kVerifiedRepro = 0, kNoRepro = 1, kBadInput = 2, kNoFailure = 3 };
 
 struct Options {
+  std::string answer;  // For --help and the like: all that is to be printed.
   std::string command;
   std::vector<std::string> inputs;  // For `run`, the program and its arguments.
   Path out;
   std::string after;  // Empty unless given, like each number that is 0 here.
   bool accuracy = false;
-  bool suppressed = false;
-  bool recompiles = false;
+  Names watched;  // The flags that make the program look for more, such as "recompiles".
   bool git_bisect = false;
   bool bisect = false;
   bool cpu = false;
@@ -31,6 +31,7 @@ struct Options {
   int64_t memory_limit = 0;
   int jobs = 0;
   double budget = 0;
+  Names skipped_reductions;
   std::string test;
   std::vector<std::string> workers;
   bool slurm = false;
@@ -48,11 +49,10 @@ struct Options {
   std::string name;
 };
 
-// `words` excludes the program's name. --help and --version become the commands "help" and "version".
+// `words` excludes the program's name.
 absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words);
 // "6G", "512M", "1.5GiB" or a number of bytes.
 absl::StatusOr<int64_t> ParseSize(const std::string& text);
-std::string HelpText();
 
 }  // namespace matchstick
 

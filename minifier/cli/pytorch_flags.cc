@@ -11,11 +11,6 @@
 namespace matchstick {
 namespace {
 
-void SetOption(Case& subject, const std::string& name, const std::optional<Argument>& value) {
-  std::erase_if(subject.options, [&](const Keyword& option) { return option.name == name; });
-  if (value) subject.options.push_back({name, *value});
-}
-
 void SetAutocast(Case& subject, bool on) {
   const auto is_autocast = [](const std::string& mode) { return absl::StartsWith(mode, "torch.autocast("); };
   const bool on_cuda = std::any_of(subject.storages.begin(), subject.storages.end(),
@@ -100,13 +95,13 @@ void ApplyFlags(const PyTorchFlags& flags, const Path& data, Case& subject) {
   if (!flags.backend.empty()) {
     const bool inductor = flags.backend == "inductor";
     subject.compiler = Case().compiler;
-    SetOption(subject, "strict", std::nullopt);
-    SetOption(subject, "backend", inductor ? std::nullopt : std::optional(Argument::String(flags.backend)));
-    if (!inductor) SetOption(subject, "options", std::nullopt);
+    SetOption(subject.options, "strict", std::nullopt);
+    SetOption(subject.options, "backend", inductor ? std::nullopt : std::optional(Argument::String(flags.backend)));
+    if (!inductor) SetOption(subject.options, "options", std::nullopt);
   }
   if (!flags.tracing_mode.empty()) {
     subject.marks_dynamic = false;
-    SetOption(subject, "dynamic", Argument::Code(flags.tracing_mode == "symbolic" ? "True" : "False"));
+    SetOption(subject.options, "dynamic", Argument::Code(flags.tracing_mode == "symbolic" ? "True" : "False"));
   }
   if (flags.no_save_dir) {
     for (auto& [name, storage] : subject.storages) {

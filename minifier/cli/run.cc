@@ -6,17 +6,15 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "minifier/capture/conclude.h"
 #include "minifier/capture/events.h"
-#include "minifier/checks/repro.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
-#include "minifier/cli/open_run.h"
-#include "support/status_macros.h"
+#include "minifier/pipeline/reproduce.h"
 
 namespace matchstick {
 namespace {
@@ -49,8 +47,7 @@ Command ProgramCommand(const Options& options, const RunFolder& out) {
   if (options.pytorch.only_forward) command.environment["TORCHDYNAMO_REPRO_FORWARD_ONLY"] = "1";
   // PyTorch's own minifier would compile everything twice, and raise errors of its own.
   command.environment["TORCHDYNAMO_REPRO_AFTER"] = "";
-  if (options.suppressed) command.environment["REPRO_SUPPRESSED"] = "1";
-  if (options.recompiles) command.environment["REPRO_RECOMPILES"] = "1";
+  for (const std::string& name : options.watched) command.environment["REPRO_" + absl::AsciiStrToUpper(name)] = "1";
   command.environment["MATCHSTICK_PROCESSES"] = std::filesystem::absolute(out.processes());
   command.environment["MATCHSTICK_MEMORY_LIMIT"] = absl::StrCat(options.memory_limit);
   command.environment["MATCHSTICK_TIMEOUT"] = absl::StrCat(Timeout(options));
@@ -175,16 +172,13 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
   const bool watched = !ListFolder(out.processes()).empty();
   const absl::StatusOr<Conclusion> all = ending.ok() ? GatherCases(options, out, *ending) : ending.status();
   if (all.ok() && all->kept && !stop.interrupted()) {
-    if (options.command != "analyze") {
-      return Minify(out, options, {.reduce = all->level != 1, .just_failed = all->failure.has_value()});
-    }
+    if (options.command != "analyze") return MinifyFolder(out, options, *all);
     Options captured = options;
     captured.inputs = {out.path};
     return AnalyzeCommand(captured);
   }
   if (all.ok() && all->kept) {
-    Console().Say("interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
-    return kNoRepro;
+    return Console().Finish(kNoRepro, "interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
   }
   std::error_code not_empty;
   if (!existed) std::filesystem::remove(out.path, not_empty);
@@ -192,10 +186,9 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
   RETURN_IF_ERROR(all.status());
   RETURN_IF_ERROR(stop.Check());
   if (!options.imported.empty() && WIFEXITED(ending->status) && WEXITSTATUS(ending->status) == kBadInput) {
-    return kBadInput;  // It has said why.
+    return Console().Finish(kBadInput, options.imported.string() + " cannot be run, as it says above.");
   }
-  Console().Say(ExplainNoFailure(options, ending->status, *all, watched));
-  return kNoFailure;
+  return Console().Finish(kNoFailure, ExplainNoFailure(options, ending->status, *all, watched));
 }
 
 }  // namespace

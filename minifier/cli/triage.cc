@@ -1,5 +1,5 @@
 // Reads reports and prints their groups. With --run, it also runs and minifies the script of each.
-#include "minifier/triage/triage.h"
+#include "minifier/report/triage.h"
 
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -14,11 +14,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
-#include "minifier/cli/open_run.h"
 #include "minifier/pipeline/result.h"
+#include "nlohmann/json.hpp"
 #include "re2/re2.h"
-#include "support/status_macros.h"
+#include "support/document.h"
 
 namespace matchstick {
 namespace {
@@ -26,6 +25,7 @@ namespace {
 constexpr size_t kShownExcerptBytes = 3000;
 constexpr size_t kMessageWidth = 600;
 constexpr int kScriptTimeout = 600;
+constexpr const char* kSummaryFile = "summary.json";
 // The script may start in this many times its limit for one compile, and may wait for ever where nothing is compiled.
 constexpr int kTimeoutsForAScript = 3;
 
@@ -35,23 +35,13 @@ size_t TerminalWidth() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : kForAPipe;
 }
 
-// Whether the report is about a wrong result, which may be why it shows no failure.
-bool NeedsAccuracy(const Report& report) {
-  const std::vector<Occurrence>& occurrences = report.thread.occurrences;
-  return occurrences.empty() || std::any_of(occurrences.begin(), occurrences.end(), [](const Occurrence& occurrence) {
-           return occurrence.failure().kind == Failure::Kind::kAccuracy;
-         });
-}
-
 // `matchstick run` on a stranger's script: away from our terminal and our folder, and without our secrets.
 Command ScriptCommand(const Report& report, const Options& options, const Path& folder) {
   static const LazyRE2 kSecret = {R"((?i)TOKEN|KEY|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|SESSION)"};
   std::error_code ignored;
-  const std::vector<Occurrence>& occurrences = report.thread.occurrences;
-  const bool swallowed =
-      std::any_of(occurrences.begin(), occurrences.end(), [](const Occurrence& one) { return one.swallowed; });
   Command command = {.words = {"/bin/sh", "-c", R"(exec "$@" </dev/null >&2)", "sh",
                                std::filesystem::read_symlink("/proc/self/exe", ignored), "run", "--out", "run"},
+                     .environment = {{kSummaryVariable, kSummaryFile}},
                      .folder = folder,
                      .log = folder / "log"};
   const auto pass = [&](const char* name, auto value) {
@@ -61,8 +51,16 @@ Command ScriptCommand(const Report& report, const Options& options, const Path& 
   pass("memory-limit", options.memory_limit > 0 ? options.memory_limit : FreshJob(options).memory_bytes);
   pass("jobs", options.jobs);
   pass("budget", options.budget);
-  if (options.accuracy || NeedsAccuracy(report)) command.words.emplace_back("--accuracy");
-  if (options.suppressed || swallowed) command.words.emplace_back("--suppressed");
+  // A report that shows no failure may be about a wrong result.
+  Names flags;
+  if (options.accuracy || report.thread.occurrences.empty()) flags.insert("--accuracy");
+  for (const std::string& name : options.watched) flags.insert("--" + name);
+  for (const Occurrence& occurrence : report.thread.occurrences) {
+    if (occurrence.swallowed) flags.insert("--suppressed");
+    if (!Exhausts(occurrence.failure())) flags.insert(occurrence.failure().check->option);  // The limits are set above.
+  }
+  flags.erase("");
+  command.words.insert(command.words.end(), flags.begin(), flags.end());
   if (options.bisect) command.words.emplace_back("--bisect");
   command.words.push_back("--corpus=" + std::filesystem::absolute(TeamCorpus(options.corpus)).string());
   command.words.insert(command.words.end(), {"--", Python(), "script.py"});
@@ -73,11 +71,10 @@ Command ScriptCommand(const Report& report, const Options& options, const Path& 
   return command;
 }
 
-std::string LastMessage(const Path& log) {
-  constexpr std::string_view kMark = "matchstick: ";
-  const std::string text = ReadFile(log, kMostReportBytes).value_or("");
-  const size_t at = text.rfind(kMark);
-  return at == std::string::npos ? "" : text.substr(at + kMark.size(), text.find('\n', at) - at - kMark.size());
+std::string SummaryIn(const Path& folder) {
+  std::string summary;
+  const auto read = [&](const nlohmann::json& json) { json.at("summary").get_to(summary); };
+  return ReadJson(ReadFile(folder / kSummaryFile).value_or(""), read).ok() ? summary : "its run was cut short.";
 }
 
 // The exit status of `matchstick run`, with what came of it in `report.run`.
@@ -100,15 +97,13 @@ absl::StatusOr<int> RunScript(Report& report, const Options& options, const Path
     return kNoRepro;
   }
   report.run = HasVerifiedRepro(run) ? "its script gave a verified repro: " + run.repro().string()
-                                     : absl::StrCat(LastMessage(folder / "log"), " See ", (folder / "log").string());
+                                     : absl::StrCat(SummaryIn(folder), " See ", (folder / "log").string());
   return WIFEXITED(*status) ? WEXITSTATUS(*status) : kNoRepro;
 }
 
 // Each run folder joins the reports, so that it shows whether the script fails as its report says.
 absl::StatusOr<int> RunScripts(std::vector<Report>& reports, const Options& options) {
-  const std::string name =
-      absl::StrCat(absl::FormatTime("triage_%Y%m%d_%H%M%S_", absl::Now(), absl::LocalTimeZone()), getpid());
-  const Path out = options.out.empty() ? Path("matchstick_debug") / name : options.out;
+  const Path out = options.out.empty() ? NewDebugFolder("triage") : options.out;
   if (!ListFolder(out).empty()) {
     return absl::AlreadyExistsError(out.string() + " is not empty, and is never overwritten. Choose another --out.");
   }

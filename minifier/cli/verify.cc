@@ -2,12 +2,10 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
 #include "minifier/cli/hosts.h"
-#include "minifier/cli/open_run.h"
 #include "minifier/pipeline/verification.h"
-#include "support/status_macros.h"
 
 namespace matchstick {
 
@@ -23,20 +21,24 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
   }
   job.home = std::filesystem::absolute(path).parent_path();
 
-  std::error_code ignored;
+  std::error_code no_folder;
   // Other hosts do not see this one's temporary files.
   const std::vector<std::string> hosts = Hosts(options);
   Sandbox sandbox({.python = Python(), .hosts = hosts},
-                  (hosts.empty() ? std::filesystem::temp_directory_path(ignored) : job.home) /
-                      absl::StrCat("matchstick_", getpid()));
+                  (hosts.empty() ? std::filesystem::temp_directory_path(no_folder) : job.home) /
+                      absl::StrCat("matchstick_", getpid()),
+                  Console());
+  if (const std::vector<std::string> ignored = ShellSettings(); !ignored.empty()) {
+    Console().Say("a repro must fail by itself, so it does not get your shell's " + absl::StrJoin(ignored, ", "));
+  }
   const Stop stop;
   const int jobs = options.jobs > 0 ? options.jobs : AvailableCores();
   ASSIGN_OR_RETURN(const Verification verification,
-                   Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox, stop)));
-  Console().Say(absl::StrCat(path.string(), " ", verification.finding));
+                   Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox)));
+  Console().Say(absl::StrCat(path.string(), " ", verification.finding()));
   if (!options.git_bisect) return verification.verified() ? 0 : 1;
   if (verification.verified()) return 1;
-  return verification.result == Verification::Result::kPasses ? 0 : kGitBisectSkip;
+  return verification.verdict == Verdict::kPasses ? 0 : kGitBisectSkip;
 }
 
 }  // namespace matchstick

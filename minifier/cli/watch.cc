@@ -9,9 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/conclude.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/console.h"
-#include "minifier/cli/open_run.h"
-#include "support/status_macros.h"
+#include "minifier/pipeline/reproduce.h"
 
 namespace matchstick {
 namespace {
@@ -22,18 +20,20 @@ void Offer(const RunFolder& folder, const std::string& standing) {
 
 absl::Status CheckAndOffer(const RunFolder& folder, const Options& options) {
   Console().Say("checking that the captured case fails the same way (Ctrl-C skips this)");
-  ASSIGN_OR_RETURN(const std::unique_ptr<Workbench> bench, Workbench::Open(folder, options));
-  ASSIGN_OR_RETURN(const Workbench::Replay replay, bench->Reproduce(/*guess=*/false));
-  if (!replay.step) {
-    Console().Say(absl::StrCat(bench->Explain(replay), " The capture is in ", folder.path.string(), "."));
+  ASSIGN_OR_RETURN(const std::unique_ptr<OpenRun> run, OpenRun::Open(folder, options));
+  ASSIGN_OR_RETURN(const Replay replay, Reproduce(run->task(), /*guess=*/false, Stop()));
+  if (!replay.start) {
+    Console().Say(absl::StrCat(ExplainNoReplay(run->task(), replay), " The capture is in ", folder.path.string(), "."));
     return absl::OkStatus();
   }
+  // The variant that failed goes first.
+  const Case& failing = replay.start->step.subject;
   ASSIGN_OR_RETURN(Capture capture, LoadCapture(folder));
-  const auto road = capture.roads.begin() + static_cast<int64_t>(replay.road);
-  road->attempts = replay.step->subject.attempts;
-  std::rotate(capture.roads.begin(), road, road + 1);
+  std::stable_partition(capture.variants.begin(), capture.variants.end(),
+                        [&](const Case& subject) { return subject.variant == failing.variant; });
+  capture.variants[0].attempts = failing.attempts;
   RETURN_IF_ERROR(SaveCapture(capture, folder, folder.data()));
-  Offer(folder, absl::StrCat("it does, as ", capture.roads[0].road, " (", SizeText(capture.roads[0]), ")."));
+  Offer(folder, absl::StrCat("it does, as ", failing.variant.label, " (", SizeText(failing), ")."));
   return absl::OkStatus();
 }
 
@@ -63,11 +63,10 @@ absl::StatusOr<int> WatchCommand(const Options& options) {
     for (const std::string& caveat : conclusion.caveats) Console().Say(caveat);
     return 0;
   }
-  if (conclusion.level == 1) return Minify(folder, options, {.reduce = false, .just_failed = true});
+  if (conclusion.level == 1) return MinifyFolder(folder, options, conclusion);
   Console().Say(Describe(*conclusion.failure));
   // Whoever stopped a program that hung does not want to wait as long again.
-  const bool hung = conclusion.failure->kind == Failure::Kind::kHang;
-  const absl::Status checked = hung ? absl::CancelledError("") : CheckAndOffer(folder, options);
+  const absl::Status checked = conclusion.waits ? absl::CancelledError("") : CheckAndOffer(folder, options);
   if (absl::IsCancelled(checked)) {
     Offer(folder, "the captured case has not been checked.");
     return 0;

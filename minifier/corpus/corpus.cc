@@ -10,7 +10,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "minifier/checks/signature.h"
-#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -42,7 +41,12 @@ absl::StatusOr<Entry> LoadEntry(const Path& folder) {
         absl::StrCat(message.substr(0, message.rfind(". Restore")), ". Mend it, or remove its folder."));
   }
   RETURN_IF_ERROR(status);
-  std::sort(entry.identity.features.begin(), entry.identity.features.end());
+  std::vector<std::string>& features = entry.identity.features;
+  std::ranges::sort(features);
+  // The first release also counted the calls that make a repro's inputs.
+  const auto ops =
+      features.empty() ? features : IdentityOf(entry.identity.failure, ReadFile(entry.repro()).value_or("")).features;
+  if (!ops.empty() && std::ranges::includes(features, ops)) features = ops;
   return entry;
 }
 
@@ -69,7 +73,6 @@ absl::Status SaveEntry(const Entry& entry) {
                          {"workaround", nullptr},
                          {"fails_on", entry.fails_on},
                          {"passes_on", entry.passes_on}};
-  json["failure"]["kind"] = KindName(failure.kind);
   if (const std::optional<Workaround>& workaround = entry.workaround) {
     json["workaround"] = {{"code", workaround->code}, {"words", workaround->words}, {"checked", workaround->checked}};
   }
@@ -100,19 +103,19 @@ void NoteVersion(Entry& entry, const std::string& torch, bool fails) {
   if (std::count(versions.begin(), versions.end(), torch) == 0) versions.push_back(torch);
 }
 
-std::vector<Match> Lookup(const Corpus& corpus, const Identity& identity) {
-  std::vector<Match> near;
+std::vector<KnownMatch> Lookup(const Corpus& corpus, const Identity& identity) {
+  std::vector<KnownMatch> near;
   for (const Entry& entry : corpus.entries) {
-    const Match match = {&entry, Liken(entry.identity, identity)};
-    if (match.likeness == Likeness::kSame) return {match};
-    if (match.likeness == Likeness::kNear && near.size() < kMostNearMatches) near.push_back(match);
+    const KnownMatch match = {&entry, Liken(entry.identity, identity)};
+    if (match.likeness == Match::kSame) return {match};
+    if (match.likeness == Match::kSimilar && near.size() < kMostNearMatches) near.push_back(match);
   }
   return near;
 }
 
-std::string MatchText(const Match& match) {
+std::string MatchText(const KnownMatch& match) {
   const Entry& entry = *match.entry;
-  std::string text = absl::StrCat(match.likeness == Likeness::kSame ? "known as " : "near the known ", entry.name());
+  std::string text = absl::StrCat(match.likeness == Match::kSame ? "known as " : "near the known ", entry.name());
   if (!entry.fails_on.empty()) absl::StrAppend(&text, "; fails on ", absl::StrJoin(entry.fails_on, ", "));
   if (!entry.passes_on.empty()) absl::StrAppend(&text, "; passes on ", absl::StrJoin(entry.passes_on, ", "));
   if (!entry.culprits.empty()) absl::StrAppend(&text, "; culprit ", absl::StrJoin(entry.culprits, ", "));

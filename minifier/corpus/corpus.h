@@ -46,15 +46,15 @@ Corpus LoadKnown(const Path& given);
 // Records what the entry's repro does on that version, in place of what was known of it.
 void NoteVersion(Entry& entry, const std::string& torch, bool fails);
 
-struct Match {
+struct KnownMatch {
   const Entry* entry;
-  Likeness likeness;
+  Match likeness;
 };
 
 // The entry for the same failure if there is one, or else the few that are near it.
-std::vector<Match> Lookup(const Corpus& corpus, const Identity& identity);
+std::vector<KnownMatch> Lookup(const Corpus& corpus, const Identity& identity);
 // What there is to tell the user of a match, on one line.
-std::string MatchText(const Match& match);
+std::string MatchText(const KnownMatch& match);
 
 }  // namespace matchstick
 

@@ -2,38 +2,14 @@
 
 #include <algorithm>
 #include <iterator>
-#include <set>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "minifier/checks/signature.h"
-#include "re2/re2.h"
+#include "minifier/checks/repro.h"
+#include "minifier/emit/summary.h"
 #include "support/document.h"
 
 namespace matchstick {
 namespace {
-
-// The calls and operators of the compiled code. They are read from the text, since a pasted repro is no more than that.
-std::vector<std::string> OpsOf(const std::string& repro) {
-  static const LazyRE2 kOp = {R"(\.(\w+)\(| ([-+*/%@&|^]+=?|[<>=!]=|[<>]) |\](?: (=) )|[\w)](\[))", RE2::Latin1};
-  static const LazyRE2 kMakesInput = {R"(manual_seed|zeros|ones|rand\w*|tensor|requires_grad_|[sg]etrlimit|dump_\w+)"};
-  std::set<std::string> ops;
-  bool inside = false;
-  for (absl::string_view line : absl::StrSplit(repro, '\n')) {
-    line = absl::StripAsciiWhitespace(line);
-    if (line == "def run(fn):" || absl::StartsWith(line, "compiled = ")) break;
-    inside |= absl::StartsWith(line, "def ");
-    if (!inside || absl::StartsWith(line, "#") || absl::StartsWith(line, "resource.")) continue;
-    re2::StringPiece rest(line.data(), std::min(line.size(), line.find("  # ")));
-    for (std::string call, symbol, store, index; RE2::FindAndConsume(&rest, *kOp, &call, &symbol, &store, &index);) {
-      if (!RE2::FullMatch(call, *kMakesInput))
-        ops.insert(!store.empty() ? "[]=" : !index.empty() ? "[]" : call + symbol);
-    }
-  }
-  return {ops.begin(), ops.end()};
-}
 
 bool MostFeaturesShared(const Identity& left, const Identity& right) {
   std::vector<std::string> shared;
@@ -44,14 +20,10 @@ bool MostFeaturesShared(const Identity& left, const Identity& right) {
 
 }  // namespace
 
-bool IsVague(const Failure& failure) {
-  using Kind = Failure::Kind;
-  return failure.kind == Kind::kAccuracy || failure.kind == Kind::kOom ||
-         (failure.kind != Kind::kError && !failure.compiling);
-}
-
 Identity IdentityOf(const Failure& failure, const std::string& repro) {
-  return {failure, IsVague(failure) ? OpsOf(repro) : std::vector<std::string>()};
+  if (!IsVague(failure)) return {failure};
+  const absl::StatusOr<ReproRecord> record = ReadRecord(repro, "");
+  return {failure, record.ok() && record->facts ? record->facts->ops : OpsInSource(repro)};
 }
 
 std::string KeyOf(const Identity& identity) {
@@ -61,19 +33,18 @@ std::string KeyOf(const Identity& identity) {
   return fingerprint + "-" + Digest(absl::StrJoin(identity.features, " ")).substr(0, kDigits);
 }
 
-Likeness Liken(const Identity& left, const Identity& right) {
+Match Liken(const Identity& left, const Identity& right) {
   const Failure& failure = left.failure;
-  if (!Resembles(failure, right.failure)) return Likeness::kUnlike;
-  // Where a hang is sampled varies from run to run, and so does its fingerprint.
-  if (failure.kind == Failure::Kind::kHang && failure.compiling && right.failure.compiling) return Likeness::kSame;
-  if (!left.loose() && KeyOf(left) == KeyOf(right)) return Likeness::kSame;
-  // Few bugs end with any one signal, so that alone is worth a look.
+  if (!Resembles(failure, right.failure)) return Match::kDifferent;
+  // Samples vary from run to run, and so does the fingerprint.
+  if (failure.check->sampled && failure.compiling && right.failure.compiling) return Match::kSame;
+  if (!left.loose() && KeyOf(left) == KeyOf(right)) return Match::kSame;
   const bool loose = left.loose() || right.loose();
-  if (loose && failure.kind == Failure::Kind::kCrash && failure.stage == right.failure.stage) return Likeness::kNear;
+  if (loose && failure.check->rare && failure.stage == right.failure.stage) return Match::kSimilar;
   const bool near = IsVague(failure) || IsVague(right.failure)
                         ? MostFeaturesShared(left, right)
-                        : failure.kind == Failure::Kind::kError || failure.frames == right.failure.frames;
-  return near ? Likeness::kNear : Likeness::kUnlike;
+                        : failure.check->worded || failure.frames == right.failure.frames;
+  return near ? Match::kSimilar : Match::kDifferent;
 }
 
 }  // namespace matchstick

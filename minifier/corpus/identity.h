@@ -5,14 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "minifier/checks/failure.h"
+#include "minifier/checks/check.h"
 
 namespace matchstick {
 
 // Every wrong result has the same fingerprint, and so has every OOM or crash of compiled code. Within one search that
 // is enough. Across programs it is not, and such a vague failure is told from others by its features.
-bool IsVague(const Failure& failure);
-
 struct Identity {
   // Whether nothing tells it from other failures of its kind.
   bool loose() const { return IsVague(failure) && features.empty(); }
@@ -25,9 +23,7 @@ Identity IdentityOf(const Failure& failure, const std::string& repro);
 // The fingerprint, and after it a digest of the features if they count.
 std::string KeyOf(const Identity& identity);
 
-enum class Likeness { kUnlike, kNear, kSame };
-
-Likeness Liken(const Identity& left, const Identity& right);
+Match Liken(const Identity& left, const Identity& right);
 
 }  // namespace matchstick
 

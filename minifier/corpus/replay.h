@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "minifier/corpus/corpus.h"
-#include "minifier/sandbox/sandbox.h"
+#include "minifier/sandbox/runner.h"
 
 namespace matchstick {
 
-struct Check {
+struct EntryStatus {
   enum class State {
     kStillFails,
     kFixed,
@@ -29,11 +29,9 @@ struct Check {
 
 // `job` has the limits. The repro runs in a fork of a warm worker; unless it then fails as recorded, a fresh
 // interpreter has the last word.
-absl::StatusOr<Check> CheckEntry(const Entry& entry, Sandbox& sandbox, Job job, const Stop& stop);
+absl::StatusOr<EntryStatus> CheckEntry(const Entry& entry, Runner& runner, Job job, const Stop& stop);
 
-std::string StateName(Check::State state);
-// A failure that is still there is skipped, as pytest reports an expected one. Only an alarming check fails.
-std::string JunitXml(const std::vector<Check>& checks, const std::string& torch);
+std::string StateName(EntryStatus::State state);
 
 }  // namespace matchstick
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -271,6 +272,18 @@ GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed) {
   text.entry = sole != nullptr ? sole->target : "forward";
   if (sole == nullptr) text.blocks.push_back(std::move(forward));
   return text;
+}
+
+std::string OpAsWritten(const Node& node) {
+  if (node.kind == Node::Kind::kMethod) return node.target == "__call__" ? "" : node.target;
+  if (node.target == kAutogradFunction) return "apply";
+  const size_t dot = node.target.rfind('.');
+  std::string name = dot == std::string::npos ? "" : node.target.substr(dot + 1);
+  if (!absl::StartsWith(node.target, "operator.")) return name;
+  if (name == "getitem" || name == "setitem") return name == "getitem" ? "[]" : "[]=";
+  if (BinaryOperators().contains(name)) return BinaryOperators().at(name);
+  if (name[0] == 'i' && BinaryOperators().contains(name.substr(1))) return BinaryOperators().at(name.substr(1)) + "=";
+  return UnaryOperators().contains(name) ? "" : name;
 }
 
 std::string EmitConstant(const Argument& argument) { return FunctionWriter({}, Scope()).Expression(argument); }

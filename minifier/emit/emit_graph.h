@@ -21,6 +21,9 @@ struct GraphText {
 // `observe(node, value)`, which the runner of the script defines.
 GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed);
 
+// The operator's sign or the last name by which a node is called in that text, or "" if it has neither.
+std::string OpAsWritten(const Node& node);
+
 // An argument that mentions no node or subgraph.
 std::string EmitConstant(const Argument& argument);
 

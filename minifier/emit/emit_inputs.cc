@@ -164,9 +164,7 @@ class InputsWriter {
  public:
   InputsWriter(const Case& subject, const std::map<std::string, std::string>& parameters, Scope& scope)
       : subject_(subject), parameters_(parameters), scope_(scope) {
-    default_is_float32_ =
-        std::none_of(subject.settings.begin(), subject.settings.end(),
-                     [](const std::string& setting) { return absl::StartsWith(setting, "torch.set_default_dtype"); });
+    default_is_float32_ = std::ranges::count(subject.settings, "torch.set_default_dtype", &Setting::name) == 0;
   }
 
   InputsText Write() {

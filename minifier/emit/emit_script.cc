@@ -8,11 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "minifier/case/devices.h"
-#include "minifier/case/dtype.h"
 #include "minifier/emit/emit_graph.h"
 #include "minifier/emit/emit_inputs.h"
 #include "minifier/emit/entry_points.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -66,7 +65,7 @@ bool IsImport(const Definition& definition) {
          !absl::StrContains(definition.text, '\n');
 }
 
-Lines Imports(const Case& subject, const std::vector<Definition>& definitions) {
+Lines Imports(const Case& subject, const Harness& harness, const std::vector<Definition>& definitions) {
   std::set<std::string> before_torch;
   std::set<std::string> rest;
   for (const Definition& definition : definitions) {
@@ -75,8 +74,7 @@ Lines Imports(const Case& subject, const std::vector<Definition>& definitions) {
                           !absl::StrContains(definition.text, "torch");
     (standard ? before_torch : rest).insert(definition.text);
   }
-  // Or torch.compile would import it, which takes seconds, once the script's timer runs.
-  if (subject.time_limit > 0) rest.insert("import torch._dynamo");
+  rest.insert(harness.imports.begin(), harness.imports.end());
   Lines lines(before_torch.begin(), before_torch.end());
   if (!lines.empty()) lines.emplace_back();
   for (const auto& [name, value] : subject.environment) {
@@ -88,8 +86,9 @@ Lines Imports(const Case& subject, const std::vector<Definition>& definitions) {
   return lines;
 }
 
-Lines Settings(const Case& subject, const GraphText& graph) {
-  Lines lines = subject.settings;
+Lines Settings(const Case& subject, const Harness& harness, const GraphText& graph) {
+  Lines lines;
+  for (const Setting& setting : subject.settings) lines.push_back(setting.statement);
   std::vector<std::string> scalars;
   for (const Node* input : Inputs(subject.graph)) {
     if (subject.marks_dynamic && input->yields == Node::Yields::kScalar && IsSymbolic(*input)) {
@@ -99,17 +98,7 @@ Lines Settings(const Case& subject, const GraphText& graph) {
   if (!scalars.empty())
     lines.push_back("torch.compiler.config.dynamic_sources = " + Quote(absl::StrJoin(scalars, ",")));
   if (subject.attempts > 1 && !subject.warm) lines.emplace_back("torch.compiler.config.force_disable_caches = True");
-  for (const int gpu : subject.memory_limit > 0 && subject.limits_gpu ? GpusOf(subject) : std::set<int>()) {
-    lines.push_back(absl::StrCat("torch.cuda.set_per_process_memory_fraction(min(1.0, ", subject.memory_limit >> 20,
-                                 " * 2**20 / torch.cuda.get_device_properties(", gpu, ").total_memory), ", gpu, ")"));
-  }
-  if (subject.memory_limit > 0 && !subject.limits_gpu) {
-    lines.push_back(absl::StrCat("resource.setrlimit(resource.RLIMIT_DATA, (", subject.memory_limit >> 20,
-                                 " * 2**20, resource.getrlimit(resource.RLIMIT_DATA)[1]))"));
-  }
-  if (subject.time_limit > 0) {
-    lines.push_back(absl::StrCat("faulthandler.dump_traceback_later(timeout=", subject.time_limit, ", exit=True)"));
-  }
+  Append(lines, harness.setup);
   return lines;
 }
 
@@ -202,23 +191,19 @@ class CallsWriter {
 };
 
 // What the script does at its top level, after the function that it compiles.
-std::vector<Lines> Driver(const Case& subject, const GraphText& graph, Scope& scope) {
+std::vector<Lines> Driver(const Case& subject, const Harness& harness, const GraphText& graph, Scope& scope) {
   CallsWriter calls(subject, graph, scope);
   const std::string compile = CompileExpression(subject, graph.entry);
   std::vector<Lines> blocks;
   Lines main;
-  if (subject.aspect == Aspect::kNone) {
+  if (!harness.compare) {
     main = calls.Write("compiled", {"compiled = " + compile});
   } else {
     Lines body = calls.Write("fn", {});
     Append(body, calls.Return());
     blocks.push_back({"def run(fn):"});
     Append(blocks.back(), Indented(body));
-    main = {absl::StrCat("expected = run(", graph.entry, ")"), absl::StrCat("actual = run(", compile, ")")};
-    main.push_back(subject.aspect == Aspect::kAliasing
-                       ? R"(assert actual == expected, f"storages are shared as {actual}, and in eager as {expected}")"
-                       : absl::StrCat("torch.testing.assert_close(actual, expected, rtol=0, atol=",
-                                      FloatText(subject.tolerance), ", equal_nan=True)"));
+    main = harness.compare(graph.entry, compile);
   }
   if (const int rounds = subject.attempts * (subject.warm ? 2 : 1); rounds > 1) {
     const char* why = subject.warm ? "The second compile is served from the caches." : "The failure is flaky.";
@@ -230,21 +215,21 @@ std::vector<Lines> Driver(const Case& subject, const GraphText& graph, Scope& sc
   return blocks;
 }
 
-Script Emit(const Case& subject, bool observed) {
+Script Emit(const Case& subject, const Harness& harness, bool observed) {
   Scope scope;
   for (const Definition& definition : subject.definitions) {
     for (const std::string& name : definition.provides) scope.Reserve(name);
   }
   const GraphText graph = EmitGraph(subject.graph, scope, observed);
   std::vector<Lines> blocks = graph.blocks;
-  for (Lines& block : Driver(subject, graph, scope)) blocks.push_back(std::move(block));
-  if (Lines settings = Settings(subject, graph); !settings.empty()) {
+  for (Lines& block : Driver(subject, harness, graph, scope)) blocks.push_back(std::move(block));
+  if (Lines settings = Settings(subject, harness, graph); !settings.empty()) {
     settings.emplace_back();
     blocks.back().insert(blocks.back().begin(), settings.begin(), settings.end());
   }
 
   const std::vector<Definition> definitions = NeededDefinitions(subject, blocks);
-  std::vector<std::string> parts = {absl::StrJoin(Imports(subject, definitions), "\n")};
+  std::vector<std::string> parts = {absl::StrJoin(Imports(subject, harness, definitions), "\n")};
   for (const Definition& definition : definitions) {
     if (!IsImport(definition)) parts.push_back(definition.text);
   }
@@ -254,14 +239,14 @@ Script Emit(const Case& subject, bool observed) {
 
 }  // namespace
 
-Script EmitScript(const Case& subject) { return Emit(subject, /*observed=*/false); }
+Script EmitScript(const Case& subject, const Harness& harness) { return Emit(subject, harness, /*observed=*/false); }
 
 Script EmitObserver(const Case& subject) {
   Case once = subject;
   once.aspect = Aspect::kNone;
   once.warm = false;
   once.attempts = 1;
-  return Emit(once, /*observed=*/true);
+  return Emit(once, {}, /*observed=*/true);
 }
 
 int SizeOf(const Case& subject) {
@@ -276,5 +261,7 @@ int SizeOf(const Case& subject) {
 }
 
 std::string SizeUnit(const Case& subject) { return subject.source_level ? "line" : "op"; }
+
+std::string SizeText(const Case& subject) { return Count(SizeOf(subject), SizeUnit(subject)); }
 
 }  // namespace matchstick

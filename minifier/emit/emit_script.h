@@ -2,10 +2,12 @@
 #ifndef MATCHSTICK_MINIFIER_EMIT_EMIT_SCRIPT_H_
 #define MATCHSTICK_MINIFIER_EMIT_EMIT_SCRIPT_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "minifier/case/case.h"
+#include "minifier/emit/python_text.h"
 
 namespace matchstick {
 
@@ -14,13 +16,24 @@ struct Script {
   std::vector<Definition> definitions;  // Those that it includes.
 };
 
-Script EmitScript(const Case& subject);
+// What the checks add to a script, so that it fails where the case does.
+struct Harness {
+  Lines imports;
+  Lines setup;  // Statements before the calls.
+  // If this is set, the calls go into `run(fn)`, which returns the case's aspect. It is given the eager and the
+  // compiled function as expressions, and writes the statements that run and compare them.
+  std::function<Lines(const std::string& eager, const std::string& compiled)> compare;
+};
+
+Script EmitScript(const Case& subject, const Harness& harness = {});
 // A script that makes each call once, uncompiled, and hands every value to `observe`.
 Script EmitObserver(const Case& subject);
 
 // What a search makes smaller: the graph's ops, or for a source-level case the lines of the definitions in use.
 int SizeOf(const Case& subject);
 std::string SizeUnit(const Case& subject);
+// "3 ops", "12 lines".
+std::string SizeText(const Case& subject);
 
 }  // namespace matchstick
 

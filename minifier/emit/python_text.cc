@@ -26,17 +26,6 @@ bool IsNamePart(unsigned char c) { return absl::ascii_isalnum(c) || c == '_'; }
 // Every escape that JSON writes means the same in Python.
 std::string Quote(const std::string& text) { return DumpJson(text); }
 
-std::string OneLine(const std::string& text, size_t limit) {
-  std::string line = text.substr(0, limit + 1);
-  std::replace_if(line.begin(), line.end(), absl::ascii_iscntrl, ' ');
-  if (line.size() > limit) {
-    while (limit > 0 && (static_cast<unsigned char>(line[limit]) & 0xC0) == 0x80) --limit;
-    line = line.substr(0, limit) + "...";
-  }
-  absl::StripAsciiWhitespace(&line);
-  return line;
-}
-
 std::string TupleText(const std::vector<std::string>& items) {
   return absl::StrCat("(", absl::StrJoin(items, ", "), items.size() == 1 ? ",)" : ")");
 }

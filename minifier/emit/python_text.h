@@ -13,8 +13,6 @@ namespace matchstick {
 using Lines = std::vector<std::string>;
 
 std::string Quote(const std::string& text);
-// The text on one line, without control characters, cut to about `limit` bytes at a whole character.
-std::string OneLine(const std::string& text, size_t limit);
 std::string TupleText(const std::vector<std::string>& items);
 bool IsKeyword(const std::string& name);
 

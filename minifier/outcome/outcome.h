@@ -41,13 +41,23 @@ struct Divergence {
   double error = 0;     // That error itself; 0 where it is not a finite number.
 };
 
+// A number or a text that Python took down for some check, such as the guard that failed.
+struct Measurement {
+  bool operator==(const Measurement&) const = default;
+
+  double number = 0;
+  std::string text;
+};
+
+using Measurements = std::map<std::string, Measurement>;
+
 struct Outcome {
   enum class Ending {
     kFinished,
     kRaised,
     kSignal,    // `code` is the signal.
     kExited,    // `code` is the status.
-    kTimedOut,  // Stopped from outside.
+    kTimedOut,  // Stopped from outside, at the end of the time that it was allowed.
     kLost,      // The worker died or spoke nonsense.
   };
 
@@ -60,6 +70,7 @@ struct Outcome {
   std::vector<SourceLine> blamed;     // The lines of the nodes that the compiler was working on.
   std::vector<std::string> suspects;  // Their ATen ops, such as "relu".
   std::vector<Divergence> divergences;
+  Measurements measurements;
   std::vector<std::string> caveats;  // What the accuracy check could not do.
   bool before_build = false;         // It ended before Inductor had built or loaded any code.
   int64_t peak_bytes = 0;
@@ -72,6 +83,8 @@ struct Outcome {
   std::vector<Syntax> syntax;  // For each of the job's sources.
 
   std::vector<GateUse> gates;  // From a gated run.
+  Keywords options;            // From an eager run: what the script passed to torch.compile.
+  Names read_early;            // From a run that imported ahead: the settings that those imports read.
 };
 
 }  // namespace matchstick

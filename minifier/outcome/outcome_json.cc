@@ -10,11 +10,17 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Outcome::Ending, {{Outcome::Ending::kLost, "lost"},
                                                {Outcome::Ending::kSignal, "signal"},
                                                {Outcome::Ending::kExited, "exited"},
                                                {Outcome::Ending::kTimedOut, "timed out"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Failure::Kind, {{Failure::Kind::kError, "error"},
-                                             {Failure::Kind::kCrash, "crash"},
-                                             {Failure::Kind::kOom, "oom"},
-                                             {Failure::Kind::kHang, "hang"},
-                                             {Failure::Kind::kAccuracy, "accuracy"}})
+
+void to_json(nlohmann::json& json, const Stage& value) { json = StageName(value); }
+void from_json(const nlohmann::json& json, Stage& value) { value = StageNamed(json.get<std::string>()); }
+
+void to_json(nlohmann::json& json, const Measurement& value) {
+  json = value.text.empty() ? nlohmann::json(value.number) : nlohmann::json(value.text);
+}
+
+void from_json(const nlohmann::json& json, Measurement& value) {
+  value = json.is_string() ? Measurement{.text = json.get<std::string>()} : Measurement{json.get<double>()};
+}
 
 MATCHSTICK_DEFINE_JSON(Frame, file, line, function)
 MATCHSTICK_DEFINE_JSON(Exception, type, message, frames)
@@ -22,8 +28,7 @@ MATCHSTICK_DEFINE_JSON(Divergence, aspect, index, detail, severity, error)
 MATCHSTICK_DEFINE_JSON(GateUse, gate, use, inside, unfinished, what, remedy, before, after)
 MATCHSTICK_DEFINE_JSON(Switches, gated, detail, off, narrowed, options, prelude, uncompiled)
 MATCHSTICK_DEFINE_JSON(Outcome, ending, code, exceptions, stacks, blamed, suspects, divergences, caveats, peak_bytes,
-                       seconds, output, before_build, values, storages, syntax, gates)
-MATCHSTICK_DEFINE_JSON(Failure, kind, stage, type, message, op, compiling, frames, blamed, suspects, hints, divergence,
-                       peak_bytes)
+                       seconds, output, before_build, values, storages, syntax, gates, measurements, options,
+                       read_early)
 
 }  // namespace matchstick

@@ -1,10 +1,10 @@
-// Outcomes and failures as JSON.
+// Outcomes as JSON.
 #ifndef MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_JSON_H_
 #define MATCHSTICK_MINIFIER_OUTCOME_OUTCOME_JSON_H_
 
 #include "minifier/case/case_json.h"
-#include "minifier/checks/failure.h"
 #include "minifier/outcome/outcome.h"
+#include "minifier/outcome/stack.h"
 
 namespace matchstick {
 
@@ -14,7 +14,8 @@ MATCHSTICK_DECLARE_JSON(Divergence);
 MATCHSTICK_DECLARE_JSON(GateUse);
 MATCHSTICK_DECLARE_JSON(Switches);
 MATCHSTICK_DECLARE_JSON(Outcome);
-MATCHSTICK_DECLARE_JSON(Failure);
+MATCHSTICK_DECLARE_JSON(Measurement);
+MATCHSTICK_DECLARE_JSON(Stage);
 
 }  // namespace matchstick
 

@@ -1,6 +1,7 @@
 #include "minifier/outcome/stack.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -11,13 +12,16 @@
 namespace matchstick {
 namespace {
 
+constexpr auto kStageNames =
+    std::to_array<const char*>({"unknown", "dynamo", "aot", "inductor", "backend", "runtime", "user", "minifier"});
+
 bool StartsWithAny(absl::string_view text, std::initializer_list<absl::string_view> starts) {
   return std::any_of(starts.begin(), starts.end(), [&](auto start) { return absl::StartsWith(text, start); });
 }
 
 bool IsOurs(const Frame& frame) {
   static const LazyRE2 kOurs = {
-      R"(/matchstick/(capture|trial|record|accuracy|carry|internals)/\w+\.py$|/matchstick/(api|gates|probe|pytorch_files)\.py$)"};
+      R"(/matchstick/(capture|trial|record|accuracy|extract|internals)/\w+\.py$|/matchstick/(api|gates|probe|pytorch_files)\.py$)"};
   return RE2::PartialMatch(frame.file, *kOurs);
 }
 
@@ -66,6 +70,18 @@ std::string FrameName(const Frame& frame) {
 
 }  // namespace
 
+std::string StageName(Stage stage) { return kStageNames.at(static_cast<size_t>(stage)); }
+
+Stage StageNamed(const std::string& name) {
+  const auto found = std::ranges::find(kStageNames, name);
+  return found == kStageNames.end() ? Stage::kUnknown : static_cast<Stage>(found - kStageNames.begin());
+}
+
+std::string StagePhrase(Stage stage) {
+  if (stage == Stage::kUnknown || stage == Stage::kUser) return "";
+  return stage == Stage::kRuntime ? "at run time" : "in " + StageName(stage);
+}
+
 absl::string_view TorchPath(const Frame& frame) {
   constexpr std::string_view kFolder = "/torch/";
   const size_t at = frame.file.rfind(kFolder);
@@ -79,7 +95,7 @@ bool CallsBackend(const Frame& frame) { return absl::EndsWith(frame.function, "c
 
 bool IsCompiling(const Stack& stack) { return std::any_of(stack.begin(), stack.end(), StartsCompiler); }
 
-std::string StageOf(const Stack& stack) {
+Stage StageOf(const Stack& stack) {
   const bool compiling = IsCompiling(stack);
   const bool in_backend = std::any_of(stack.begin(), stack.end(), [](const Frame& frame) {
     return IsInBackend(frame) || absl::StartsWith(TorchPath(frame), "_functorch/_aot_autograd/");
@@ -88,16 +104,17 @@ std::string StageOf(const Stack& stack) {
   for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
     if (IsPlumbing(*frame)) continue;
     const absl::string_view path = TorchPath(*frame);
-    if (absl::StartsWith(path, "_inductor/")) return compiling ? "inductor" : "runtime";
-    if (absl::StartsWith(path, "_functorch/")) return !left_torch ? "aot" : compiling ? "backend" : "runtime";
-    if (CallsBackend(*frame)) return "backend";
+    if (absl::StartsWith(path, "_inductor/")) return compiling ? Stage::kInductor : Stage::kRuntime;
+    if (absl::StartsWith(path, "_functorch/"))
+      return !left_torch ? Stage::kAot : compiling ? Stage::kBackend : Stage::kRuntime;
+    if (CallsBackend(*frame)) return Stage::kBackend;
     // Backends call into Dynamo's utilities, and that does not make a failure the tracer's.
     if (absl::StartsWith(path, "_dynamo/") && !in_backend) {
-      return compiling ? "dynamo" : "runtime";
+      return compiling ? Stage::kDynamo : Stage::kRuntime;
     }
     left_torch |= path.empty();
   }
-  return "unknown";
+  return Stage::kUnknown;
 }
 
 std::vector<std::string> InnermostFrames(const Stack& stack, size_t count) {

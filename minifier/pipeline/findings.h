@@ -2,20 +2,39 @@
 #ifndef MATCHSTICK_MINIFIER_PIPELINE_FINDINGS_H_
 #define MATCHSTICK_MINIFIER_PIPELINE_FINDINGS_H_
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "minifier/search/oracle.h"
+
 namespace matchstick {
 
-// One stage of the ladder, or one version of PyTorch.
-struct Rung {
-  bool operator==(const Rung&) const = default;
+// The stages that a bisection tries, in the compiler's order. Each backend runs those up to its own.
+struct CompilerStage {
+  const char* name;
+  const char* backend;
+  Stage stage;
+};
+
+inline constexpr std::array<CompilerStage, 4> kCompilerStages = {
+    {{"Dynamo", "eager", Stage::kDynamo},
+     {"AOTAutograd", "aot_eager", Stage::kAot},
+     {"decompositions and partitioner", "aot_eager_decomp_partition", Stage::kAot},
+     {"Inductor", "inductor", Stage::kInductor}}};
+
+// What a script does on one stage, or on one version of PyTorch.
+struct NamedVerdict {
+  bool operator==(const NamedVerdict&) const = default;
 
   std::string name;
-  std::string verdict;  // "passes", "fails", "fails in another way", "fails uncompiled" or "cannot be run".
+  Verdict verdict = Verdict::kToolError;
   std::string detail;
 };
+
+// "passes", "fails", "fails in another way", "fails uncompiled" or "cannot be run".
+std::string VerdictText(Verdict verdict);
 
 struct Culprit {
   bool operator==(const Culprit&) const = default;
@@ -40,12 +59,13 @@ struct Findings {
   bool operator==(const Findings&) const = default;
 
   std::string summary;
-  std::string stage;  // The first rung that fails.
-  std::vector<Rung> ladder;
-  std::vector<Culprit> culprits;    // The likeliest first.
-  std::vector<std::string> hiders;  // Gates that the failure needs too, mostly to bring its op to a culprit.
+  std::string stage;  // The name of the first that fails.
+  Stage at_fault = Stage::kUnknown;
+  std::vector<NamedVerdict> ladder;
+  std::vector<Culprit> culprits;         // The likeliest first.
+  std::vector<std::string> also_needed;  // Gates that are needed too, mostly to bring its op to a culprit.
   std::optional<Workaround> workaround;
-  std::vector<Rung> versions;  // Oldest first.
+  std::vector<NamedVerdict> versions;  // Oldest first.
   std::string last_good;
   std::string first_bad;
 };

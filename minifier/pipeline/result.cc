@@ -4,10 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/checks/signature.h"
-#include "minifier/outcome/outcome_json.h"
-#include "minifier/report/html.h"
-#include "minifier/report/markdown.h"
-#include "minifier/report/wording.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -20,47 +16,55 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Result::Status, {{Result::Status::kUnverified, "unv
                                               {Result::Status::kNoFailure, "no_failure"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rate, failures, runs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rung, name, verdict, detail)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Findings, summary, stage, ladder, hiders, versions, last_good,
-                                                first_bad)
+
+std::string VerdictText(Verdict verdict) {
+  constexpr std::array kTexts = {"fails",     "fails in another way", "passes", "fails uncompiled",
+                                 "times out", "cannot be run"};
+  return kTexts.at(static_cast<size_t>(verdict));
+}
+
+void to_json(nlohmann::json& json, const NamedVerdict& value) {
+  json = {{"name", value.name}, {"verdict", VerdictText(value.verdict)}, {"detail", value.detail}};
+}
+
+void from_json(const nlohmann::json& json, NamedVerdict& value) {
+  value = {.name = json.value("name", ""), .detail = json.value("detail", "")};
+  for (const Verdict verdict : {Verdict::kSame, Verdict::kOther, Verdict::kPasses, Verdict::kInvalid}) {
+    if (json.value("verdict", "") == VerdictText(verdict)) value.verdict = verdict;
+  }
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Findings, summary, stage, ladder, versions, last_good, first_bad)
 
 namespace {
 
 double Tenths(double seconds) { return std::round(seconds * 10) / 10; }
 
-// The fields that other programs rely on are written even where they hold their defaults.
-nlohmann::json FailureJson(const Failure& failure) {
-  nlohmann::json json = failure;
-  json.update({{"kind", KindName(failure.kind)},
-               {"stage", failure.stage},
-               {"type", failure.type},
-               {"message", failure.message},
-               {"fingerprint", Fingerprint(failure)}});
-  return json;
-}
-
 nlohmann::json ResultJson(const Result& result) {
   nlohmann::json json = {{"status", result.status},
                          {"summary", result.summary},
-                         {"failure", result.failure ? FailureJson(*result.failure) : nullptr},
+                         {"failure", nullptr},
                          {"ops", {{"before", result.ops_before}, {"after", result.ops_after}, {"unit", result.unit}}},
                          {"finished", result.finished},
+                         {"minimal", result.minimal},
                          {"trials", result.trials},
                          {"seconds", Tenths(result.seconds)},
                          {"torch", result.torch},
                          {"machine", result.machine},
                          {"log", result.log},
-                         {"road", result.road},
                          {"needs", result.needs},
                          {"caveats", result.caveats},
                          {"others", result.others}};
+  json.update(nlohmann::json(result.variant));
+  if (result.failure) (json["failure"] = *result.failure)["fingerprint"] = Fingerprint(*result.failure);
   if (result.rate) json["rate"] = *result.rate;
   for (const Milestone& step : result.history) json["history"].push_back(Milestone{Tenths(step.seconds), step.size});
   if (!result.graph.nodes.empty()) json["graph"] = result.graph;
   if (const std::optional<Findings>& findings = result.bisection) {
     json["bisection"] = *findings;
+    json["bisection"]["hiders"] = findings->also_needed;
     json["culprits"] = findings->culprits;
     if (findings->workaround) json["workaround"] = *findings->workaround;
   }
@@ -80,7 +84,8 @@ void ReadFields(const nlohmann::json& json, Result& result) {
   json.at("torch").get_to(result.torch);
   result.machine = json.value("machine", "");
   result.log = json.value("log", "");
-  json.at("road").get_to(result.road);
+  json.get_to(result.variant);
+  result.minimal = json.value("minimal", false);
   json.at("needs").get_to(result.needs);
   json.at("caveats").get_to(result.caveats);
   for (const std::string& other : json.at("others").get<std::vector<std::string>>()) result.others.emplace_back(other);
@@ -90,6 +95,10 @@ void ReadFields(const nlohmann::json& json, Result& result) {
   if (json.contains("bisection")) {
     Findings& findings = result.bisection.emplace(json["bisection"].get<Findings>());
     json.at("culprits").get_to(findings.culprits);
+    findings.also_needed = json["bisection"].value("hiders", findings.also_needed);
+    for (const CompilerStage& stage : kCompilerStages) {
+      if (findings.stage == stage.name) findings.at_fault = stage.stage;
+    }
     if (json.contains("workaround")) findings.workaround = json["workaround"].get<Workaround>();
   }
 }
@@ -115,11 +124,13 @@ bool HasVerifiedRepro(const RunFolder& folder) {
   return result.ok() && result->status == Result::Status::kVerified && !result->repro.empty();
 }
 
-absl::Status WriteResult(Result result, const RunFolder& folder) {
-  if (result.machine.empty()) result.machine = ThisMachine();
-  RETURN_IF_ERROR(WriteFile(folder.result(), DumpDocument(ResultJson(result), 2)));
-  RETURN_IF_ERROR(WriteFile(folder.page(), Html(result)));
-  return WriteFile(folder.report(), Markdown(result));
+absl::Status WriteResult(const Result& result, const RunFolder& folder) {
+  return WriteFile(folder.result(), DumpDocument(ResultJson(result), 2));
+}
+
+Stage StageAtFault(const Result& result) {
+  const Stage stage = result.failure ? result.failure->stage : Stage::kUnknown;
+  return stage == Stage::kUnknown && result.bisection ? result.bisection->at_fault : stage;
 }
 
 }  // namespace matchstick

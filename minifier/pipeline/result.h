@@ -1,4 +1,4 @@
-// What a run came to, as result.json for programs and report.md and report.html for people.
+// What a run came to, and result.json, which holds that.
 #ifndef MATCHSTICK_MINIFIER_PIPELINE_RESULT_H_
 #define MATCHSTICK_MINIFIER_PIPELINE_RESULT_H_
 
@@ -8,7 +8,6 @@
 
 #include "minifier/capture/run_folder.h"
 #include "minifier/pipeline/findings.h"
-#include "minifier/report/advice.h"
 #include "minifier/search/flakiness.h"
 
 namespace matchstick {
@@ -27,7 +26,7 @@ struct Result {
   std::optional<Failure> failure;
   std::string torch;
   std::string machine;  // Empty stands for this one.
-  std::string road;
+  Variant variant;
   std::string repro;
   std::string log;  // What the repro printed when it was verified.
   std::vector<std::string> needs;
@@ -38,6 +37,7 @@ struct Result {
   int ops_before = 0;
   int ops_after = 0;
   bool finished = false;  // The search ran to its end.
+  bool minimal = false;   // Without any one op, the failure was seen to go away.
   int trials = 0;
   double seconds = 0;
   std::vector<Milestone> history;
@@ -45,11 +45,12 @@ struct Result {
   std::optional<Findings> bisection;
 };
 
-// Writes result.json and the reports. The caller writes repro.py.
-absl::Status WriteResult(Result result, const RunFolder& folder);
+absl::Status WriteResult(const Result& result, const RunFolder& folder);
 // What WriteResult was given, with the folder's repro.py.
 absl::StatusOr<Result> ReadResult(const RunFolder& folder);
 bool HasVerifiedRepro(const RunFolder& folder);
+// The failure's stage. Only a bisection knows that of a wrong result.
+Stage StageAtFault(const Result& result);
 
 }  // namespace matchstick
 

@@ -6,26 +6,25 @@
 #include <string>
 
 #include "minifier/checks/repro.h"
-#include "minifier/sandbox/sandbox.h"
+#include "minifier/search/oracle.h"
 #include "minifier/search/user_test.h"
 
 namespace matchstick {
 
 struct Verification {
-  enum class Result { kVerified, kPasses, kFailsOtherwise, kFailsUncompiled };
+  bool verified() const { return verdict == Verdict::kSame; }
+  // Completes "repro.py ...".
+  std::string finding() const { return detail.empty() ? what : what + ": " + detail; }
 
-  bool verified() const { return result == Result::kVerified; }
-
-  Result result;
-  std::string finding;  // Completes "repro.py ...".
-  Outcome compiled;     // Of a repro that is verified.
+  Verdict verdict = Verdict::kToolError;
+  std::string what;
+  std::string detail;
+  Outcome compiled;  // Of a repro that is verified.
 };
-
-bool FailsAsRecorded(const Failure& recorded, const Failure& found);
 
 // `job` holds the script, its limits and, if it reads data files, the folder that has them. With a `test`, the
 // repro must be accepted by that in place of failing.
-absl::StatusOr<Verification> Verify(Sandbox& sandbox, Job job, const ReproRecord& record, int jobs, const Stop& stop,
+absl::StatusOr<Verification> Verify(Runner& runner, Job job, const ReproRecord& record, int jobs, const Stop& stop,
                                     const UserTest& test = {});
 
 }  // namespace matchstick

@@ -25,7 +25,7 @@ Edits DropOutputs(const Problem& problem) {
   const int64_t count = std::ssize(outputs);
   Edits edits;
   if (const Divergence& wrong = problem.failure.divergence;
-      problem.failure.kind == Failure::Kind::kAccuracy && wrong.aspect == Aspect::kOutputs && wrong.index < count) {
+      problem.failure.diverges() && wrong.aspect == Aspect::kOutputs && wrong.index < count) {
     NodeSet others(outputs.begin(), outputs.end());
     others.erase(outputs[wrong.index]);
     edits.push_back(Dropping(std::move(others)));

@@ -45,10 +45,10 @@ Edits KeepWindows(const Problem& problem) {
 }
 
 Edits CutRanges(const Problem& problem) {
-  constexpr int64_t kMostRangesOfAHang = 8;
+  constexpr int64_t kMostRangesToWaitFor = 8;
   const std::vector<std::string> names = Statements(problem.best.graph);
   const int64_t count = std::ssize(names);
-  const int64_t shortest = std::max<int64_t>(2, problem.best.time_limit > 0 ? count / kMostRangesOfAHang : 0);
+  const int64_t shortest = std::max<int64_t>(2, problem.policy.waits() ? count / kMostRangesToWaitFor : 0);
   Edits edits;
   for (int64_t length = (count + 3) / 4; length >= shortest; length /= 2) {
     // From the end, since removing a user frees what it used.

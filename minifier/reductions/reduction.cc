@@ -19,6 +19,8 @@ Edit Change(std::function<bool(Case&)> change) {
 
 namespace {
 
+Edits FirstGuesses(const Problem& problem) { return Guesses(problem.best, problem.failure); }
+
 // Whatever the compiled function no longer mentions goes at no cost, so it is worth finishing first.
 Edits ShrinkEntry(const Problem& problem) {
   const std::vector<Source> sources = Sources(problem.best);
@@ -34,7 +36,7 @@ Edits ShrinkEntry(const Problem& problem) {
 
 // A failure to compile often needs nothing of its inputs. This then saves a compile for each of the steps.
 Edits PlainestInputs(const Problem& problem) {
-  if (!problem.failure.compiling || problem.best.source_level || problem.best.time_limit > 0) return {};
+  if (!problem.failure.compiling || problem.best.source_level || problem.policy.waits()) return {};
   return {[failure = problem.failure, data = problem.data](const Case& base) -> std::optional<Case> {
     Case subject = base;
     for (const auto propose : {SeedValues, PlainLayouts, ShrinkSizes, DropDimensions}) {
@@ -53,6 +55,7 @@ Edits PlainestInputs(const Problem& problem) {
 
 const std::vector<Reduction>& Reductions() {
   static const auto& table = *new std::vector<Reduction>{
+      {"guesses", FirstGuesses, Tier::kGuesses, false, "keep only what is near the blamed op or the first wrong value"},
       {"windows", KeepWindows, Tier::kOps, false, "keep half of the graph"},
       {"calls", DropCalls, Tier::kOps, false, "make fewer calls, and no backward"},
       {"outputs", DropOutputs, Tier::kOps, false, "drop outputs, and what only they need"},
@@ -61,7 +64,8 @@ const std::vector<Reduction>& Reductions() {
       {"subgraphs", OpenSubgraphs, Tier::kOps, false, "inline a subgraph, or shorten it"},
       {"singles", CutSingles, Tier::kOps, true, "replace one op by its recorded value"},
       {"bypass", Bypass, Tier::kOps, true, "replace an op by something that it was computed from"},
-      {"entry", ShrinkEntry, Tier::kOps, true, "the next four, in the compiled function alone"},
+      {"entry", ShrinkEntry, Tier::kOps, true,
+       "as statements, branches, expressions and items, in the compiled function alone"},
       {"statements", DropStatements, Tier::kOps, false, "delete statements, methods and attributes"},
       {"branches", FlattenStatements, Tier::kOps, true,
        "replace a branch or loop by its body, a variable by its value"},
@@ -69,7 +73,7 @@ const std::vector<Reduction>& Reductions() {
       {"items", DropItems, Tier::kOps, true, "drop an argument, parameter, base class, decorator or list item"},
       {"device", LeaveTheGpu, Tier::kDetails, false, "move everything from the GPU to the CPU"},
       {"plainest", PlainestInputs, Tier::kDetails, false, "make every input a single zero, at once"},
-      {"plainer", PlainSurroundings, Tier::kDetails, false, "as \"plain\", for a case of one op", /*shortcut=*/true},
+      {"plainer", PlainSurroundings, Tier::kDetails, false, "as plain, for a case of one op", /*shortcut=*/true},
       {"surroundings", DropSurroundings, Tier::kDetails, false, "drop one option, setting or mode"},
       {"seeds", SeedValues, Tier::kDetails, false, "replace all recorded values by constant or seeded ones"},
       {"scalars", FixScalars, Tier::kDetails, true, "make a symbolic size or a scalar input constant"},
@@ -77,11 +81,24 @@ const std::vector<Reduction>& Reductions() {
       {"layouts", PlainLayouts, Tier::kDetails, true, "make an input contiguous, unshared and free of flags"},
       {"sizes", ShrinkSizes, Tier::kDetails, true, "shrink a size wherever it occurs"},
       {"ranks", DropDimensions, Tier::kDetails, true, "drop a dimension"},
-      {"leftovers", PlainLayouts, Tier::kDetails, true, "the same for layouts that shrinking has left"},
+      {"leftovers", PlainLayouts, Tier::kDetails, true, "as layouts, for those that shrinking has left"},
       {"dtypes", PlainDtypes, Tier::kDetails, true, "use float32 or int64"},
       {"values", SimplifyValues, Tier::kDetails, true, "move an input's values towards zeros, ones or one NaN"},
   };
   return table;
+}
+
+absl::StatusOr<Names> ReductionsToSkip(const Lines& only, const Lines& skipped) {
+  Names names(skipped.begin(), skipped.end());
+  Names unknown = names;
+  unknown.insert(only.begin(), only.end());
+  for (const Reduction& reduction : Reductions()) {
+    unknown.erase(reduction.name);
+    if (!only.empty() && std::ranges::count(only, reduction.name) == 0) names.insert(reduction.name);
+  }
+  if (unknown.empty()) return names;
+  return absl::InvalidArgumentError("there is no reduction '" + *unknown.begin() +
+                                    "'. See `matchstick --list-reductions`.");
 }
 
 }  // namespace matchstick

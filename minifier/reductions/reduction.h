@@ -6,8 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "minifier/case/case.h"
-#include "minifier/checks/failure.h"
+#include "minifier/checks/check.h"
 #include "support/files.h"
 
 namespace matchstick {
@@ -25,9 +26,11 @@ struct Problem {
   const Case& best;
   const Failure& failure;
   const Path& data;
+  TrialPolicy policy;
 };
 
 enum class Tier {
+  kGuesses,  // Is tried once, on a large case.
   kOps,      // Makes the case smaller.
   kDetails,  // Makes what is left plainer.
 };
@@ -43,6 +46,8 @@ struct Reduction {
 
 // In the order in which they run.
 const std::vector<Reduction>& Reductions();
+// The names of those to leave out: all but `only`, if that has any, and `skipped`. Fails for a name not in the table.
+absl::StatusOr<Names> ReductionsToSkip(const Lines& only, const Lines& skipped);
 
 // Small parts of a large case that are worth a try before any search: around `suspect`, if it names a node, the ops
 // that the compiler blamed and around their lines, and the user's own code without the libraries'.

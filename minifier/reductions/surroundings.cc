@@ -70,7 +70,7 @@ Edits DropSurroundings(const Problem& problem) {
           Change([name = option.name, key = items[i]](Case& subject) { return DropEntry(subject, name, key); }));
     }
   }
-  for (const std::string& setting : problem.best.settings) {
+  for (const Setting& setting : problem.best.settings) {
     edits.push_back(Change([setting](Case& subject) { return std::erase(subject.settings, setting) > 0; }));
   }
   for (const Call& call : problem.best.calls) {

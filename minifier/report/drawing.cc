@@ -171,7 +171,7 @@ double TickStep(double span) {
 }  // namespace
 
 NodeSet FailingNodes(const Graph& graph, const Failure& failure) {
-  if (failure.kind == Failure::Kind::kAccuracy) {
+  if (failure.diverges()) {
     const std::vector<std::string> wrong = WrongNodes(graph, failure.divergence);
     return {wrong.begin(), wrong.end()};
   }

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "minifier/cli/console.h"
 #include "minifier/report/drawing.h"
 #include "minifier/report/page.h"
 #include "minifier/report/wording.h"
@@ -23,7 +22,7 @@ std::string Header(const Result& result, const Failure& failure) {
   const bool verified = result.status == Result::Status::kVerified;
   std::string html =
       verified ? Element("span", "verified repro", "tag good") : Element("span", "no verified repro", "tag");
-  if (result.failure) html += Element("span", KindName(failure.kind), "tag bad");
+  if (result.failure) html += Element("span", failure.check->name, "tag bad");
   absl::StrAppend(&html, Element("h1", Title(result)),
                   Shown("p", verified ? Standing(result) : Sentence(result.summary)));
   for (const std::string& line : Advice(failure)) html += Shown("p", line);
@@ -38,10 +37,10 @@ std::string Header(const Result& result, const Failure& failure) {
 std::string GraphPart(const Result& result, const Failure& failure) {
   if (result.graph.nodes.empty()) return "";
   const NodeSet marked = FailingNodes(result.graph, failure);
-  std::string caption = marked.empty()                             ? "The compiler names none of these ops."
-                        : failure.kind == Failure::Kind::kAccuracy ? "Red marks where the wrong result comes out."
-                                                                   : "Red marks what the compiler fails on.";
-  if (result.finished && CountOps(result.graph) > 1) caption += " Without any one op, the failure goes away.";
+  std::string caption = marked.empty()       ? "The compiler names none of these ops."
+                        : failure.diverges() ? "Red marks where the wrong result comes out."
+                                             : "Red marks what the compiler fails on.";
+  if (result.minimal && CountOps(result.graph) > 1) caption += " Without any one op, the failure goes away.";
   if (result.graph.nodes.size() > kMostDrawnNodes) {
     absl::StrAppend(&caption, " Only ", kMostDrawnNodes, " of its ", result.graph.nodes.size(), " nodes are drawn.");
   }
@@ -49,7 +48,7 @@ std::string GraphPart(const Result& result, const Failure& failure) {
 }
 
 std::string DivergencePart(const Failure& failure) {
-  if (failure.kind != Failure::Kind::kAccuracy) return "";
+  if (!failure.diverges()) return "";
   const std::string picture = DrawDivergence(failure.divergence);
   const std::string scale =
       picture.empty() ? "No rounding can explain a difference of this kind or size."
@@ -58,24 +57,21 @@ std::string DivergencePart(const Failure& failure) {
   return absl::StrCat(Shown("pre", failure.message, "whole"), picture, Shown("p", scale, "dim"));
 }
 
-std::string Ladder(const std::vector<Rung>& rungs) {
+std::string VerdictList(const std::vector<NamedVerdict>& rows) {
   std::string html;
-  for (const Rung& rung : rungs) {
-    const char* classes = rung.verdict == "fails" ? "bad" : rung.verdict == "passes" ? "good" : "dim";
-    absl::StrAppend(&html, "<li class=\"", classes, "\">", Element("b", rung.name), Element("span", rung.verdict),
-                    Shown("small", rung.detail), "</li>\n");
+  for (const NamedVerdict& row : rows) {
+    const char* classes = row.verdict == Verdict::kSame ? "bad" : row.verdict == Verdict::kPasses ? "good" : "dim";
+    absl::StrAppend(&html, "<li class=\"", classes, "\">", Element("b", row.name),
+                    Element("span", VerdictText(row.verdict)), Shown("small", row.detail), "</li>\n");
   }
   return html.empty() ? "" : absl::StrCat("<ol class=\"ladder\">\n", html, "</ol>\n");
 }
 
 // Before a bisection, only its two ends are known.
 std::string StagesPart(const Result& result, const Findings& findings, const Failure& failure) {
-  if (!findings.ladder.empty()) return Ladder(findings.ladder);
+  if (!findings.ladder.empty()) return VerdictList(findings.ladder);
   if (result.status != Result::Status::kVerified) return "";
-  const std::string where = failure.stage == "unknown"   ? ""
-                            : failure.stage == "runtime" ? "at run time"
-                                                         : "in " + failure.stage;
-  return Ladder({{"eager", "passes"}, {"torch.compile", "fails", where}}) +
+  return VerdictList({{"eager", Verdict::kPasses}, {"torch.compile", Verdict::kSame, StagePhrase(failure.stage)}}) +
          "<p class=\"dim\"><code>matchstick bisect</code> tries each stage between these, and names the culprit.</p>";
 }
 
@@ -88,8 +84,8 @@ std::string CulpritPart(const Findings& findings) {
     if (!culprit.after.empty()) absl::StrAppend(&html, Element("p", "After it:"), Element("pre", culprit.after));
     html += "</article>\n";
   }
-  if (!findings.hiders.empty())
-    html += Shown("p", "The failure also needs these, which rank lower: " + absl::StrJoin(findings.hiders, ", "));
+  if (!findings.also_needed.empty())
+    html += Shown("p", "The failure also needs these, which rank lower: " + absl::StrJoin(findings.also_needed, ", "));
   return html;
 }
 
@@ -122,7 +118,7 @@ std::string Html(const Result& result) {
                   Section("Workaround", WorkaroundPart(findings)));
   absl::StrAppend(&body, Section("In the original program", Shown("pre", BlamedText(result), "whole")),
                   Section("Size against time", SearchPart(result)),
-                  Section("Versions", FactList(VersionFacts(result)) + Ladder(findings.versions)),
+                  Section("Versions", FactList(VersionFacts(result)) + VerdictList(findings.versions)),
                   Section("Error log", Shown("pre", result.log, "whole")));
   return Anonymous(Page(Title(result), body));
 }

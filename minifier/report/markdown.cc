@@ -32,7 +32,7 @@ class Writer {
       if (!value.empty()) absl::StrAppend(&versions, name, ": ", value, "\n");
     }
     absl::StrAppend(&text_, "### Versions\n\n", Block(versions));
-    if (result_.bisection) WriteRungs("Version", result_.bisection->versions);
+    if (result_.bisection) WriteVerdicts("Version", result_.bisection->versions);
     text_.pop_back();
     return Anonymous(text_);
   }
@@ -73,11 +73,11 @@ class Writer {
       absl::StrAppend(&text_, "<details><summary>The graph before and after it</summary>\n\n",
                       Block(culprit.before, "python"), Block(culprit.after, "python"), "</details>\n\n");
     }
-    if (!findings.hiders.empty()) {
+    if (!findings.also_needed.empty()) {
       absl::StrAppend(&text_, "The failure also needs these, which rank lower: ",
-                      CodeSpan(absl::StrJoin(findings.hiders, ", ")), "\n\n");
+                      CodeSpan(absl::StrJoin(findings.also_needed, ", ")), "\n\n");
     }
-    WriteRungs("Stage", findings.ladder);
+    WriteVerdicts("Stage", findings.ladder);
     if (const std::optional<Workaround>& workaround = findings.workaround) {
       absl::StrAppend(&text_, "#### Workaround\n\n", Block(Sentence(workaround->words)),
                       workaround->code.empty() ? "" : Block(workaround->code, "python"));
@@ -86,16 +86,16 @@ class Writer {
     }
   }
 
-  void WriteRungs(const char* heading, const std::vector<Rung>& rungs) {
-    if (rungs.empty() || MostItems() == 0) return;
+  void WriteVerdicts(const char* heading, const std::vector<NamedVerdict>& rows) {
+    if (rows.empty() || MostItems() == 0) return;
     // In a table, a bar ends a cell even inside code.
     const auto cell = [](const std::string& text) {
       return text.empty() ? "" : absl::StrReplaceAll(CodeSpan(text), {{"|", "¦"}});
     };
     absl::StrAppend(&text_, "| ", heading, " | Result | Detail |\n|---|---|---|\n");
-    for (size_t i = 0; i < std::min(rungs.size(), MostItems()); ++i) {
-      absl::StrAppend(&text_, "| ", cell(rungs[i].name), " | ", cell(rungs[i].verdict), " | ", cell(rungs[i].detail),
-                      " |\n");
+    for (size_t i = 0; i < std::min(rows.size(), MostItems()); ++i) {
+      absl::StrAppend(&text_, "| ", cell(rows[i].name), " | ", cell(VerdictText(rows[i].verdict)), " | ",
+                      cell(rows[i].detail), " |\n");
     }
     text_ += "\n";
   }

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "minifier/checks/signature.h"
-#include "minifier/triage/triage.h"
+#include "minifier/report/triage.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 
@@ -14,14 +14,14 @@ using Json = nlohmann::json;
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json FailureFields(const Failure& failure) {
-  return {{"kind", KindName(failure.kind)},     {"stage", failure.stage},   {"type", failure.type},
-          {"message", failure.message},         {"op", OrNull(failure.op)}, {"label", OrNull(Label(failure))},
-          {"fingerprint", Fingerprint(failure)}};
+  Json json = Failure{.check = failure.check, .stage = failure.stage, .type = failure.type, .message = failure.message};
+  json.update({{"op", OrNull(failure.op)}, {"label", OrNull(Label(failure))}, {"fingerprint", Fingerprint(failure)}});
+  return json;
 }
 
 Json KnownName(const Group& group) {
-  return !group.matches.empty() && group.matches[0].likeness == Likeness::kSame ? Json(group.matches[0].entry->name())
-                                                                                : Json();
+  return !group.matches.empty() && group.matches[0].likeness == Match::kSame ? Json(group.matches[0].entry->name())
+                                                                             : Json();
 }
 
 Json OccurrenceJson(const Triage& triage, const Member& member) {
@@ -75,8 +75,8 @@ Json GroupJson(const Triage& triage, const Group& group) {
   json["near_known"] = Json::array();
   json["next"] = OrNull(NextCommand(triage, group.members[0]));
   for (const Member& member : group.members) json["reports"].push_back(NameOf(triage.reports[member.report]));
-  for (const Match& match : group.matches) {
-    if (match.likeness == Likeness::kNear) json["near_known"].push_back(match.entry->name());
+  for (const KnownMatch& match : group.matches) {
+    if (match.likeness == Match::kSimilar) json["near_known"].push_back(match.entry->name());
   }
   return json;
 }

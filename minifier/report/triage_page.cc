@@ -3,9 +3,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/cli/console.h"
 #include "minifier/report/page.h"
-#include "minifier/triage/triage.h"
+#include "minifier/report/triage.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -20,8 +19,8 @@ std::string GroupLink(const std::string& key) {
 
 std::string KnownTag(const Group& group) {
   if (group.matches.empty()) return "";
-  return group.matches[0].likeness == Likeness::kSame ? Element("span", "known", "tag good")
-                                                      : Element("span", "near", "tag");
+  return group.matches[0].likeness == Match::kSame ? Element("span", "known", "tag good")
+                                                   : Element("span", "near", "tag");
 }
 
 std::string Overview(const Triage& triage) {
@@ -32,7 +31,7 @@ std::string Overview(const Triage& triage) {
   for (const Group& group : triage.groups) {
     const Failure& failure = triage.occurrence(group.members[0]).failure();
     absl::StrAppend(&html, "</tr>\n<tr>", Element("td", absl::StrCat(group.reports)), "<td>", GroupLink(group.key),
-                    "</td>", Element("td", KindName(failure.kind)), Element("td", failure.stage),
+                    "</td>", Element("td", failure.check->name), Element("td", StageName(failure.stage)),
                     Element("td", PrintableLine(RootCause(failure), kCauseWidth), "wide"), "<td>", KnownTag(group),
                     "</td>");
   }
@@ -52,8 +51,8 @@ std::string Card(const Triage& triage, const Group& group) {
   std::vector<std::pair<std::string, std::string>> facts = Facts(triage, group);
   std::erase_if(facts, [](const auto& fact) { return fact.first == "near"; });
   std::string html = absl::StrCat(
-      "<article id=\"", Escaped(group.key), "\">\n", Element("span", KindName(occurrence.failure().kind), "tag bad"),
-      Element("span", occurrence.failure().stage, "tag"), KnownTag(group), Element("code", group.key, "dim"),
+      "<article id=\"", Escaped(group.key), "\">\n", Element("span", occurrence.failure().check->name, "tag bad"),
+      Element("span", StageName(occurrence.failure().stage), "tag"), KnownTag(group), Element("code", group.key, "dim"),
       Element("h3", RootCause(occurrence.failure())), FactList(facts));
   for (const std::string& key : group.near) absl::StrAppend(&html, "<p>Near match: ", GroupLink(key), "</p>\n");
   absl::StrAppend(&html, "<details", group.members.size() <= 3 ? " open>" : ">",

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "minifier/triage/triage.h"
+#include "minifier/report/triage.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -12,12 +12,12 @@ namespace {
 
 constexpr size_t kMostNames = 3;
 constexpr size_t kWholeLine = 2000;
-constexpr size_t kBeforeCause = 48;
+constexpr size_t kBeforeCause = 50;
 constexpr size_t kLeastCause = 32;
 
 std::string Row(const std::string& count, const std::string& key, const std::string& kind, const std::string& stage,
                 const std::string& cause) {
-  return absl::StrFormat("%7s  %-17s  %-8s  %-8s  %s\n", count, key, kind, PrintableLine(stage, 8), cause);
+  return absl::StrFormat("%7s  %-17s  %-10s  %-8s  %s\n", count, key, kind, PrintableLine(stage, 8), cause);
 }
 
 // Paths and commands are for copying, so these are never cut to the terminal's width.
@@ -46,7 +46,7 @@ std::string TriageTable(const Triage& triage, size_t width) {
   for (const Group& group : triage.groups) {
     const Failure& failure = triage.occurrence(group.members[0]).failure();
     const std::string cause = PrintableLine(RootCause(failure), room);
-    text += Row(absl::StrCat(group.reports), group.key, KindName(failure.kind), failure.stage, cause);
+    text += Row(absl::StrCat(group.reports), group.key, failure.check->name, StageName(failure.stage), cause);
     if (cause != PrintableLine(RootCause(failure), kWholeLine)) text += FactRow("message", failure.message);
     text += FactRow("seen in", Places(triage, group));
     for (const auto& [name, value] : Facts(triage, group)) text += FactRow(name, value);

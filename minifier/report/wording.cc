@@ -1,15 +1,11 @@
 #include "minifier/report/wording.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
-#include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "minifier/cli/console.h"
 #include "minifier/corpus/identity.h"
 #include "minifier/outcome/message.h"
 #include "re2/re2.h"
@@ -40,35 +36,35 @@ std::string TracebackText(const Exception& exception) {
 
 }  // namespace
 
-std::string StageAtFault(const Result& result) {
-  std::string stage = result.failure.value_or(Failure()).stage;
-  if (stage != "unknown" || !result.bisection) return stage;
-  for (const char* name : {"dynamo", "aot", "inductor"}) {
-    if (absl::StartsWithIgnoreCase(result.bisection->stage, name)) return name;
-  }
-  return stage;
+std::vector<std::string> Advice(const Failure& failure) {
+  constexpr size_t kLineWidth = 400;
+  std::vector<std::string> advice = {failure.check->describe(failure).nature};
+  if (advice[0].empty()) return {};
+  const std::vector<SourceLine>& lines = failure.blamed;
+  const auto own = std::find_if(lines.begin(), lines.end(), [](const SourceLine& line) { return !line.library; });
+  const auto add = [&](const char* what, const SourceLine& line) {
+    advice.push_back(
+        OneLine(absl::StrCat(what, line.file, ":", line.line, ", in ", line.function, ": ", line.code), kLineWidth));
+  };
+  if (own != lines.begin()) add("It happens at ", lines[0]);
+  if (own != lines.end()) add("Your line is ", *own);
+  for (const std::string& hint : failure.hints) advice.push_back("PyTorch's hint: " + hint);
+  return advice;
 }
 
 std::string Title(const Result& result) {
   if (!result.failure) return "A torch.compile failure";
   const Failure& failure = *result.failure;
-  const std::string stage = StageAtFault(result) == "unknown" ? "" : absl::StrCat("[", StageAtFault(result), "] ");
+  const Stage at_fault = StageAtFault(result);
+  const std::string stage = at_fault == Stage::kUnknown ? "" : absl::StrCat("[", StageName(at_fault), "] ");
   std::vector<std::string> ops;
   for (const Node& node : result.graph.nodes) {
     if (node.kind != Node::Kind::kInput && std::count(ops.begin(), ops.end(), OpName(node)) == 0)
       ops.push_back(OpName(node));
   }
   const std::string subject = ops.empty() || ops.size() > 4 ? "" : " for " + absl::StrJoin(ops, ", ");
-  std::string what = absl::StrCat(failure.type, failure.message.empty() ? "" : ": ", failure.message);
-  if (failure.kind == Failure::Kind::kAccuracy) {
-    what = failure.divergence.aspect == Aspect::kGradients  ? "Wrong gradients"
-           : failure.divergence.aspect == Aspect::kAliasing ? "Wrong aliasing"
-                                                            : "Wrong result";
-  }
-  if (failure.kind == Failure::Kind::kCrash) what = "Crash with " + failure.type;
-  if (failure.kind == Failure::Kind::kOom) what = "Out of memory";
-  if (failure.kind == Failure::Kind::kHang) what = "Hang";
-  if (failure.kind != Failure::Kind::kError) absl::StrAppend(&what, " under torch.compile", subject);
+  const std::string title = failure.check->describe(failure).title;
+  const std::string what = title.empty() ? RootCause(failure) : absl::StrCat(title, " under torch.compile", subject);
   return PrintableLine(stage + what, kTitleWidth);
 }
 
@@ -144,21 +140,11 @@ std::string LogOf(const Outcome& outcome) {
                          "\nThe above exception was the direct cause of the following exception:\n\n", log);
     }
   } else if (const std::optional<Failure> failure = Classify(outcome); failure && !outcome.stacks.empty()) {
-    log = absl::StrCat(failure->kind == Failure::Kind::kHang ? "Stuck" : "Fatal Python error: " + failure->message,
+    log = absl::StrCat(failure->check->sampled ? "Stuck" : "Fatal Python error: " + failure->message,
                        "\n\nCurrent thread (most recent call first):\n", FramesText(outcome.stacks.back(), true));
   }
   RE2::GlobalReplace(&log, R"("[^"\n]*/repro\.py")", R"("repro.py")");
   return Abridged(log, kMostLogBytes);
-}
-
-std::string ThisMachine() {
-  utsname system = {};
-  uname(&system);
-  std::string processor;
-  std::ifstream cpus("/proc/cpuinfo");
-  for (std::string line; std::getline(cpus, line) && !RE2::FullMatch(line, R"(model name\s*: (.*))", &processor);) {
-  }
-  return absl::StrCat(system.sysname, " ", system.machine, processor.empty() ? "" : ", ", processor);
 }
 
 }  // namespace matchstick

@@ -6,12 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "minifier/checks/check.h"
 #include "minifier/pipeline/result.h"
 
 namespace matchstick {
 
-// The failure's stage. Only a bisection knows that of a wrong result.
-std::string StageAtFault(const Result& result);
+// For a failure whose check says whose fault it is: that, the user's own line and PyTorch's hints, a message each.
+std::vector<std::string> Advice(const Failure& failure);
 // For an issue: "[inductor] KeyError: 'buf3'".
 std::string Title(const Result& result);
 // The key that triage groups it by. The bare fingerprint is the same for most wrong results.
@@ -29,8 +30,6 @@ std::string Sentence(std::string words);
 
 // The outcome as Python would have printed it, without source lines and without the sandbox's own frames.
 std::string LogOf(const Outcome& outcome);
-// The system and the processor, which decides how kernels are vectorised.
-std::string ThisMachine();
 
 }  // namespace matchstick
 

@@ -2,8 +2,10 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstring>
 #include <fstream>
 #include <limits>
 #include <utility>
@@ -11,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "minifier/case/variables.h"
 #include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
@@ -26,7 +29,7 @@ constexpr absl::Duration kGrace = absl::Seconds(10);
 // An empty line asks the worker to end its job. It answers all the same. The line is repeated, since the worker may
 // have read the first together with the job.
 absl::StatusOr<std::string> AwaitAnswer(Process& process, const Job& job, const Stop& stop) {
-  for (const absl::Time deadline = absl::Now() + absl::Seconds(job.seconds) + kGrace;;) {
+  for (const absl::Time deadline = absl::Now() + absl::Seconds(job.seconds + job.time_limit) + kGrace;;) {
     RETURN_IF_ERROR(stop.Check());
     if (job.unwanted && job.unwanted()) process.WriteLine("");
     absl::StatusOr<std::string> line = process.ReadLine(kPoll);
@@ -54,10 +57,29 @@ bool RanOutOfSpace(const Outcome& outcome) {
 
 }  // namespace
 
-Sandbox::Sandbox(Interpreter interpreter, const Path& scratch)
+std::vector<std::string> ShellSettings() {
+  std::vector<std::string> names;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    std::string name(*variable, std::strcspn(*variable, "="));
+    if (!IsInheritedVariable(name)) names.push_back(std::move(name));
+  }
+  return names;
+}
+
+absl::StatusOr<int> RunToEnd(const Command& command, const Stop& stop) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Process> process, Process::Start(command));
+  for (;;) {
+    const std::optional<int> status = process->Wait(absl::Milliseconds(200));
+    RETURN_IF_ERROR(stop.Check());
+    if (status) return *status;
+  }
+}
+
+Sandbox::Sandbox(Interpreter interpreter, const Path& scratch, Observer& observer)
     : interpreter_(std::move(interpreter)),
       scratch_(std::filesystem::absolute(scratch)),
-      warm_([this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts) {
+      observer_(observer),
+      warm_([this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts, observer) {
   // A killed run may have left half-written kernels.
   RemoveTree(scratch_);
 }
@@ -91,6 +113,10 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, b
   if (imports_ahead) {
     command.words.emplace_back(fresh == Job::Mode::kCompiled && interpreter_.uses_inductor ? "compiler" : "torch");
   }
+  // A repro proves nothing if it fails only under a setting that its recipient will not have.
+  for (const std::string& name : ShellSettings()) {
+    if (!interpreter_.inherits) command.environment.try_emplace(name, "");
+  }
   for (const char* name : {"REPRO_AFTER", "TORCHDYNAMO_REPRO_AFTER", "TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE"}) {
     command.environment[name] = "";
   }
@@ -107,7 +133,7 @@ absl::Status Sandbox::PrepareFresh() {
   const std::lock_guard lock(mutex_);
   for (const Job::Mode mode : {Job::Mode::kCompiled, Job::Mode::kEager}) {
     const auto recipe = [this, mode] { return WorkerCommand(mode, /*imports_ahead=*/true); };
-    RETURN_IF_ERROR(ahead_.try_emplace(mode, recipe, interpreter_.hosts).first->second.Prepare(1));
+    RETURN_IF_ERROR(ahead_.try_emplace(mode, recipe, interpreter_.hosts, observer_).first->second.Prepare(1));
   }
   return absl::OkStatus();
 }
@@ -121,10 +147,10 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
   RETURN_IF_ERROR(WriteFile(folder / "repro.py", job.script));
   const nlohmann::json request = {{"folder", folder},
                                   {"mode", kModes.at(static_cast<size_t>(job.mode))},
-                                  {"seconds", job.seconds},
+                                  {"seconds", job.seconds + job.time_limit},
                                   {"memory_bytes", job.memory_bytes},
                                   {"home", job.home.empty() ? folder : std::filesystem::absolute(job.home)},
-                                  {"sample_seconds", job.sample_seconds},
+                                  {"sample_seconds", job.time_limit},
                                   {"sources", job.sources},
                                   {"imports_from_home", job.imports_from_home},
                                   {"stop_at_build", job.stop_at_build},
@@ -163,8 +189,13 @@ absl::StatusOr<Outcome> Sandbox::RunFresh(const Job& job, const Stop& stop) {
   std::unique_lock lock(mutex_);
   auto ahead = ahead_.extract(job.mode);
   lock.unlock();
-  WorkerPool fresh([&] { return WorkerCommand(job.mode); }, {});
-  return RunIn(ahead && job.ours_alone ? ahead.mapped() : fresh, job, /*relayed=*/false, stop);
+  if (ahead && job.ours_alone) {
+    ASSIGN_OR_RETURN(Outcome outcome, RunIn(ahead.mapped(), job, /*relayed=*/false, stop));
+    // A setting that the imports have already read came too late.
+    if (std::ranges::find_first_of(job.settings, outcome.read_early) == job.settings.end()) return outcome;
+  }
+  WorkerPool fresh([&] { return WorkerCommand(job.mode); }, {}, observer_);
+  return RunIn(fresh, job, /*relayed=*/false, stop);
 }
 
 int64_t AvailableMemory() {

@@ -4,7 +4,6 @@
 #define MATCHSTICK_MINIFIER_SANDBOX_SANDBOX_H_
 
 #include <atomic>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,36 +11,12 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "minifier/outcome/outcome.h"
 #include "minifier/sandbox/gpus.h"
 #include "minifier/sandbox/process.h"
-#include "minifier/sandbox/stop.h"
+#include "minifier/sandbox/runner.h"
 #include "minifier/sandbox/worker_pool.h"
 
 namespace matchstick {
-
-struct Job {
-  enum class Mode {
-    kEager,     // torch.compile only runs the function.
-    kObserve,   // The same, and the script's values are recorded in `home`/data.
-    kCompiled,  // The script as it is.
-    kCompared,  // The same, and every compiled call is compared with eager.
-  };
-
-  std::string script;
-  Mode mode = Mode::kCompiled;
-  double seconds = 0;
-  int64_t memory_bytes = 0;          // Beyond what the interpreter has already.
-  Path home;                         // The folder that the script takes for its own.
-  int sample_seconds = 0;            // The script stops itself after this long; its stack is sampled before that.
-  std::vector<std::string> sources;  // Parts of an observed script whose syntax is wanted.
-  bool imports_from_home = false;
-  bool stop_at_build = false;  // It passes as soon as Inductor has generated code, which is not built.
-  bool ours_alone = false;     // It holds no code of the user's, so nothing in it depends on when torch is imported.
-  Switches switches;
-  std::function<bool()> unwanted;  // Once this is true, the job is ended, and its status is Aborted.
-};
 
 struct Interpreter {
   std::string python;
@@ -49,28 +24,27 @@ struct Interpreter {
   bool uses_inductor = true;       // If not, workers start in half the time.
   std::vector<std::string> hosts;  // As WorkerPool takes them.
   std::vector<Gpu> gpus;           // For workers to take turns on.
+  bool inherits = false;           // It keeps ShellSettings, as a script that is no repro may need.
 };
 
-class Sandbox {
+// The variables of our environment that would change what the compiler does.
+std::vector<std::string> ShellSettings();
+// Runs a command in the open, and returns its wait status.
+absl::StatusOr<int> RunToEnd(const Command& command, const Stop& stop);
+
+class Sandbox : public Runner {
  public:
   // Everything is written under `scratch`, which is removed at the end.
-  Sandbox(Interpreter interpreter, const Path& scratch);
-  ~Sandbox();
+  Sandbox(Interpreter interpreter, const Path& scratch, Observer& observer);
+  ~Sandbox() override;
 
-  // Starts workers before they are needed, since each takes seconds to import torch.
-  absl::Status Prepare(int workers);
-  // Starts two new interpreters on their imports, for the next compiled and eager fresh jobs, if those are
-  // `ours_alone`. The eager one imports only torch, so that a script which lacks an import still fails.
-  absl::Status PrepareFresh();
-  // In a fork of a warm worker. Safe to call from several threads; each gets a worker of its own. A status is about
-  // the sandbox, never about the script.
-  absl::StatusOr<Outcome> Run(const Job& job, const Stop& stop);
-  // In a new interpreter with caches of its own, as the script's recipient would run it.
-  absl::StatusOr<Outcome> RunFresh(const Job& job, const Stop& stop);
-
-  Path NewFolder();
-  // Known once a job has run.
-  std::string torch_version() const;
+  absl::Status Prepare(int workers) override;
+  // The eager one imports only torch, so that a script which lacks an import still fails.
+  absl::Status PrepareFresh() override;
+  absl::StatusOr<Outcome> Run(const Job& job, const Stop& stop) override;
+  absl::StatusOr<Outcome> RunFresh(const Job& job, const Stop& stop) override;
+  Path NewFolder() override;
+  std::string torch_version() const override;
 
  private:
   absl::StatusOr<Command> WorkerCommand(std::optional<Job::Mode> fresh, bool imports_ahead = false);
@@ -79,6 +53,7 @@ class Sandbox {
 
   const Interpreter interpreter_;
   const Path scratch_;
+  Observer& observer_;
   std::atomic<int> folders_ = 0;
   std::atomic<int> workers_ = 0;
   mutable std::mutex mutex_;

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "minifier/cli/console.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -19,7 +18,8 @@ constexpr absl::Duration kStartLimit = absl::Minutes(15);
 
 }  // namespace
 
-WorkerPool::WorkerPool(Recipe recipe, const std::vector<std::string>& hosts) : recipe_(std::move(recipe)) {
+WorkerPool::WorkerPool(Recipe recipe, const std::vector<std::string>& hosts, Observer& observer)
+    : recipe_(std::move(recipe)), observer_(observer) {
   for (const std::string& command : hosts) hosts_.push_back({command});
   if (hosts_.empty()) hosts_.emplace_back();
 }
@@ -90,7 +90,7 @@ bool WorkerPool::Poll(Worker& worker) {
     return other.command != host.command && other.failed_starts < kMostFailedStarts;
   });
   if (host.failed_starts == kMostFailedStarts && others) {
-    Console().Say(absl::StrCat(last_failure_.message(), " Going on without it."));
+    observer_.Say(absl::StrCat(last_failure_.message(), " Going on without it."));
   }
   return false;
 }

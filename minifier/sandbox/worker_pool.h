@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "minifier/sandbox/observer.h"
 #include "minifier/sandbox/process.h"
 #include "minifier/sandbox/stop.h"
 
@@ -29,7 +30,7 @@ class WorkerPool {
   using Recipe = std::function<absl::StatusOr<Command>()>;
 
   // Each of `hosts` is the start of a shell command that runs the rest elsewhere. With none, workers run here.
-  WorkerPool(Recipe recipe, const std::vector<std::string>& hosts);
+  WorkerPool(Recipe recipe, const std::vector<std::string>& hosts, Observer& observer);
 
   // Starts workers until there are that many.
   absl::Status Prepare(int workers);
@@ -52,6 +53,7 @@ class WorkerPool {
   absl::StatusOr<std::unique_ptr<Worker>> TakeNow();
 
   const Recipe recipe_;
+  Observer& observer_;
   std::mutex mutex_;
   std::vector<Host> hosts_;
   std::vector<std::unique_ptr<Worker>> idle_;

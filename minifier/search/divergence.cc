@@ -8,7 +8,7 @@
 
 namespace matchstick {
 
-absl::StatusOr<std::optional<Origin>> WatchEveryValue(Oracle& oracle, const Case& subject) {
+absl::StatusOr<std::optional<Origin>> WatchEveryValue(const Oracle& oracle, const Case& subject) {
   if (!Alike(subject.aspect, Aspect::kOutputs)) return std::nullopt;
   Case exposed = subject;
   exposed.graph.result.items.clear();
@@ -25,7 +25,7 @@ absl::StatusOr<std::optional<Origin>> WatchEveryValue(Oracle& oracle, const Case
   return Origin{outputs[trial.wrong[0]], trial.failure.divergence};
 }
 
-absl::StatusOr<Origin> BisectOrigin(Oracle& oracle, const Case& subject, const Divergence& whole) {
+absl::StatusOr<Origin> BisectOrigin(const Oracle& oracle, const Case& subject, const Divergence& whole) {
   std::vector<std::string> order = Statements(subject.graph);
   if (order.empty()) return Origin{.divergence = whole};
   if (subject.aspect == Aspect::kGradients) std::reverse(order.begin(), order.end());

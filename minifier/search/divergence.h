@@ -16,11 +16,11 @@ struct Origin {
 
 // One trial that returns every value. Nothing if the values are right then: returning one can stop the very fusion that
 // is at fault, and gradients are not among them. `subject` must be observed.
-absl::StatusOr<std::optional<Origin>> WatchEveryValue(Oracle& oracle, const Case& subject);
+absl::StatusOr<std::optional<Origin>> WatchEveryValue(const Oracle& oracle, const Case& subject);
 
 // Bisects for the shortest start of the graph that still goes wrong, or for gradients its shortest end. It returns no
 // more values than cross the cut.
-absl::StatusOr<Origin> BisectOrigin(Oracle& oracle, const Case& subject, const Divergence& whole);
+absl::StatusOr<Origin> BisectOrigin(const Oracle& oracle, const Case& subject, const Divergence& whole);
 
 }  // namespace matchstick
 

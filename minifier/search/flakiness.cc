@@ -15,7 +15,7 @@ constexpr int kMostAttempts = 200;
 
 }  // namespace
 
-absl::StatusOr<Rate> MeasureRate(Oracle& oracle, Case subject, int runs, int jobs) {
+absl::StatusOr<Rate> MeasureRate(const Oracle& oracle, Case subject, int runs, int jobs) {
   subject.attempts = 1;
   std::atomic<int> failures = 0;
   const auto run = [&](size_t /*index*/) -> absl::StatusOr<bool> {

@@ -14,7 +14,7 @@ struct Rate {
 };
 
 // Runs one attempt of the case `runs` times, and more often if that shows it to be flaky.
-absl::StatusOr<Rate> MeasureRate(Oracle& oracle, Case subject, int runs, int jobs);
+absl::StatusOr<Rate> MeasureRate(const Oracle& oracle, Case subject, int runs, int jobs);
 
 // How many attempts a script must make to miss the failure less than once in `odds` runs, with an allowance for how
 // roughly the rate is known.

@@ -1,7 +1,6 @@
 #include "minifier/search/journal.h"
 
 #include "absl/strings/str_split.h"
-#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -14,7 +13,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::kToolError, "tool error"},
                                        {Verdict::kPasses, "passes"},
                                        {Verdict::kInvalid, "invalid"},
                                        {Verdict::kTimedOut, "timed out"}})
-MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, eager_peak_bytes, before_build, seconds, gates)
+MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, before_build, provisional, seconds, gates, options)
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const Path& path) {
   std::unique_ptr<Journal> journal(new Journal(path));
@@ -24,7 +23,8 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const Path& path) {
   for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
     const absl::Status status = ReadDocument({line.data(), line.size()}, path, [&](const nlohmann::json& json) {
       if (json.contains("trial")) {
-        journal->known_[json.at("key").get<std::string>()] = json["trial"].get<Trial>();
+        Trial trial = json["trial"];
+        if (!trial.provisional) journal->known_[json.at("key").get<std::string>()] = std::move(trial);
         ++journal->trials_;
       } else if (json.contains("best")) {
         Best best = {json["best"].get<Case>(), json.at("reference").get<Failure>(), json.at("ops_before").get<int>()};

@@ -29,27 +29,30 @@ struct Trial {
   Failure failure;         // For kSame, kOther and kInvalid.
   std::vector<int> wrong;  // The outputs whose values diverge.
   std::vector<std::string> caveats;
-  int64_t eager_peak_bytes = 0;
   bool before_build = false;  // It failed before Inductor had built or loaded any code.
+  // It ran out of the time or memory that this machine allowed it just then, so a later command tries it again.
+  bool provisional = false;
   double seconds = 0;
   std::vector<GateUse> gates;
+  Keywords options;  // What the script passed to torch.compile, in a bisection.
 };
 
-// A status other than OK ends the search: Cancelled asks it to stop, and any other says why it cannot go on.
+// An oracle never changes its rules. A status other than OK ends the search: Cancelled asks it to stop, and any other
+// says why it cannot go on.
 class Oracle {
  public:
   virtual ~Oracle() = default;
 
   // Called from several threads at once. May answer from memory.
-  virtual absl::StatusOr<Trial> Try(const Case& candidate) = 0;
+  virtual absl::StatusOr<Trial> Try(const Case& candidate) const = 0;
   // The same, but it may give up with Aborted once `unwanted` is true.
-  virtual absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& /*unwanted*/) {
+  virtual absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& /*unwanted*/) const {
     return Try(candidate);
   }
   // Never answers from memory.
-  virtual absl::StatusOr<Trial> Retry(const Case& candidate) { return Try(candidate); }
+  virtual absl::StatusOr<Trial> Retry(const Case& candidate) const { return Try(candidate); }
   // Records the value of every node that it can, and marks the case as observed.
-  virtual absl::Status Observe(Case& subject) = 0;
+  virtual absl::Status Observe(Case& subject) const = 0;
 };
 
 }  // namespace matchstick

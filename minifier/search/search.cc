@@ -17,7 +17,7 @@ namespace {
 
 // Above this size, a hang is taken to be a blow-up that every op adds to. Removing them one at a time would cost a wait
 // each, and would only lead to the edge of the time limit.
-constexpr int kMostOpsToPolishAHang = 16;
+constexpr int kMostOpsToWaitFor = 16;
 // A blow-up slows every part of the compiler, so its smaller forms are often found stuck in a later one. After this
 // many of those, the case is near the edge, and no smaller one is tried.
 constexpr int kMostVainWaits = 6;
@@ -25,7 +25,7 @@ constexpr int kMostVainWaits = 6;
 // proposing them all after each win would cost more than it saves.
 constexpr int kMostOpsToSpeculate = 16;
 
-std::string ScriptDigest(const Case& subject) { return Digest(EmitScript(subject).text); }
+std::string ScriptDigest(const Case& subject) { return Digest(ScriptOf(subject)); }
 
 }  // namespace
 
@@ -50,7 +50,7 @@ absl::Status RunInOrder(size_t count, int jobs, const std::function<absl::Status
   return status;
 }
 
-absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& base, absl::Span<const Edit> edits,
+absl::StatusOr<std::optional<Winner>> FirstWinner(const Oracle& oracle, const Case& base, absl::Span<const Edit> edits,
                                                   int jobs, const std::function<void(const Trial&)>& on_miss) {
   std::mutex mutex;
   std::optional<Winner> winner;
@@ -79,17 +79,25 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& ba
   return winner;
 }
 
-Search::Search(Oracle& oracle, Step start, Options options)
-    : oracle_(oracle), options_(std::move(options)), steps_{std::move(start)}, visited_{ScriptDigest(best().subject)} {}
+Search::Search(const Oracle& oracle, std::vector<Step> steps, Options options)
+    : oracle_(oracle), options_(std::move(options)), steps_(std::move(steps)), visited_{ScriptDigest(best().subject)} {}
 
-void Search::Amend(const Case& subject) {
+absl::Status Search::Amend(const Case& subject) {
   steps_.back().subject = subject;
   visited_ = {ScriptDigest(subject)};
+  return options_.on_step(best());
 }
 
-void Search::Rewind(size_t count) {
+absl::Status Search::Rewind(size_t count) {
   steps_.resize(count);
   vain_waits_ = 0;
+  return options_.on_step(best());
+}
+
+bool Search::TooSlowToPolish() const { return policy().waits() && CountOps(best().subject.graph) > kMostOpsToWaitFor; }
+
+bool Search::TriesEveryOp() const {
+  return !TooSlowToPolish() && vain_waits_ < kMostVainWaits && !options_.skipped.contains("singles");
 }
 
 absl::Status Search::ObserveBest() {
@@ -106,8 +114,8 @@ absl::StatusOr<std::optional<size_t>> Search::Advance(absl::Span<const Edit> edi
       return candidate && !visited_.contains(ScriptDigest(*candidate)) ? candidate : std::nullopt;
     });
   }
-  const auto count_wait = [&](const Trial& trial) {
-    if (trial.verdict == Verdict::kOther && trial.failure.kind == Failure::Kind::kHang) ++vain_waits_;
+  const auto count_wait = [&, waits = policy().waits()](const Trial& trial) {
+    if (waits && trial.verdict == Verdict::kOther && Exhausts(trial.failure)) ++vain_waits_;
   };
   RETURN_IF_ERROR(ObserveBest());
   ASSIGN_OR_RETURN(std::optional<Winner> winner,
@@ -116,7 +124,7 @@ absl::StatusOr<std::optional<size_t>> Search::Advance(absl::Span<const Edit> edi
   ForgetObservations(steps_.back().subject);
   steps_.push_back(std::move(winner->step));
   visited_.insert(ScriptDigest(best().subject));
-  if (options_.on_step) RETURN_IF_ERROR(options_.on_step(best()));
+  RETURN_IF_ERROR(options_.on_step(best()));
   return winner->index;
 }
 
@@ -138,25 +146,24 @@ absl::StatusOr<bool> Search::Apply(const std::vector<Edit>& edits) {
 
 Edits Search::Propose(const Reduction& reduction) const {
   const Step& step = best();
-  const bool slow =
-      reduction.fine && step.subject.time_limit > 0 && CountOps(step.subject.graph) > kMostOpsToPolishAHang;
+  const bool slow = reduction.fine && TooSlowToPolish();
   const bool idle = reduction.tier == Tier::kOps && reduction.shortcut && SizeOf(step.subject) <= 1;
   if (slow || idle || spent_.contains(reduction.propose)) return {};
-  return reduction.propose({.best = step.subject, .failure = step.trial.failure, .data = options_.data});
+  return reduction.propose(
+      {.best = step.subject, .failure = step.trial.failure, .data = options_.data, .policy = policy()});
 }
 
 absl::Status Search::RunRound(Tier tier) {
   std::deque<const Reduction*> waiting;
   for (const Reduction& reduction : Reductions()) {
-    if (reduction.tier == tier) waiting.push_back(&reduction);
+    if (reduction.tier == tier && !options_.skipped.contains(reduction.name)) waiting.push_back(&reduction);
   }
   // After a big win the coarse reductions, which come first, are the best bet again.
   for (const int first_size = SizeOf(best().subject);
        !waiting.empty() && (tier == Tier::kDetails || !MuchSmallerThan(first_size));) {
     RETURN_IF_ERROR(ObserveBest());
     const int size = SizeOf(best().subject);
-    const bool speculates = options_.jobs > 1 && size <= kMostOpsToSpeculate && best().subject.time_limit == 0 &&
-                            best().subject.memory_limit == 0;
+    const bool speculates = options_.jobs > 1 && size <= kMostOpsToSpeculate && !policy().costly();
     Edits edits;
     std::vector<size_t> ends;
     while (ends.size() < (speculates ? waiting.size() : 1)) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/time/clock.h"
 #include "absl/types/span.h"
 #include "minifier/reductions/reduction.h"
 #include "minifier/search/oracle.h"
@@ -19,6 +20,7 @@ namespace matchstick {
 struct Step {
   Case subject;
   Trial trial;
+  absl::Time found = absl::Now();
 };
 
 struct Winner {
@@ -30,7 +32,7 @@ struct Winner {
 absl::Status RunInOrder(size_t count, int jobs, const std::function<absl::StatusOr<bool>(size_t)>& work);
 
 // The first of the edits, in their order whatever the timing, that turns `base` into a case with the same failure.
-absl::StatusOr<std::optional<Winner>> FirstWinner(Oracle& oracle, const Case& base, absl::Span<const Edit> edits,
+absl::StatusOr<std::optional<Winner>> FirstWinner(const Oracle& oracle, const Case& base, absl::Span<const Edit> edits,
                                                   int jobs, const std::function<void(const Trial&)>& on_miss = {});
 
 class Search {
@@ -38,10 +40,12 @@ class Search {
   struct Options {
     int jobs = 1;
     Path data;
-    std::function<absl::Status(const Step&)> on_step;
+    Names skipped;  // Reductions.
+    std::function<absl::Status(const Step&)> on_step = [](const Step& /*best*/) { return absl::OkStatus(); };
   };
 
-  Search(Oracle& oracle, Step start, Options options);
+  // It goes on from the last of `steps`.
+  Search(const Oracle& oracle, std::vector<Step> steps, Options options);
 
   // Tries each edit in turn on the best case so far. Returns whether any won.
   absl::StatusOr<bool> Apply(const std::vector<Edit>& edits);
@@ -49,10 +53,13 @@ class Search {
   absl::Status Reduce(Tier tier);
 
   // Replaces the best case without a trial, as when its number of attempts changes.
-  void Amend(const Case& subject);
+  absl::Status Amend(const Case& subject);
   // Forgets every step after the first `count`.
-  void Rewind(size_t count);
+  absl::Status Rewind(size_t count);
 
+  // Whether Reduce, run to its end, has tried to remove each op of the best case.
+  bool TriesEveryOp() const;
+  const Oracle& oracle() const { return oracle_; }
   const Step& best() const { return steps_.back(); }
   // From the start to the best. Only the best keeps its observations.
   const std::vector<Step>& steps() const { return steps_; }
@@ -63,13 +70,15 @@ class Search {
   // Tries each edit in turn, for as long as the case is near the size that they were cut to fit.
   absl::Status Continue(absl::Span<const Edit> edits, int size);
   bool MuchSmallerThan(int size) const;
+  TrialPolicy policy() const { return PolicyFor(best().subject, best().trial.failure); }
+  bool TooSlowToPolish() const;
   Edits Propose(const Reduction& reduction) const;
   // Gives each reduction of the tier its turn.
   absl::Status RunRound(Tier tier);
   absl::Status ReduceOps();
   absl::Status ObserveBest();
 
-  Oracle& oracle_;
+  const Oracle& oracle_;
   const Options options_;
   std::vector<Step> steps_;
   absl::flat_hash_set<std::string> visited_;              // So that two reductions cannot undo each other for ever.

@@ -2,76 +2,52 @@
 #ifndef MATCHSTICK_MINIFIER_SEARCH_TRIAL_ORACLE_H_
 #define MATCHSTICK_MINIFIER_SEARCH_TRIAL_ORACLE_H_
 
-#include <atomic>
 #include <functional>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "absl/time/clock.h"
-#include "minifier/sandbox/sandbox.h"
-#include "minifier/search/journal.h"
-#include "minifier/search/oracle.h"
+#include "minifier/checks/check.h"
+#include "minifier/search/session.h"
 #include "minifier/search/user_test.h"
 
 namespace matchstick {
 
+struct Rules {
+  std::optional<Failure> reference;  // Without one, any failure is the same.
+  Match least = Match::kSimilar;     // How like it a failure must be.
+  bool margins = true;               // Trials get the limits of their policy, and not the case's own.
+  bool before_build = false;         // The reference came before Inductor built any code, so trials may stop there.
+  // What this machine allows a trial, whatever its check.
+  double seconds = 0;
+  int64_t memory_bytes = 0;
+  Path home;
+  std::string check_text;  // A failure that does not mention this is none.
+  UserTest test;           // If set, it takes the place of the compiled run and of the reference.
+};
+
 class TrialOracle : public Oracle {
  public:
-  using Runner = std::function<absl::StatusOr<Outcome>(const Job&)>;
+  TrialOracle(Session& session, Rules rules, const Stop& stop)
+      : session_(session), rules_(std::move(rules)), stop_(stop) {}
 
-  struct Rules {
-    // Without one, any failure is the same. A wrong result is looked for only in cases that have an aspect.
-    std::optional<Failure> reference;
-    bool strict = false;  // SameFailure, not Resembles.
-    // Tries a hang for only part of its time limit, and an OOM with more memory than its limit, so that trials are
-    // cheap and the result is not on the edge.
-    bool margins = true;
-    double seconds = 0;
-    int64_t memory_bytes = 0;
-    Path home;
-    // For a failure that comes before any code is built: a candidate that gets as far as that has passed.
-    bool stop_at_build = false;
-    std::string check_text;  // A failure that does not mention this is none.
-    UserTest test;           // If set, it takes the place of the compiled run and of the reference.
-  };
-
-  struct OtherFailure {
-    Case subject;
-    Failure failure;
-  };
-
-  TrialOracle(Runner run, Journal& journal, Rules rules)
-      : run_(std::move(run)), journal_(journal), rules_(std::move(rules)) {}
-
-  absl::StatusOr<Trial> Try(const Case& candidate) override { return Judge(candidate, /*remember=*/true); }
-  absl::StatusOr<Trial> Retry(const Case& candidate) override { return Judge(candidate, /*remember=*/false); }
-  absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& unwanted) override {
+  absl::StatusOr<Trial> Try(const Case& candidate) const override { return Judge(candidate, /*remember=*/true); }
+  absl::StatusOr<Trial> Retry(const Case& candidate) const override { return Judge(candidate, /*remember=*/false); }
+  absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& unwanted) const override {
     return Judge(candidate, /*remember=*/true, unwanted);
   }
-  absl::Status Observe(Case& subject) override;
-
-  // Not to be changed while trials run.
-  Rules& rules() { return rules_; }
-  // The smallest case seen of each failure that is not the reference, by fingerprint.
-  const std::map<std::string, OtherFailure>& others() const { return others_; }
+  absl::Status Observe(Case& subject) const override;
 
  private:
-  absl::StatusOr<Trial> Judge(const Case& candidate, bool remember, const std::function<bool()>& unwanted = {});
-  absl::StatusOr<Trial> Run(const Case& probe, const std::string& script, const std::function<bool()>& unwanted);
-  Job JobFor(const Case& probe, std::string script, Job::Mode mode) const;
-  bool StopsAtBuild(const Case& probe) const;
-  bool Matches(const Failure& failure) const;
+  absl::StatusOr<Trial> Judge(const Case& candidate, bool remember, const std::function<bool()>& unwanted = {}) const;
+  absl::StatusOr<Trial> Run(const Case& probe, const TrialPolicy& policy, Job job) const;
+  Job JobFor(const Case& probe, std::string script) const;
+  Job Uncompiled(Job job, Job::Mode mode, int attempts) const;
+  Trial Matched(Trial trial) const;
 
-  const Runner run_;
-  Journal& journal_;
-  Rules rules_;
-  const absl::Time started_ = absl::Now();
-  std::atomic<double> slowest_eager_ = 0;
-  std::mutex mutex_;
-  std::map<std::string, OtherFailure> others_;
+  Session& session_;
+  const Rules rules_;
+  const Stop stop_;
 };
 
 }  // namespace matchstick

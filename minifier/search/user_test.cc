@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "minifier/sandbox/process.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -26,7 +27,8 @@ absl::StatusOr<TestAnswer> RunTestIn(const Path& folder, const std::string& comm
                                    .environment = {{"REPRO_AFTER", ""}, {"TORCHDYNAMO_REPRO_AFTER", ""}},
                                    .log = folder / "log"}));
   std::optional<int> status;
-  for (const absl::Time deadline = absl::Now() + absl::Seconds(job.seconds); !status && absl::Now() < deadline;) {
+  for (const absl::Time deadline = absl::Now() + absl::Seconds(job.seconds + job.time_limit);
+       !status && absl::Now() < deadline;) {
     status = process->Wait(absl::Milliseconds(100));
     RETURN_IF_ERROR(stop.Check());
   }
@@ -42,10 +44,10 @@ absl::StatusOr<TestAnswer> RunTestIn(const Path& folder, const std::string& comm
 
 }  // namespace
 
-UserTest ShellTest(const std::string& command, Sandbox& sandbox, const Stop& stop) {
+UserTest ShellTest(const std::string& command, Runner& runner) {
   if (command.empty()) return {};
-  return [command, &sandbox, &stop](const Job& job) {
-    const Path folder = sandbox.NewFolder();
+  return [command, &runner](const Job& job, const Stop& stop) {
+    const Path folder = runner.NewFolder();
     absl::StatusOr<TestAnswer> answer = RunTestIn(folder, command, job, stop);
     RemoveTree(folder);
     return answer;

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "minifier/sandbox/sandbox.h"
+#include "minifier/sandbox/runner.h"
 
 namespace matchstick {
 
@@ -15,11 +15,11 @@ struct TestAnswer {
 };
 
 // Judges a job's script, within the job's time.
-using UserTest = std::function<absl::StatusOr<TestAnswer>(const Job&)>;
+using UserTest = std::function<absl::StatusOr<TestAnswer>(const Job&, const Stop&)>;
 
 // Runs `command` in the shell, here and in the current folder, and takes exit status 0 for yes. The script's path is
 // $1, and is the last argument of a command that does not mention that. Empty if the command is.
-UserTest ShellTest(const std::string& command, Sandbox& sandbox, const Stop& stop);
+UserTest ShellTest(const std::string& command, Runner& runner);
 
 }  // namespace matchstick
 

@@ -34,6 +34,7 @@ Identity Impersonal(Identity identity) {
   failure.suspects.clear();
   failure.hints.clear();
   failure.peak_bytes = 0;
+  failure.measurements.clear();
   failure.divergence = {.aspect = failure.divergence.aspect};
   failure.message = Anonymous(failure.message);
   return identity;
@@ -48,7 +49,7 @@ absl::StatusOr<std::vector<Candidate>> CandidatesOf(const std::string& input) {
     for (const Occurrence& occurrence : report.thread.occurrences) {
       // Nothing could ever be matched with a loose one.
       if (occurrence.symptom_of || occurrence.identity.loose() || occurrence.failure().type.empty() ||
-          occurrence.failure().stage == "user")
+          occurrence.failure().stage == Stage::kUser)
         continue;
       Candidate candidate = {Impersonal(occurrence.identity),
                              torch == report.thread.versions.end() ? "" : torch->second};
@@ -62,7 +63,7 @@ absl::StatusOr<std::vector<Candidate>> CandidatesOf(const std::string& input) {
         const absl::StatusOr<Thread> own = ReadThread(report.thread.script, 0);
         const bool same = own.ok() && !own->occurrences.empty() &&
                           own->occurrences[0].evidence == occurrence.evidence &&
-                          Liken(own->occurrences[0].identity, occurrence.identity) != Likeness::kUnlike;
+                          Liken(own->occurrences[0].identity, occurrence.identity) != Match::kDifferent;
         if (same) candidate.repro = report.thread.script;
         candidate.data = Path(report.path).parent_path() / "data";
       }
@@ -80,7 +81,7 @@ absl::StatusOr<std::vector<Candidate>> CandidatesOf(const std::string& input) {
 std::string NameFor(const Identity& identity) {
   const Failure& failure = identity.failure;
   std::string name =
-      failure.kind == Failure::Kind::kError ? absl::StrCat(failure.stage, "_", failure.type) : KindName(failure.kind);
+      failure.check->worded ? absl::StrCat(StageName(failure.stage), "_", failure.type) : failure.check->name;
   RE2::GlobalReplace(&name, "([a-z])([A-Z])", R"(\1_\2)");
   RE2::GlobalReplace(&name, R"(\W)", "_");
   return absl::StrCat(absl::AsciiStrToLower(name.substr(0, 60)), "_", KeyOf(identity));
@@ -106,9 +107,9 @@ absl::Status Learn(const Candidate& candidate, Entry& entry) {
     RETURN_IF_ERROR(WriteFile(entry.report(), Anonymous(candidate.excerpt)));
   NoteVersion(entry, candidate.torch, /*fails=*/true);
   const Findings findings = candidate.findings.value_or(Findings());
-  for (const Rung& version : findings.versions) {
-    if (version.verdict == "fails" || version.verdict == "passes")
-      NoteVersion(entry, version.name, version.verdict == "fails");
+  for (const NamedVerdict& version : findings.versions) {
+    if (version.verdict == Verdict::kSame || version.verdict == Verdict::kPasses)
+      NoteVersion(entry, version.name, version.verdict == Verdict::kSame);
   }
   if (entry.culprits.empty()) {
     for (const Culprit& culprit : findings.culprits) entry.culprits.push_back(culprit.name);
@@ -137,7 +138,7 @@ absl::StatusOr<std::vector<Addition>> AddToCorpus(const Path& folder, const std:
   std::vector<Addition> additions;
   for (const Candidate& candidate : candidates) {
     auto entry = std::find_if(corpus.entries.begin(), corpus.entries.end(), [&](const Entry& known) {
-      return Liken(known.identity, candidate.identity) == Likeness::kSame;
+      return Liken(known.identity, candidate.identity) == Match::kSame;
     });
     const bool fresh = entry == corpus.entries.end();
     if (fresh) {

@@ -4,6 +4,7 @@
 #define MATCHSTICK_MINIFIER_TRIAGE_DIALECT_H_
 
 #include <initializer_list>
+#include <string>
 
 namespace matchstick {
 
@@ -43,9 +44,12 @@ struct Rule {
   Role role;
   // RE2 syntax over bytes, matched at the start of a line that has lost its margin and indentation. The groups that
   // count are named. Every line is read for as long as any rule could still match, so a pattern should fail early.
-  const char* pattern;
+  std::string pattern;
   const char* name = "";  // For a pattern without that group.
 };
+
+// "error|crash|...": what Matchstick calls each kind of failure.
+std::string FailureNouns();
 
 using Dialect = std::initializer_list<Rule>;
 

@@ -1,13 +1,18 @@
 // What Matchstick itself prints and writes.
+#include "absl/strings/str_join.h"
+#include "minifier/checks/check.h"
 #include "minifier/triage/dialect.h"
 
 namespace matchstick {
 
+std::string FailureNouns() {
+  return absl::StrJoin(Checks(), "|", [](std::string* text, const Check* check) { *text += check->noun; });
+}
+
 const Dialect kMatchstick = {
     {Role::kRepro, R"(# A torch\.compile failure, minified by Matchstick\.)"},
     {Role::kRecord, R"(# matchstick: \{)"},
-    {Role::kVerdict,
-     R"(matchstick: (?P<value>(?:(?:error|crash|out of memory|hang)(?: at run time| in \w+)?|wrong result): .*))"},
+    {Role::kVerdict, "matchstick: (?P<value>(?:" + FailureNouns() + R"()(?: at run time| in \w+)?: .*))"},
 };
 
 }  // namespace matchstick

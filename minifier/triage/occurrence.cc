@@ -10,17 +10,17 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/checks/repro.h"
 #include "minifier/checks/signature.h"
-#include "minifier/emit/python_text.h"
 #include "minifier/outcome/message.h"
 #include "minifier/outcome/stack.h"
+#include "minifier/triage/dialect.h"
 #include "minifier/triage/traces.h"
 #include "re2/re2.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
 
 using Evidence = Occurrence::Evidence;
-using Kind = Failure::Kind;
 
 constexpr size_t kWidth = 400;
 constexpr size_t kMostWrappers = 8;
@@ -127,23 +127,24 @@ bool MayRunCompiled(const Frame& frame) {
 }
 
 // For a report that shows too few frames: words that only one stage has. The first row that matches counts.
-std::string StageByWords(const Exception& root) {
+Stage StageByWords(const Exception& root) {
   struct Row {
     LazyRE2 words;
-    const char* stage;
+    Stage stage;
   };
   static const std::array<Row, 5> kStages = {{
       {{R"(^expected size \d+==\d+, stride |^index out of bounds: 0 <= |output of CUDAGraphs)", RE2::Latin1},
-       "runtime"},
-      {{R"(Caused by: .*\(_inductor/|Cannot find a working triton|No valid triton configs)", RE2::Latin1}, "inductor"},
-      {{R"(Caused by: .*\(_functorch/|donated buffers|(?i:\baot_?autograd\b))", RE2::Latin1}, "aot"},
-      {{R"(Caused by: .*\(_dynamo/|\b[A-Z]\w+Variable[('.]|\bVariableTracker\b)", RE2::Latin1}, "dynamo"},
-      {{R"(^Could not (?:guard on|extract specialized integer from) data-dependent)", RE2::Latin1}, "dynamo"},
+       Stage::kRuntime},
+      {{R"(Caused by: .*\(_inductor/|Cannot find a working triton|No valid triton configs)", RE2::Latin1},
+       Stage::kInductor},
+      {{R"(Caused by: .*\(_functorch/|donated buffers|(?i:\baot_?autograd\b))", RE2::Latin1}, Stage::kAot},
+      {{R"(Caused by: .*\(_dynamo/|\b[A-Z]\w+Variable[('.]|\bVariableTracker\b)", RE2::Latin1}, Stage::kDynamo},
+      {{R"(^Could not (?:guard on|extract specialized integer from) data-dependent)", RE2::Latin1}, Stage::kDynamo},
   }};
   for (const auto& [words, stage] : kStages) {
     if (RE2::PartialMatch(root.message, *words)) return stage;
   }
-  return "";
+  return Stage::kUnknown;
 }
 
 // What a trial never meets, since it always runs a compiled function and compares results by itself.
@@ -151,20 +152,22 @@ void Refine(const Exception& root, bool whole, Failure& failure) {
   static const LazyRE2 kMismatch = {R"(^(?:Tensor-likes|Scalars) are not (?:close|equal)|(?i:^(?:bad )?accuracy\b))"};
   static const LazyRE2 kMinifier = {R"(_functorch/fx_minifier\.py$|_dynamo/(?:repro/\w+|debug_utils)\.py$)"};
   const Stack& stack = root.frames;
-  const std::string worded = failure.stage == "unknown" ? StageByWords(root) : "";
+  const Stage worded = failure.stage == Stage::kUnknown ? StageByWords(root) : Stage::kUnknown;
   if (failure.type == "AccuracyError" || RE2::PartialMatch(failure.message, *kMismatch)) {
-    failure = {.kind = Kind::kAccuracy, .type = failure.type, .message = failure.message};
+    const std::string type = failure.type;
+    failure = Classified(Outcome::Ending::kRaised, {.divergences = {{.detail = failure.message}}});
+    failure.type = type;
   } else if (failure.type == "KeyboardInterrupt" && IsCompilers(failure)) {
     failure = Classified(Outcome::Ending::kTimedOut, {.stacks = {stack}});
   } else if (!stack.empty() && RE2::PartialMatch(stack.back().file, *kMinifier)) {
-    failure.stage = "minifier";
-  } else if (failure.stage == "unknown" && std::any_of(stack.begin(), stack.end(), IsGenerated)) {
-    failure.stage = "runtime";
-  } else if (worded == "runtime" || (!worded.empty() && (!whole || stack.empty()))) {
+    failure.stage = Stage::kMinifier;
+  } else if (failure.stage == Stage::kUnknown && std::any_of(stack.begin(), stack.end(), IsGenerated)) {
+    failure.stage = Stage::kRuntime;
+  } else if (worded == Stage::kRuntime || (worded != Stage::kUnknown && (!whole || stack.empty()))) {
     failure.stage = worded;
   } else if (whole && !failure.compiling && !stack.empty() &&
              std::none_of(stack.begin(), stack.end(), MayRunCompiled)) {
-    failure.stage = "user";
+    failure.stage = Stage::kUser;
   }
 }
 
@@ -239,8 +242,10 @@ Occurrence FromSignal(const Trace& trace) {
   Failure& failure = occurrence.identity.failure;
   failure = Classified(Outcome::Ending::kSignal, {.code = SignalOf(printed.type), .stacks = {StackOf(printed.frames)}});
   for (const PrintedFrame& frame : trace.native) {
-    if (failure.stage == "unknown" && absl::StrContains(frame.file, "torchinductor_")) failure.stage = "runtime";
-    if (failure.stage == "unknown" && absl::StrContains(frame.file, "libtriton")) failure.stage = "inductor";
+    if (failure.stage == Stage::kUnknown && absl::StrContains(frame.file, "torchinductor_"))
+      failure.stage = Stage::kRuntime;
+    if (failure.stage == Stage::kUnknown && absl::StrContains(frame.file, "libtriton"))
+      failure.stage = Stage::kInductor;
   }
   if (failure.type == "SIGABRT" && !trace.diagnostic.empty()) {
     failure.message = OneLine(std::string(trace.diagnostic), kWidth);
@@ -254,26 +259,24 @@ Occurrence FromDiagnostic(const Trace& trace) {
   return type == "SIGABRT" ? FromSignal(trace) : FromChain({{type, std::string(trace.diagnostic)}}, /*cut=*/false);
 }
 
-// The reverse of Describe.
+// The reverse of Describe, for a log that someone pasted.
 Failure Described(const std::string& text) {
-  static const LazyRE2 kLine = {
-      R"((?m)(?:^|^# torch \S+, )(error|crash|out of memory|hang|wrong result)( at run time| in (\w+))?: (.*))",
-      RE2::Latin1};
-  std::string kind;
+  static const RE2 kLine(
+      absl::StrCat(R"((?m)(?:^|^# torch \S+, )()", FailureNouns(), R"()( at run time| in (\w+))?: (.*))"), RE2::Latin1);
+  std::string noun;
   std::string where;
-  Failure failure;
-  if (!RE2::PartialMatch(text, *kLine, &kind, &where, &failure.stage, &failure.message)) return {};
-  failure.compiling = !failure.stage.empty();
-  if (failure.stage.empty()) failure.stage = where.empty() ? "unknown" : "runtime";
-  failure.message = OneLine(failure.message, kWidth);
-  if (kind == "wrong result") return {.kind = Kind::kAccuracy, .type = "AssertionError", .message = failure.message};
-  failure.kind = kind == "error"   ? Kind::kError
-                 : kind == "crash" ? Kind::kCrash
-                 : kind == "hang"  ? Kind::kHang
-                                   : Kind::kOom;
-  failure.type = failure.message.substr(0, failure.message.find(':'));
-  failure.message.erase(0, failure.type.size() + 2);
-  return failure;
+  std::string stage;
+  std::string cause;
+  if (!RE2::PartialMatch(text, kLine, &noun, &where, &stage, &cause)) return {};
+  cause = OneLine(cause, kWidth);
+  const Check* check = *std::ranges::find_if(Checks(), [&](const Check* one) { return one->noun == noun; });
+  if (check->asserted) return {.check = check, .type = "AssertionError", .message = cause};
+  const std::string type = cause.substr(0, cause.find(':'));
+  return {.check = CheckNamed(check->name, type),
+          .stage = stage.empty() && !where.empty() ? Stage::kRuntime : StageNamed(stage),
+          .type = type,
+          .message = cause.erase(0, type.size() + 2),
+          .compiling = !stage.empty()};
 }
 
 Occurrence FromRepro(const std::string& text) {
@@ -281,7 +284,7 @@ Occurrence FromRepro(const std::string& text) {
   const absl::StatusOr<ReproRecord> record = ReadRecord(text, "");
   if (!record.ok()) return {.identity = {described}, .evidence = Evidence::kMention, .cut = true};
   Failure failure = record->failure;
-  failure.stage = described.stage;
+  if (!record->facts) failure.stage = described.stage;
   if (failure.message.empty()) failure.message = described.message;
   return {.identity = IdentityOf(failure, text), .evidence = Evidence::kRepro};
 }
@@ -319,22 +322,22 @@ std::vector<Occurrence> Diagnose(const Trace& trace) {
   return occurrences;
 }
 
-bool IsCompilers(const Failure& failure) { return failure.stage != "unknown" && failure.stage != "user"; }
+bool IsCompilers(const Failure& failure) { return failure.stage != Stage::kUnknown && failure.stage != Stage::kUser; }
 
 std::string Label(const Failure& failure) {
   static const LazyRE2 kSymbolic = {
       R"(GuardOnDataDependent|ConstraintViolation|Unbacked|Sym(?:Int|Float|Bool|Node)|[Ss]ymbolic[ _](?:si|sh))"
       R"(|data-dependent expression|_sympy/|sym_node\.py)"};
   static const LazyRE2 kDispatcher = {R"( (?:_subclasses/|_meta_registrations|_decomp/|_refs/|_prims|_library/))"};
-  if (!IsCompilers(failure) || failure.stage == "backend") return "";
-  if (failure.stage == "minifier") return "module: minifier";
+  if (!IsCompilers(failure) || failure.stage == Stage::kBackend) return "";
+  if (failure.stage == Stage::kMinifier) return "module: minifier";
   const std::string innermost = failure.frames.empty() ? "" : " " + failure.frames[0];
   if (RE2::PartialMatch(absl::StrCat(failure.type, " ", failure.message, innermost), *kSymbolic)) {
     return "module: dynamic shapes";
   }
-  if (failure.stage == "inductor" || failure.stage == "runtime") return "module: inductor";
-  return failure.stage == "aot" || RE2::PartialMatch(innermost, *kDispatcher) ? "module: pt2-dispatcher"
-                                                                              : "module: dynamo";
+  if (failure.stage == Stage::kInductor || failure.stage == Stage::kRuntime) return "module: inductor";
+  return failure.stage == Stage::kAot || RE2::PartialMatch(innermost, *kDispatcher) ? "module: pt2-dispatcher"
+                                                                                    : "module: dynamo";
 }
 
 std::string UserFrame(const Failure& failure, bool own) {

@@ -12,7 +12,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/pipeline/result.h"
-#include "minifier/report/wording.h"
 #include "minifier/triage/plain_text.h"
 #include "minifier/triage/postings.h"
 

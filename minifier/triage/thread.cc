@@ -17,7 +17,6 @@ namespace matchstick {
 namespace {
 
 using Evidence = Occurrence::Evidence;
-using Kind = Failure::Kind;
 
 // How many of the latest occurrences a new one is compared with, beyond having the same key.
 constexpr size_t kNeighbours = 4;
@@ -116,8 +115,8 @@ class Collector {
       const Failure& failure = seen_[i].occurrence.failure();
       if (seen_[i].occurrence.evidence != Evidence::kRepro || !IsVague(failure)) continue;
       // A repro of a wrong result asserts it in words of its own.
-      const bool asserts = failure.kind == Kind::kAccuracy && log.failure().type == failure.type &&
-                           !log.failure().compiling && absl::EndsWith(log.program, "repro.py");
+      const bool asserts = failure.check->asserted && log.failure().type == failure.type && !log.failure().compiling &&
+                           absl::EndsWith(log.program, "repro.py");
       if (asserts || (IsVague(log.failure()) && Resembles(failure, log.failure()))) return true;
     }
     return false;
@@ -138,7 +137,7 @@ class Collector {
     // Within one log, an earlier exception may be another matter.
     if (cut->passage == named->passage) return;
     Failure& failure = named->occurrence.identity.failure;
-    if (failure.stage == "unknown") failure.stage = cut->occurrence.failure().stage;
+    if (failure.stage == Stage::kUnknown) failure.stage = cut->occurrence.failure().stage;
     failure.blamed = cut->occurrence.failure().blamed;
     named->occurrence.program = cut->occurrence.program;
     named->occurrence.evidence = Evidence::kMention;
@@ -149,7 +148,7 @@ class Collector {
   // Titles, summaries and prose repeat a failure without its frames, and often cut its message short.
   void MarkEchoes() {
     const auto gist = [](const Failure& failure) {
-      if (failure.kind != Kind::kError) return KindName(failure.kind) + " ";
+      if (!failure.check->worded) return absl::StrCat(failure.check->name, " ");
       absl::string_view message = failure.message;
       if (absl::EndsWith(message, "...")) message = message.substr(0, message.rfind(' ') + 1);
       return absl::StrCat(failure.type, " ", MaskMessage(std::string(message)));

@@ -10,13 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/checks/signature.h"
-#include "minifier/cli/console.h"
 #include "support/text.h"
 
 namespace matchstick {
 namespace {
-
-using Kind = Failure::Kind;
 
 // A group is compared with this many of the largest that share its words or its place, so that the work stays linear.
 constexpr size_t kMostCandidates = 8;
@@ -34,7 +31,7 @@ class Grouper {
     const Identity& identity = triage_.occurrence(member).identity;
     const std::string key = KeyOf(identity);
     const auto [place, fresh] = places_.try_emplace(key, triage_.groups.size());
-    if (fresh && identity.failure.kind == Kind::kHang && identity.failure.compiling) {
+    if (fresh && identity.failure.check->sampled && identity.failure.compiling) {
       for (const std::string& frame : identity.failure.frames) {
         if (stuck_in_.contains(frame)) place->second = std::min(place->second, stuck_in_[frame]);
       }
@@ -76,7 +73,7 @@ void LinkNearGroups(Triage& triage) {
     std::vector<std::string> names = {"at " + absl::StrJoin(failure.frames, ","),
                                       "says " + MaskMessage(failure.message)};
     if (IsVague(failure)) {
-      names.resize(failure.kind == Kind::kCrash ? 1 : 0);
+      names.resize(failure.check->rare ? 1 : 0);
       names.insert(names.end(), identity.features.begin(), identity.features.end());
     }
     std::set<size_t> candidates;
@@ -87,7 +84,7 @@ void LinkNearGroups(Triage& triage) {
     }
     for (const size_t candidate : candidates) {
       Group& other = triage.groups[candidate];
-      if (group.near.size() == kMostNear || Liken(identity, IdentityOf(triage, other)) == Likeness::kUnlike) continue;
+      if (group.near.size() == kMostNear || Liken(identity, IdentityOf(triage, other)) == Match::kDifferent) continue;
       group.near.push_back(other.key);
       if (other.near.size() < kMostNear) other.near.push_back(group.key);
     }
@@ -98,8 +95,7 @@ void LinkNearGroups(Triage& triage) {
 std::string PathWord(const std::string& path) { return ShellWord(absl::StartsWith(path, "-") ? "./" + path : path); }
 
 std::string OptionsFor(const Occurrence& occurrence) {
-  if (occurrence.failure().kind == Kind::kAccuracy) return " --accuracy";
-  if (occurrence.failure().kind == Kind::kHang) return " --timeout 120";
+  if (const std::string option = occurrence.failure().check->option; !option.empty()) return " " + option;
   return occurrence.swallowed ? " --suppressed" : "";
 }
 
@@ -156,9 +152,9 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
 std::string NextCommand(const Triage& triage, const Member& member) {
   const Report& report = triage.reports[member.report];
   const Occurrence& occurrence = triage.occurrence(member);
-  const std::vector<Match>& matches = triage.groups[triage.group_of[member.report][member.occurrence]].matches;
+  const std::vector<KnownMatch>& matches = triage.groups[triage.group_of[member.report][member.occurrence]].matches;
   if (occurrence.symptom_of) return "";
-  if (!matches.empty() && matches[0].likeness == Likeness::kSame) {
+  if (!matches.empty() && matches[0].likeness == Match::kSame) {
     return "matchstick corpus list " + PathWord(matches[0].entry->name());
   }
   if (report.progress == Report::Progress::kCaptured) return "matchstick minify " + PathWord(report.path);
@@ -166,7 +162,7 @@ std::string NextCommand(const Triage& triage, const Member& member) {
   if (report.progress == Report::Progress::kBisected) return "matchstick corpus add " + PathWord(report.path);
   const std::string program =
       "python " + (occurrence.program.empty() ? "YOUR_SCRIPT.py" : PathWord(occurrence.program));
-  if (occurrence.failure().stage == "user") return "TORCH_COMPILE_DISABLE=1 " + program;
+  if (occurrence.failure().stage == Stage::kUser) return "TORCH_COMPILE_DISABLE=1 " + program;
   if (report.thread.script.empty()) return absl::StrCat("matchstick run", OptionsFor(occurrence), " -- ", program);
   // --run on a list of issues would run the scripts of all of them.
   if (!report.url.empty()) {
@@ -182,11 +178,6 @@ std::vector<std::string> TorchVersions(const Triage& triage, const Group& group)
     if (named.contains("torch")) versions.insert(named.at("torch"));
   }
   return {versions.begin(), versions.end()};
-}
-
-std::string RootCause(const Failure& failure) {
-  if (failure.type.empty()) return "(not in the report)";
-  return failure.message.empty() ? failure.type : absl::StrCat(failure.type, ": ", failure.message);
 }
 
 std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group) {
@@ -209,7 +200,7 @@ std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, con
   for (const std::string& symptom : Symptoms(triage, group)) add("symptom", symptom);
   for (const std::string& remark : Remarks(occurrence)) add("note", remark);
   add("near", absl::StrJoin(group.near, ", "));
-  for (const Match& match : group.matches) add("corpus", MatchText(match));
+  for (const KnownMatch& match : group.matches) add("corpus", MatchText(match));
   add("next", NextCommand(triage, group.members[0]));
   return facts;
 }

@@ -18,10 +18,10 @@ struct Member {
 
 struct Group {
   std::string key;
-  std::vector<Member> members;    // The one that shows it best comes first.
-  size_t reports = 0;             // How many they are in.
-  std::vector<std::string> near;  // The keys of groups that are like it.
-  std::vector<Match> matches;     // In the corpus.
+  std::vector<Member> members;      // The one that shows it best comes first.
+  size_t reports = 0;               // How many they are in.
+  std::vector<std::string> near;    // The keys of groups that are like it.
+  std::vector<KnownMatch> matches;  // In the corpus.
 };
 
 // It points into the corpus, which must outlive it.
@@ -42,17 +42,10 @@ std::string NextCommand(const Triage& triage, const Member& member);
 // Rows of a name and a value: all that is known of a group beyond its kind, stage and root cause.
 std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group);
 std::vector<std::string> TorchVersions(const Triage& triage, const Group& group);
-// "KeyError: 'buf3'".
-std::string RootCause(const Failure& failure);
 // Why a report is in no group, and what came of running it; or "".
 std::string NoteOn(const Report& report);
 // "3 reports, 4 failures in 2 groups".
 std::string Tally(const Triage& triage);
-
-// The three forms of the output.
-std::string TriageTable(const Triage& triage, size_t width);
-std::string TriageJson(const Triage& triage);
-std::string TriagePage(const Triage& triage);
 
 }  // namespace matchstick
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from matchstick.command import ENGINE, engine_environment
+from matchstick import engine
 from matchstick.predicate import Candidate, Judge
 
 __all__ = ["Candidate", "Failure", "MatchstickError", "Result", "minify"]
@@ -68,33 +68,24 @@ def _read_result(folder: Path) -> Result:
 
 
 def _run_engine(words: list[str], judge: Judge | None) -> tuple[int, str]:
-    """Returns its exit status and its last message. A notebook shows only what goes through sys.stderr."""
-    said = b""
-    with (
-        subprocess.Popen(
-            [ENGINE, *words],
-            env=engine_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-        ) as engine,
-        selectors.DefaultSelector() as selector,
-    ):
-        assert engine.stderr is not None
-        selector.register(engine.stderr, selectors.EVENT_READ)
+    """Returns its exit status and its summary. A notebook shows only what goes through sys.stderr."""
+    with engine.running(words, {}, stderr=subprocess.PIPE) as run, selectors.DefaultSelector() as selector:
+        messages = run.process.stderr
+        assert messages is not None
+        selector.register(messages, selectors.EVENT_READ)
         if judge is not None:
             selector.register(judge.listener, selectors.EVENT_READ)
-        while True:
+        while run.process.returncode is None:
             # The engine gets Ctrl-C too, and goes on to verify the best case so far.
             with contextlib.suppress(KeyboardInterrupt):
                 ready = [key.fileobj for key, _ in selector.select()]
-                if judge is not None and engine.stderr not in ready:
+                if judge is not None and messages not in ready:
                     judge.answer()
-                elif chunk := os.read(engine.stderr.fileno(), 1 << 16):
-                    said = (said + chunk)[-(1 << 14) :]
+                elif chunk := os.read(messages.fileno(), 1 << 16):
                     sys.stderr.write(chunk.decode(errors="replace"))
                 else:
-                    return engine.wait(), said.decode(errors="replace").rpartition("matchstick: ")[2].strip()
+                    run.process.wait()
+    return run.process.returncode, run.summary
 
 
 def _new_folder() -> Path:

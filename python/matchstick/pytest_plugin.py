@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from matchstick.command import ENGINE, engine_environment
+from matchstick import engine
 
 ONLY_TEST = "MATCHSTICK_ONLY_TEST"
 OUTCOMES = {0: "verified repro", 1: "no verified repro", 3: "no compiler failure"}
@@ -89,16 +89,10 @@ class Minifier:
             given = [str(word) for word in invocation.args]
             end = given.index("--") if "--" in given else len(given)
             given[end:end] = ["--basetemp", f"{scratch}/tests", "-o", f"cache_dir={scratch}/cache"]
-            done = subprocess.run(
-                [ENGINE, "run", f"--out={out}", *options, "--", sys.executable, "-m", "pytest", *given],
-                cwd=invocation.dir,
-                env=engine_environment() | {ONLY_TEST: test},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
-        return done.returncode, done.stderr.rpartition("matchstick: ")[2].strip()
+            words = ["run", f"--out={out}", *options, "--", sys.executable, "-m", "pytest", *given]
+            with engine.running(words, {ONLY_TEST: test}, cwd=invocation.dir, stderr=subprocess.DEVNULL) as run:
+                status = run.process.wait()
+        return status, run.summary
 
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
         if not self.suspects or hasattr(self.config, "workerinput") or exitstatus != pytest.ExitCode.TESTS_FAILED:

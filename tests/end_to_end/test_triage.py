@@ -64,7 +64,7 @@ def test_the_shipped_corpus_replays(user, corpus):
     checked = user.matchstick("corpus", "check", "--junit", "corpus.xml")
     cases = ElementTree.parse(user.folder / "corpus.xml").iter("testcase")
     states = {case.get("name"): case[0].get("message") if len(case) else "fixed" for case in cases}
-    assert set(states) == {entry.name for entry in corpus.iterdir()}
+    assert set(states) == {entry.parent.name for entry in corpus.glob("*/entry.json")}
     # A bug in generated code may not show on a processor with other vector instructions. One in the compiler must.
     for name, state in states.items():
         compiling = json.loads((corpus / name / "entry.json").read_text())["failure"].get("compiling")

@@ -90,7 +90,7 @@ TEST(Culprits, APairIsToldFromIndependentCauses) {
                        }).Bisect();
   EXPECT_THAT(Blamed(either), ElementsAre("0 pass:a", "0 pass:b", "1 rule:c"));
   EXPECT_EQ(either.remedies.at(0), "without pass:a\nwithout rule:c");
-  EXPECT_THAT(either.hiders, ElementsAre("lowering:add"));
+  EXPECT_THAT(either.also_needed, ElementsAre("lowering:add"));
 }
 
 TEST(Culprits, ARuleThatStepsInForAnotherIsFound) {
@@ -109,8 +109,8 @@ TEST(Culprits, WhatOnlyLeadsUpToTheCauseIsRankedBelowIt) {
   compiler.inside = {{"pass:inner", "pass:outer"}};
   const Blame blame = compiler.Bisect();
   EXPECT_THAT(Blamed(blame), ElementsAre("0 pass:inner"));
-  EXPECT_THAT(blame.hiders, UnorderedElementsAre("config:inductor.folding=True", "decomposition:softmax", "pass:outer",
-                                                 "lowering:exp"));
+  EXPECT_THAT(blame.also_needed, UnorderedElementsAre("config:inductor.folding=True", "decomposition:softmax",
+                                                      "pass:outer", "lowering:exp"));
 
   ToyCompiler lowered({"decomposition:mean", "lowering:sum"}, [](auto& on) { return FailsIf(on("lowering:sum")); });
   lowered.fed_by = {{"lowering:sum", "decomposition:mean"}};
@@ -154,7 +154,7 @@ TEST(Workaround, AFunctionsOpsLeaveTheGraph) {
   EXPECT_TRUE(HasOp(outlined, "before") && HasOp(outlined, "after"));
   EXPECT_FALSE(HasOp(outlined, "first") || HasOp(outlined, "second"));
   EXPECT_THAT(Outputs(outlined.graph.subgraphs.at(0)), ElementsAre("c"));
-  EXPECT_THAT(EmitScript(outlined).text, HasSubstr("@torch.compiler.disable\n"));
+  EXPECT_THAT(ScriptOf(outlined), HasSubstr("@torch.compiler.disable\n"));
 }
 
 TEST(Versions, AreOrderedAsReleasesAre) {
@@ -171,7 +171,9 @@ std::string AcrossVersions(const std::string& letters, Findings& findings) {
   for (size_t i = letters.size(); i-- > 0;) versions.push_back({absl::StrCat("2.", i)});
   const auto try_on = [&](const Version& version) {
     const char letter = letters[std::stoul(version.number.substr(2))];
-    return Rung{version.number, letter == 'p' ? "passes" : letter == 'f' ? "fails" : "fails in another way"};
+    return NamedVerdict{version.number, letter == 'p'   ? Verdict::kPasses
+                                        : letter == 'f' ? Verdict::kSame
+                                                        : Verdict::kOther};
   };
   return BisectVersions(versions, try_on, findings).value();
 }

@@ -42,7 +42,7 @@ class CaptureTest : public FolderTest {
     EXPECT_TRUE(WriteFile(run.events(), kEvents + more).ok());
     EXPECT_TRUE(WriteFile(run.state(), {reinterpret_cast<const char*>(&state), sizeof(state)}).ok());
     const std::optional<Failure> failure = Conclude(run, timeout).value().failure;
-    return failure ? KindName(failure->kind) : "";
+    return failure ? failure->check->name : "";
   }
 
   std::string LoadError(const std::string& text) {
@@ -73,15 +73,15 @@ TEST_F(CaptureTest, ADeathInCompiledCodeNeedsNoLastWords) {
             "crash");
   EXPECT_EQ(Concluded("", {.phase = Phase::kCompiling, .call = 4}), "oom");
   EXPECT_EQ(Concluded("", {.phase = Phase::kCompiling, .call = 4}, 20), "hang");
-  EXPECT_EQ(LoadCapture(run)->roads.at(0).time_limit, 20);
+  EXPECT_EQ(LoadCapture(run)->variants.at(0).time_limit, 20);
   EXPECT_TRUE(Exists(run.launcher()));
 }
 
-TEST_F(CaptureTest, EarlierCallsAreOneOfTheRoads) {
+TEST_F(CaptureTest, EarlierCallsAreOneOfTheVariants) {
   ASSERT_EQ(Concluded(kRaised, {.ending = Ending::kExit, .code = 1}), "error");
-  const std::vector<Case> roads = LoadCapture(run)->roads;
-  EXPECT_THAT(EmitScript(roads.at(0)).text, HasSubstr("dynamic_sources = \"L['scale']\""));
-  EXPECT_THAT(EmitScript(roads.at(1)).text, HasSubstr("compiled(0.25)\ncompiled(6.0)\n"));
+  const std::vector<Case> variants = LoadCapture(run)->variants;
+  EXPECT_THAT(ScriptOf(variants.at(0)), HasSubstr("dynamic_sources = \"L['scale']\""));
+  EXPECT_THAT(ScriptOf(variants.at(1)), HasSubstr("compiled(0.25)\ncompiled(6.0)\n"));
 }
 
 TEST_F(CaptureTest, ABadCaseIsRefusedWithTheCause) {
@@ -133,7 +133,7 @@ TEST(PyTorchFlags, ChangeTheCase) {
   subject.calls[0].backward = true;
   const auto script = [&](const std::vector<std::string>& words) {
     ApplyFlags(ParseOptions(words).value().pytorch, "", subject);
-    return EmitScript(subject).text;
+    return ScriptOf(subject);
   };
   EXPECT_THAT(script({"minify", "--isolate", "--max-granularity=4"}), AllOf(HasSubstr("backward"), HasSubstr("load(")));
   EXPECT_THAT(script({"minify", "--only-fwd"}), AllOf(Not(HasSubstr("backward")), HasSubstr("assert_close")));

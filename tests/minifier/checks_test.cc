@@ -3,15 +3,21 @@
 #include <csignal>
 #include <limits>
 
+#include "minifier/case/variables.h"
 #include "minifier/checks/comparison.h"
+#include "minifier/checks/repro.h"
 #include "minifier/checks/signature.h"
+#include "minifier/emit/summary.h"
 #include "minifier/outcome/message.h"
+#include "nlohmann/json.hpp"
 #include "tests/cases.h"
 
 namespace matchstick {
 namespace {
 
 using testing::ElementsAre;
+
+bool IsSame(const Failure& reference, const Failure& found) { return MatchOf(reference, found) == Match::kSame; }
 
 Frame Torch(const std::string& file, const std::string& function) {
   return {"/env/site-packages/torch/" + file, 1, function};
@@ -49,7 +55,8 @@ TEST(Classify, TakesTheFirstErrorOfACppCompile) {
 
 TEST(Classify, TakesTheStageFromTheFrames) {
   const auto stage = [](const Stack& stack) {
-    return Classify({.ending = Outcome::Ending::kSignal, .code = SIGSEGV, .stacks = {stack}}).value_or(Failure()).stage;
+    return StageName(
+        Classify({.ending = Outcome::Ending::kSignal, .code = SIGSEGV, .stacks = {stack}}).value_or(Failure()).stage);
   };
   EXPECT_EQ(stage(Compiling({Torch("_functorch/aot_autograd.py", "run"), Torch("_dynamo/utils.py", "timed")})), "aot");
   EXPECT_EQ(stage(Compiling({{"train.py", 1, "my_backend"}})), "backend");
@@ -59,36 +66,36 @@ TEST(Classify, TakesTheStageFromTheFrames) {
 }
 
 TEST(Classify, KnowsMemoryFromOtherErrors) {
-  EXPECT_EQ(Raised("RuntimeError", "DefaultCPUAllocator: can't allocate memory: 11532000000 bytes").kind,
-            Failure::Kind::kOom);
-  EXPECT_EQ(Raised("OutOfMemoryError", "CUDA").kind, Failure::Kind::kOom);
-  EXPECT_EQ(Classify({.ending = Outcome::Ending::kSignal, .code = SIGKILL}).value_or(Failure()).kind,
-            Failure::Kind::kOom);
+  EXPECT_EQ(Raised("RuntimeError", "DefaultCPUAllocator: can't allocate memory: 11532000000 bytes").check,
+            CheckNamed("oom"));
+  EXPECT_EQ(Raised("OutOfMemoryError", "CUDA").check, CheckNamed("oom"));
+  EXPECT_EQ(Classify({.ending = Outcome::Ending::kSignal, .code = SIGKILL}).value_or(Failure()).check,
+            CheckNamed("oom"));
   EXPECT_FALSE(Classify({.ending = Outcome::Ending::kExited}).has_value());
 }
 
 TEST(Signature, SurvivesShrinking) {
-  EXPECT_TRUE(SameFailure(Raised("KeyError", "'buf54'"), Raised("KeyError", "'buf2'")));
-  EXPECT_TRUE(SameFailure(Raised("E", "bad size (35, 2) of add_12 at 0x7f3a in /tmp/a/b.py, 4*Max(1, u1 - 4)"),
-                          Raised("E", "bad size (1,) of add at 0x11 in /var/c.py, s3")));
+  EXPECT_TRUE(IsSame(Raised("KeyError", "'buf54'"), Raised("KeyError", "'buf2'")));
+  EXPECT_TRUE(IsSame(Raised("E", "bad size (35, 2) of add_12 at 0x7f3a in /tmp/a/b.py, 4*Max(1, u1 - 4)"),
+                     Raised("E", "bad size (1,) of add at 0x11 in /var/c.py, s3")));
 }
 
 TEST(Signature, DoesNotSlip) {
   const Failure reference = Raised("E", "no match for ‘operator+’ (VecMask<float, 1>)");
-  EXPECT_FALSE(SameFailure(reference, Raised("E", "no match for ‘operator&’ (VecMask<float, 1>)")));
-  EXPECT_FALSE(SameFailure(reference, Raised("E", "no match for ‘operator+’ (VectorizedN<int, 2>)")));
-  EXPECT_FALSE(SameFailure(reference, Raised("F", reference.message)));
-  EXPECT_FALSE(SameFailure(reference, Raised("E", reference.message, "fuse")));
+  EXPECT_FALSE(IsSame(reference, Raised("E", "no match for ‘operator&’ (VecMask<float, 1>)")));
+  EXPECT_FALSE(IsSame(reference, Raised("E", "no match for ‘operator+’ (VectorizedN<int, 2>)")));
+  EXPECT_FALSE(IsSame(reference, Raised("F", reference.message)));
+  EXPECT_FALSE(IsSame(reference, Raised("E", reference.message, "fuse")));
   EXPECT_TRUE(Resembles(reference, Raised("E", reference.message, "renamed")));
 }
 
 TEST(Signature, AWrongResultStaysGross) {
   const auto wrong = [](Aspect aspect, double severity) {
-    return Failure{.kind = Failure::Kind::kAccuracy, .divergence = {.aspect = aspect, .severity = severity}};
+    return Failure{.check = CheckNamed("accuracy"), .divergence = {.aspect = aspect, .severity = severity}};
   };
-  EXPECT_TRUE(SameFailure(wrong(Aspect::kOutputs, 500), wrong(Aspect::kInputs, 20)));
-  EXPECT_FALSE(SameFailure(wrong(Aspect::kOutputs, 500), wrong(Aspect::kOutputs, 2)));
-  EXPECT_FALSE(SameFailure(wrong(Aspect::kOutputs, 500), wrong(Aspect::kGradients, 500)));
+  EXPECT_TRUE(IsSame(wrong(Aspect::kOutputs, 500), wrong(Aspect::kInputs, 20)));
+  EXPECT_FALSE(IsSame(wrong(Aspect::kOutputs, 500), wrong(Aspect::kOutputs, 2)));
+  EXPECT_FALSE(IsSame(wrong(Aspect::kOutputs, 500), wrong(Aspect::kGradients, 500)));
 }
 
 TEST(Signature, AHangKeepsItsPlace) {
@@ -99,8 +106,8 @@ TEST(Signature, AHangKeepsItsPlace) {
     return Classify({.ending = Outcome::Ending::kTimedOut, .stacks = {stack, stack}}).value_or(Failure());
   };
   EXPECT_EQ(stuck("simplify").message, "stuck in _inductor/sizevars.py:simplify");
-  EXPECT_TRUE(SameFailure(stuck("simplify"), stuck("simplify")));
-  EXPECT_FALSE(SameFailure(stuck("simplify"), stuck("fuse")));
+  EXPECT_TRUE(IsSame(stuck("simplify"), stuck("simplify")));
+  EXPECT_FALSE(IsSame(stuck("simplify"), stuck("fuse")));
 }
 
 TEST(Headline, LeavesOutOnlyWhatPyTorchAppends) {
@@ -142,6 +149,87 @@ TEST(Comparison, AFewUnexplainedFlipsAmongManyAreRounding) {
 
 TEST(Comparison, AMaskDoesNotExcuseTheRest) {
   EXPECT_EQ(Compare(std::vector{-3.4e38, 2.0}, std::vector{-3.4e38, 1.0}, std::vector{0.0, 0.0}, 1.2e-7).wrong, 1);
+}
+
+TEST(Checks, AScriptsOwnWatchdogIsAHangAndNoOtherExitIs) {
+  const auto kind = [](Outcome::Ending ending, int code, const Measurements& measurements) {
+    return std::string(
+        Classify({.ending = ending, .code = code, .measurements = measurements}).value_or(Failure()).check->name);
+  };
+  EXPECT_EQ(kind(Outcome::Ending::kExited, 1, {{"watchdog", {1}}}), "hang");
+  EXPECT_EQ(kind(Outcome::Ending::kSignal, SIGSEGV, {{"watchdog", {1}}}), "hang");
+  EXPECT_EQ(kind(Outcome::Ending::kSignal, SIGFPE, {{"watchdog", {1}}}), "crash");
+  EXPECT_EQ(kind(Outcome::Ending::kExited, 1, {}), "crash");
+}
+
+TEST(Checks, AnOomGetsALimitHoweverLittleIsFree) {
+  const auto limit = [](int64_t free_bytes) {
+    Case subject = Chain(1);
+    Arm({.free_bytes = free_bytes}, Classify({.ending = Outcome::Ending::kSignal, .code = SIGKILL}), subject);
+    return ScriptOf(subject);
+  };
+  EXPECT_THAT(limit(int64_t{9} << 30), testing::HasSubstr("RLIMIT_DATA, (4096 * 2**20"));
+  EXPECT_THAT(limit(int64_t{3} << 29), testing::HasSubstr("RLIMIT_DATA, (1024 * 2**20"));
+}
+
+TEST(Checks, TheRecompileLimitIsToldByItsGuard) {
+  const auto hit = [](const std::string& guard) {
+    return Classify({.ending = Outcome::Ending::kRaised,
+                     .exceptions = {{"FailOnRecompileLimitHit", "limit reached"}},
+                     .measurements = {{"failing_guard", {.text = guard}}}})
+        .value_or(Failure());
+  };
+  EXPECT_STREQ(hit("self.step == 3").check->name, "recompiles");
+  EXPECT_TRUE(IsSame(hit("self.step == 3"), hit("self.step == 1")));
+  EXPECT_FALSE(IsSame(hit("self.step == 3"), hit("len(batch) == 3")));
+  Case subject = Chain(1);
+  subject.calls.push_back(subject.calls[0]);
+  Arm({}, hit("x"), subject);
+  EXPECT_THAT(ScriptOf(subject), testing::HasSubstr("recompile_limit = 1\n"));
+  EXPECT_EQ(nlohmann::json(subject).get<Case>(), subject);
+}
+
+TEST(Checks, ReadWhatTheFirstReleaseStored) {
+  const auto kind = [](const char* json) {
+    return std::string(nlohmann::json::parse(json).get<Failure>().check->name);
+  };
+  EXPECT_EQ(kind(R"({"type": "KeyError"})"), "error");
+  EXPECT_EQ(kind(R"({"kind": "error", "type": "FailOnRecompileLimitHit"})"), "recompiles");
+  for (const Check* check : Checks()) EXPECT_EQ(nlohmann::json(Failure{.check = check}).get<Failure>().check, check);
+  const auto form = [](const char* label) { return nlohmann::json({{"road", label}}).get<Variant>().form; };
+  EXPECT_EQ(form("the backward ATen graph under Inductor alone"), Variant::Form::kAtenGraph);
+  EXPECT_EQ(form("the source of ATenWrapper"), Variant::Form::kSource);
+}
+
+TEST(Footer, HoldsTheFactsOfItsRepro) {
+  Case subject = {.variant = {Variant::Form::kAtenGraph, "some graph", 3},
+                  .options = {{"backend", Argument::String("eager")}}};
+  AddInput(subject, "x", {4, 4}).strides = {1, 4};
+  AddOp(subject, "a", "operator.iadd", {"x", "x"});
+  AddOp(subject, "b", "flip", {"a"}).kind = Node::Kind::kMethod;
+  AddOp(subject, "c", "operator.getitem", {"b", "x"});
+  AddOp(subject, "d", "operator.neg", {"c"});
+  AddOp(subject, "e", "torch.nn.functional.pad", {"d"});
+  const std::string repro = EmitRepro(subject, {.check = CheckNamed("crash"), .stage = Stage::kRuntime}, "2.0", {});
+  const ReproRecord record = ReadRecord(repro, "").value();
+  const ReproRecord::Facts facts = record.facts.value_or(ReproRecord::Facts());
+  EXPECT_EQ(record.failure.stage, Stage::kRuntime);
+  EXPECT_EQ(facts.variant, subject.variant);
+  EXPECT_EQ(facts.options, subject.options);
+  EXPECT_THAT(facts.ops, ElementsAre("+=", "[]", "flip", "pad"));
+  // A repro of the first release, which has only its text, falls into the same group.
+  EXPECT_EQ(OpsInSource(repro), facts.ops);
+}
+
+TEST(Variables, AreRecordedOrElseKeptFromAReplayUnlessTheyDescribeTheMachine) {
+  for (const char* name :
+       {"TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "TORCHINDUCTOR_ASSERT_INDIRECT", "ATEN_CPU_CAPABILITY"}) {
+    EXPECT_TRUE(IsRecordedVariable(name) && !IsInheritedVariable(name)) << name;
+  }
+  for (const char* name : {"TORCHINDUCTOR_CACHE_DIR", "TORCHINDUCTOR_COMPILE_THREADS", "TRITON_PTXAS_PATH", "HOME"}) {
+    EXPECT_TRUE(!IsRecordedVariable(name) && IsInheritedVariable(name)) << name;
+  }
+  EXPECT_FALSE(IsRecordedVariable("TORCHINDUCTOR_REDIS_URL") || IsInheritedVariable("TORCHINDUCTOR_REDIS_URL"));
 }
 
 }  // namespace

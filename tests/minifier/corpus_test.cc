@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/corpus/replay.h"
+#include "minifier/report/junit.h"
 #include "minifier/triage/adding.h"
 #include "tests/cases.h"
 #include "tests/logs.h"
@@ -37,7 +38,7 @@ TEST_F(TeamsCorpus, KeepsOneEntryForAFailureAndLearnsItsVersions) {
   NoteVersion(entry, "2.14.1", /*fails=*/false);
   EXPECT_EQ(MatchText(Lookup(corpus, entry.identity).at(0)), "known as lost_buffer; fails on 2.13.0; passes on 2.14.1");
   entry.workaround = Workaround{"import knobs\nknobs.fuse = False", "run this first"};
-  EXPECT_THAT(MatchText({&entry, Likeness::kSame}),
+  EXPECT_THAT(MatchText({&entry, Match::kSame}),
               testing::EndsWith("run this first: `import knobs; knobs.fuse = False`"));
 }
 
@@ -59,19 +60,18 @@ TEST_F(TeamsCorpus, LosesOnlyTheEntryThatIsDamagedOrNewer) {
 }
 
 TEST(Identity, TellsWrongResultsApartByTheOpsOfTheirRepros) {
-  const Failure wrong = {.kind = Failure::Kind::kAccuracy};
+  const Failure wrong = {.check = CheckNamed("accuracy")};
   const auto of = [&](const char* code) {
     return IdentityOf(wrong, absl::StrCat("def forward(x):\n    ", code, "\n"));
   };
-  EXPECT_EQ(Liken(of("return x.clone().flip(0)"), of("y = x.clone()  # x.sum()\n    return y.flip(1)")),
-            Likeness::kSame);
-  EXPECT_EQ(Liken(of("return x.clone().flip(0)"), of("return x.clone().flip(0) + 1")), Likeness::kNear);
-  EXPECT_EQ(Liken(of("return x.clone().flip(0)"), of("return x.argmax()")), Likeness::kUnlike);
-  EXPECT_EQ(Liken(IdentityOf(wrong, ""), IdentityOf(wrong, "")), Likeness::kUnlike);
+  EXPECT_EQ(Liken(of("return x.clone().flip(0)"), of("y = x.clone()  # x.sum()\n    return y.flip(1)")), Match::kSame);
+  EXPECT_EQ(Liken(of("return x.clone().flip(0)"), of("return x.clone().flip(0) + 1")), Match::kSimilar);
+  EXPECT_EQ(Liken(of("return x.clone().flip(0)"), of("return x.argmax()")), Match::kDifferent);
+  EXPECT_EQ(Liken(IdentityOf(wrong, ""), IdentityOf(wrong, "")), Match::kDifferent);
 }
 
 TEST(Junit, FailsOnlyForWhatChanged) {
-  using State = Check::State;
+  using State = EntryStatus::State;
   const std::string xml = JunitXml(
       {{"a", State::kStillFails}, {"b", State::kFixed}, {"c", State::kChanged, "raises <KeyError>"}}, "2.14.1");
   EXPECT_THAT(xml, AllOf(HasSubstr(R"(tests="3" failures="1" errors="0" skipped="1")"),

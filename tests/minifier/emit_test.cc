@@ -3,6 +3,7 @@
 #include "minifier/case/values.h"
 #include "minifier/checks/repro.h"
 #include "minifier/emit/emit_script.h"
+#include "minifier/emit/summary.h"
 #include "tests/cases.h"
 
 namespace matchstick {
@@ -36,7 +37,7 @@ TEST(Script, IsAPlainProgram) {
   AddOp(subject, "y", "operator.mul", {"x", "x"}).source = {.file = "/work/model.py", .line = 7, .code = "y = x * x"};
   subject.calls[0].modes = {"torch.no_grad()"};
   subject.options = {{"dynamic", Argument::Code("True")}};
-  EXPECT_EQ(EmitScript(subject).text, R"(import torch
+  EXPECT_EQ(ScriptOf(subject), R"(import torch
 
 
 def forward(x):
@@ -69,7 +70,7 @@ TEST_F(InliningTest, ALargeInputNeedsNoFileIfItHasFewRuns) {
   AddOp(subject, "y", "f", {"padded", "varied"});
   InlineSmallStorages(subject, folder);
   EXPECT_THAT(Blobs(subject), ElementsAre("varied"));
-  EXPECT_THAT(EmitScript(subject).text,
+  EXPECT_THAT(ScriptOf(subject),
               AllOf(HasSubstr("[7, -1, 7, -1]"), HasSubstr("[1, 499, 1, 499]"), HasSubstr(".reshape(2, 500)")));
 }
 
@@ -81,7 +82,7 @@ TEST(Script, RebuildsLayoutsSharingAndSpecialValues) {
   AddInput(subject, "wide", {3}) = {.storage = "wide", .sizes = {4, 3}, .strides = {0, 1}, .negated = true};
   AddOp(subject, "y", "f", {"table", "tail", "turned", "wide"});
   Tidy(subject);
-  EXPECT_THAT(EmitScript(subject).text,
+  EXPECT_THAT(ScriptOf(subject),
               AllOf(HasSubstr("table = torch.zeros(7, 5)\ntable[1, 1] = float(\"nan\")\ntail = table[2:]\n"),
                     HasSubstr("turned = torch.randn(3, 2).t()\n"),
                     HasSubstr("wide = torch._neg_view(wide_base.as_strided((4, 3), (0, 1)))\n")));
@@ -95,7 +96,7 @@ TEST(Script, IncludesOnlyTheDefinitionsThatItMentions) {
   AddOp(subject, "y", "torch.ops.mine.twice.default", {"x"});
   subject.definitions = {
       {{"helper"}, "def helper(): pass"}, {{"unused"}, "unused = 1"}, {{"torch.ops.mine.twice"}, "register(helper)"}};
-  EXPECT_THAT(EmitScript(subject).text,
+  EXPECT_THAT(ScriptOf(subject),
               AllOf(HasSubstr("def helper(): pass\n\n\nregister(helper)"), Not(HasSubstr("unused"))));
 }
 

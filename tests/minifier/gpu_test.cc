@@ -2,6 +2,7 @@
 #include "minifier/checks/repro.h"
 #include "minifier/checks/signature.h"
 #include "minifier/emit/emit_script.h"
+#include "minifier/emit/summary.h"
 #include "minifier/sandbox/gpus.h"
 #include "minifier/search/search.h"
 #include "tests/cases.h"
@@ -26,16 +27,16 @@ TEST(Gpus, ACaseMovesToTheCpuWhole) {
   EXPECT_THAT(GpusOf(subject), testing::Contains(1));
   EXPECT_THAT(Needs(subject), testing::Contains("a GPU"));
   MoveToCpu(subject);
-  EXPECT_THAT(EmitScript(subject).text, Not(HasSubstr("cuda")));
+  EXPECT_THAT(ScriptOf(subject), Not(HasSubstr("cuda")));
   EXPECT_THAT(Needs(subject), Not(testing::Contains("a GPU")));
 }
 
 TEST(Gpus, AReproLimitsTheMemoryThatRanOut) {
   Case subject = OnGpu();
   subject.memory_limit = int64_t{3} << 30;
-  EXPECT_THAT(EmitScript(subject).text, HasSubstr("RLIMIT_DATA"));
+  EXPECT_THAT(ScriptOf(subject), HasSubstr("RLIMIT_DATA"));
   subject.limits_gpu = true;
-  EXPECT_THAT(EmitScript(subject).text,
+  EXPECT_THAT(ScriptOf(subject),
               testing::AllOf(HasSubstr("min(1.0, 3072 * 2**20 / torch.cuda.get_device_properties(1).total_memory), 1)"),
                              Not(HasSubstr("RLIMIT"))));
 }

@@ -2,6 +2,7 @@
 #include "minifier/report/drawing.h"
 #include "minifier/report/html.h"
 #include "minifier/report/markdown.h"
+#include "minifier/report/result_files.h"
 #include "minifier/report/wording.h"
 #include "support/text.h"
 #include "tests/cases.h"
@@ -20,7 +21,8 @@ Result BisectedResult() {
   AddOp(subject, "sum", "torch.cumsum", {"wide"});
   return {
       .status = Result::Status::kVerified,
-      .failure = Failure{.stage = "inductor", .type = "KeyError", .message = "'buf3'", .op = "aten.cumsum.default"},
+      .failure =
+          Failure{.stage = Stage::kInductor, .type = "KeyError", .message = "'buf3'", .op = "aten.cumsum.default"},
       .torch = "2.14.1",
       .repro = "import torch\nprint('the repro')\n",
       .log = "Traceback: the log\n",
@@ -28,10 +30,10 @@ Result BisectedResult() {
       .ops_after = 2,
       .history = {{1, 40}, {5, 2}},
       .graph = subject.graph,
-      .bisection = Findings{.ladder = {{"aot_eager", "passes"}, {"inductor", "fails"}},
+      .bisection = Findings{.ladder = {{"aot_eager", Verdict::kPasses}, {"inductor", Verdict::kSame}},
                             .culprits = {{.name = "pass:remove_noop_ops", .confirmed = true, .before = "y = clone(x)"}},
                             .workaround = Workaround{"config.fuse = False", "Switch fusion off.", "the repro"},
-                            .versions = {{"2.12.0", "passes"}, {"2.13.0", "fails"}},
+                            .versions = {{"2.12.0", Verdict::kPasses}, {"2.13.0", Verdict::kSame}},
                             .first_bad = "2.13.0"}};
 }
 
@@ -69,7 +71,7 @@ TEST(Reports, DrawNoHistoryOfACaseThatDidNotShrink) {
 
 TEST(Reports, ShowTheDivergenceOfAWrongResult) {
   Result result = BisectedResult();
-  Failure& failure = result.failure.emplace(Failure{.kind = Failure::Kind::kAccuracy, .message = "output 0 differs"});
+  Failure& failure = result.failure.emplace(Failure{.check = CheckNamed("accuracy"), .message = "output 0 differs"});
   failure.divergence.aspect = Aspect::kOutputs;
   failure.divergence.error = 2;
   failure.divergence.severity = 500;
@@ -79,7 +81,7 @@ TEST(Reports, ShowTheDivergenceOfAWrongResult) {
 
 TEST(Reports, TellWrongResultsApartByTheirOps) {
   Result flip = BisectedResult();
-  flip.failure = Failure{.kind = Failure::Kind::kAccuracy};
+  flip.failure = Failure{.check = CheckNamed("accuracy")};
   flip.repro = "def forward(x):\n    return x.flip(0)\n";
   Result roll = flip;
   roll.repro = "def forward(x):\n    return x.roll(1)\n";
@@ -121,11 +123,19 @@ TEST_F(ResultFiles, GiveTheSameReportsWhenReadBack) {
   const RunFolder run = {folder};
   const Result result = BisectedResult();
   ASSERT_TRUE(WriteFile(run.repro(), result.repro).ok());
-  ASSERT_TRUE(WriteResult(result, run).ok());
+  ASSERT_TRUE(WriteReports(result, run).ok());
   const absl::StatusOr<Result> read = ReadResult(run);
   ASSERT_TRUE(read.ok());
   EXPECT_EQ(Markdown(*read), ReadFile(run.report()).value_or(""));
   EXPECT_EQ(Html(*read), ReadFile(run.page()).value_or(""));
+}
+
+TEST(Reports, SayThatNoOpCanGoOnlyIfThatWasTried) {
+  Result result = BisectedResult();
+  result.finished = true;
+  EXPECT_THAT(Html(result), Not(HasSubstr("Without any one op")));
+  result.minimal = true;
+  EXPECT_THAT(Html(result), HasSubstr("Without any one op"));
 }
 
 }  // namespace

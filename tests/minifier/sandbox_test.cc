@@ -18,7 +18,7 @@ using testing::HasSubstr;
 class SandboxTest : public FolderTest {
  protected:
   Outcome Run(const std::string& script, double seconds = 60) {
-    Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON}, folder / "scratch");
+    Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON}, folder / "scratch", observer);
     const auto outcome = sandbox.RunFresh({.script = script, .seconds = seconds, .memory_bytes = 200 << 20}, Stop());
     EXPECT_EQ(outcome.status(), absl::OkStatus());
     return outcome.value_or(Outcome());
@@ -43,6 +43,15 @@ TEST_F(SandboxTest, ReportsEachEnding) {
   EXPECT_EQ(Run("while True: pass", 0.3).ending, Outcome::Ending::kTimedOut);
   EXPECT_EQ(Run("x = bytearray(1 << 30)").exceptions.at(0).type, "MemoryError");
   EXPECT_EQ(Run("input()").exceptions.at(0).type, "EOFError");
+}
+
+TEST_F(SandboxTest, AReproGetsNoCompilerSettingFromTheShell) {
+  const std::vector<const char*> names = {"TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "TRITON_SOME_PATH"};
+  for (const char* name : names) setenv(name, "1", 1);
+  EXPECT_EQ(
+      Run("import os; print(os.getenv('TORCHINDUCTOR_CPP_DYNAMIC_THREADS'), os.getenv('TRITON_SOME_PATH'))").output,
+      "None 1\n");
+  for (const char* name : names) unsetenv(name);
 }
 
 TEST_F(SandboxTest, ACrashHasItsStackAndNoCoreFile) {
@@ -91,7 +100,7 @@ TEST_F(SandboxTest, ALostWorkerDoesNotConfirmAKill) {
 
 // One test, since a zygote takes seconds to start.
 TEST_F(SandboxTest, WarmWorkersAreForksOfOneZygoteAndEndAlone) {
-  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON, .uses_inductor = false}, folder / "scratch");
+  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON, .uses_inductor = false}, folder / "scratch", observer);
   const auto run = [&](const std::string& script, const std::function<bool()>& unwanted = {}) {
     return sandbox.Run({.script = script, .seconds = 600, .memory_bytes = 1 << 30, .unwanted = unwanted}, Stop());
   };
@@ -112,7 +121,7 @@ TEST_F(SandboxTest, WarmWorkersAreForksOfOneZygoteAndEndAlone) {
 }
 
 TEST_F(SandboxTest, OnlyOurOwnScriptsFindTorchImported) {
-  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON, .uses_inductor = false}, folder / "scratch");
+  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON, .uses_inductor = false}, folder / "scratch", observer);
   ASSERT_EQ(sandbox.PrepareFresh(), absl::OkStatus());
   Job job = {.script = "import sys; print('torch' in sys.modules)", .seconds = 600, .memory_bytes = 1 << 30};
   EXPECT_EQ(sandbox.RunFresh(job, Stop()).value().output, "False\n");
@@ -133,7 +142,7 @@ class PoolTest : public FolderTest {
                              .folder = folder,
                              .log = folder / absl::StrCat(++started, ".log")};
             },
-            hosts};
+            hosts, observer};
   }
 
   int started = 0;
@@ -165,11 +174,11 @@ TEST_F(PoolTest, SaysWhyNoHostWorks) {
 }
 
 TEST_F(SandboxTest, TheUsersTestGetsTheScriptAndItsData) {
-  Sandbox sandbox({}, folder / "it's scratch");
+  Sandbox sandbox({}, folder / "it's scratch", observer);
   ASSERT_TRUE(MakeFolder(folder / "data").ok() && WriteFile(folder / "data/a.bin", "").ok());
   const Stop stop;
   const auto ask = [&](const std::string& command, double seconds = 60) {
-    return ShellTest(command, sandbox, stop)({.script = "x.sinh()\n", .seconds = seconds, .home = folder});
+    return ShellTest(command, sandbox)({.script = "x.sinh()\n", .seconds = seconds, .home = folder}, stop);
   };
   EXPECT_TRUE(ask("grep -q sinh")->accepts);
   EXPECT_TRUE(ask(R"sh(test -e "$(dirname "$1")/data/a.bin")sh")->accepts);
@@ -195,13 +204,13 @@ TEST_F(SandboxTest, NothingOutlivesAKilledEngine) {
 }
 
 TEST_F(SandboxTest, AFullDiskIsNotAVerdict) {
-  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON}, folder / "scratch");
+  Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON}, folder / "scratch", observer);
   const Job job = {.script = "open('/dev/full', 'wb', 0).write(b'x')", .seconds = 60, .memory_bytes = 200 << 20};
   EXPECT_THAT(sandbox.RunFresh(job, Stop()).status().ToString(), HasSubstr("Free some space"));
 }
 
 TEST_F(SandboxTest, SaysWhenThereIsNoInterpreter) {
-  Sandbox sandbox({.python = "/no/python"}, folder / "scratch");
+  Sandbox sandbox({.python = "/no/python"}, folder / "scratch", observer);
   EXPECT_THAT(sandbox.Run({}, Stop()).status().ToString(),
               HasSubstr("cannot start a worker in /no/python: /no/python"));
 }

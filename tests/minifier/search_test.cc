@@ -12,7 +12,6 @@
 #include "minifier/reductions/cut.h"
 #include "minifier/search/divergence.h"
 #include "minifier/search/flakiness.h"
-#include "minifier/search/trial_oracle.h"
 #include "tests/cases.h"
 
 namespace matchstick {
@@ -37,7 +36,7 @@ Case RandomCase(int ops, unsigned seed) {
 }
 
 Case Reduced(const Case& subject, PredicateOracle& oracle, int jobs = 1, Tier tier = Tier::kDetails) {
-  Search search(oracle, {subject}, {.jobs = jobs});
+  Search search(oracle, {{subject}}, {.jobs = jobs});
   EXPECT_EQ(search.Reduce(tier), absl::OkStatus());
   return search.best().subject;
 }
@@ -52,13 +51,13 @@ class BlowUpOracle : public PredicateOracle {
  public:
   BlowUpOracle() : PredicateOracle([](const Case& subject) { return CountOps(subject.graph) >= 30; }) {}
 
-  absl::StatusOr<Trial> Try(const Case& candidate) override {
+  absl::StatusOr<Trial> Try(const Case& candidate) const override {
     if (PredicateOracle::Try(candidate)->verdict == Verdict::kSame) return Trial{.verdict = Verdict::kSame};
     ++vain_waits;
-    return Trial{.verdict = Verdict::kOther, .failure = {.kind = Failure::Kind::kHang}};
+    return Trial{.verdict = Verdict::kOther, .failure = {.check = CheckNamed("hang")}};
   }
 
-  int vain_waits = 0;
+  mutable int vain_waits = 0;
 };
 
 TEST(Search, StopsWaitingAtTheEdgeOfABlowUp) {
@@ -87,8 +86,7 @@ TEST(Search, FindsExactlyTheOpsThatMatterWhateverTheJobs) {
     });
     const Case alone = Reduced(RandomCase(40, seed), oracle, 1, Tier::kOps);
     EXPECT_EQ(CountOps(alone.graph), needed.size()) << "seed " << seed;
-    EXPECT_EQ(EmitScript(Reduced(RandomCase(40, seed), oracle, 4, Tier::kOps)).text, EmitScript(alone).text)
-        << "seed " << seed;
+    EXPECT_EQ(ScriptOf(Reduced(RandomCase(40, seed), oracle, 4, Tier::kOps)), ScriptOf(alone)) << "seed " << seed;
   }
 }
 
@@ -117,11 +115,11 @@ TEST(Search, TenTimesTheOpsTakeUnderThreeTimesTheTrials) {
 TEST(Search, KeepsItsBestWhenStopped) {
   struct Stopping : PredicateOracle {
     using PredicateOracle::PredicateOracle;
-    absl::StatusOr<Trial> Try(const Case& candidate) override {
+    absl::StatusOr<Trial> Try(const Case& candidate) const override {
       return trials < 2 ? PredicateOracle::Try(candidate) : absl::CancelledError("stop");
     }
   } oracle([](const Case& subject) { return HasOp(subject, "op_1"); });
-  Search search(oracle, {RandomCase(40, 0)}, {});
+  Search search(oracle, {{RandomCase(40, 0)}}, {});
   EXPECT_TRUE(absl::IsCancelled(search.Reduce(Tier::kDetails)));
   EXPECT_EQ(CountOps(search.best().subject.graph), 10);
 }
@@ -149,7 +147,7 @@ class StuckOracle : public PredicateOracle {
  public:
   StuckOracle() : PredicateOracle([](const Case& /*subject*/) { return true; }) {}
 
-  absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& unwanted) override {
+  absl::StatusOr<Trial> Speculate(const Case& candidate, const std::function<bool()>& unwanted) const override {
     if (FindNode(candidate.graph, "v1") != nullptr) {
       stuck_.WaitForNotification();
       return Try(candidate);
@@ -160,7 +158,7 @@ class StuckOracle : public PredicateOracle {
   }
 
  private:
-  absl::Notification stuck_;
+  mutable absl::Notification stuck_;
 };
 
 TEST(Search, AWinCallsOffTheTrialsAfterIt) {
@@ -183,11 +181,11 @@ TEST(Reductions, LeaveOnlyTheDetailsThatMatter) {
   AddInput(subject, "y", {3, 40}).parameter = true;
   subject.storages["y"].dtype = subject.calls[0].values["y"].tensor.dtype = "float16";
   AddOp(subject, "z", "op", {"x", "y"}).kwargs = {{"alpha", Argument::Int(2)}, {"beta", Argument::Int(3)}};
-  subject.settings = {"needed = 1", "idle = 1"};
+  subject.settings = {{"needed = 1"}, {"idle = 1"}};
   subject.options = {{"fullgraph", Argument::Code("True")}};
   subject.calls.push_back(subject.calls[0]);
   const std::string text = EmitScript(Reduced(subject, [](const Case& candidate) {
-                             const std::string script = EmitScript(candidate).text;
+                             const std::string script = ScriptOf(candidate);
                              return testing::Value(script, AllOf(HasSubstr("op(x, y"), HasSubstr("beta=3"),
                                                                  HasSubstr("needed"), HasSubstr("nan"))) &&
                                     candidate.calls[0].values.at("x").tensor.sizes.back() >= 16;
@@ -207,7 +205,7 @@ TEST(Reductions, FillALargeInputWithItsPadding) {
     const Storage& storage = candidate.storages.at(candidate.calls[0].values.at("x").tensor.storage);
     return storage.size == 1000 && std::ranges::count(storage.fill.elements, "-100.0") > 0;
   });
-  EXPECT_THAT(EmitScript(result).text, HasSubstr("x = torch.full((1000,), -100.0)\n"));
+  EXPECT_THAT(ScriptOf(result), HasSubstr("x = torch.full((1000,), -100.0)\n"));
 }
 
 TEST(Reductions, InlineASubgraphThatTheFailureDoesNotNeed) {
@@ -221,7 +219,7 @@ TEST(Reductions, InlineASubgraphThatTheFailureDoesNotNeed) {
   subject.graph.subgraphs[0].name = "body";
   const auto mentions = [](const std::string& left, const std::string& right) {
     return [=](const Case& candidate) {
-      return testing::Value(EmitScript(candidate).text, AllOf(HasSubstr(left), HasSubstr(right)));
+      return testing::Value(ScriptOf(candidate), AllOf(HasSubstr(left), HasSubstr(right)));
     };
   };
   EXPECT_THAT(EmitScript(Reduced(subject, mentions("op_4(", "op_4("))).text, Not(HasSubstr("body")));
@@ -245,54 +243,6 @@ TEST(Flakiness, IsMeasuredAndSetsTheAttempts) {
   EXPECT_EQ(std::pair(rate.failures, rate.runs), std::pair(5, 20));
   EXPECT_LT(std::pow(0.75, AttemptsFor(rate, 1000)), 1e-3);
   EXPECT_EQ(AttemptsFor({4, 4}, 1000), 1);
-}
-
-using JournalTest = FolderTest;
-
-TEST_F(JournalTest, CachesVerdictsKeepsOtherFailuresAndResumes) {
-  int jobs = 0;
-  const auto run = [&](const Job& job) {
-    ++jobs;
-    const auto has = [&](const char* op) { return job.script.find(op) != std::string::npos; };
-    const bool fails = has("op_4") || (job.mode == Job::Mode::kCompiled && has("op_2"));
-    return fails ? Outcome{.ending = Outcome::Ending::kRaised, .exceptions = {{has("op_3") ? "Other" : "Ours"}}}
-                 : Outcome();
-  };
-  const Failure ours = {.type = "Ours"};
-  const std::vector<Verdict> expected = {Verdict::kPasses, Verdict::kSame, Verdict::kOther, Verdict::kInvalid};
-  for (int round = 0; round < 2; ++round) {
-    const auto journal = Journal::Open(folder / "journal");
-    TrialOracle oracle(run, **journal, {.reference = ours, .strict = true});
-    for (int ops = 1; ops <= 4; ++ops) EXPECT_EQ(oracle.Try(RandomCase(ops, 0))->verdict, expected[ops - 1]);
-    EXPECT_EQ(jobs, 7);
-    EXPECT_EQ(oracle.others().size(), 1);
-    EXPECT_EQ((*journal)->best().has_value(), round == 1);
-    // As a kill in mid-write leaves it.
-    ASSERT_TRUE(AppendToFile(folder / "journal", "{\"format\": 1, \"ke").ok());
-    ASSERT_TRUE((*Journal::Open(folder / "journal"))->AddBest({RandomCase(2, 0), ours, 9}).ok());
-  }
-  ASSERT_TRUE(AppendToFile(folder / "journal", "{\"format\": 2}\n").ok());
-  EXPECT_THAT(Journal::Open(folder / "journal").status().ToString(), HasSubstr("Upgrade"));
-}
-
-TEST_F(JournalTest, AVerdictHoldsOnlyUnderItsOwnRules) {
-  const auto run = [&](const Job& job) {
-    if (job.mode != Job::Mode::kCompiled || job.stop_at_build) return Outcome();
-    return Outcome{.ending = Outcome::Ending::kRaised, .exceptions = {{"Error", "first line\nsecond line"}}};
-  };
-  const auto journal = Journal::Open(folder / "journal").value();
-  const auto verdict = [&](TrialOracle::Rules rules, int attempts = 1) {
-    Case subject = RandomCase(1, 0);
-    subject.attempts = attempts;
-    return TrialOracle(run, *journal, std::move(rules)).Try(subject)->verdict;
-  };
-  EXPECT_EQ(verdict({.stop_at_build = true}), Verdict::kPasses);
-  EXPECT_EQ(verdict({.stop_at_build = true}, 5), Verdict::kSame);
-  EXPECT_EQ(verdict({}), Verdict::kSame);
-  EXPECT_EQ(verdict({.check_text = "third"}), Verdict::kPasses);
-  EXPECT_EQ(verdict({.check_text = "second"}), Verdict::kSame);
-  EXPECT_EQ(verdict({.test = [](const Job& /*job*/) { return TestAnswer{false}; }}), Verdict::kPasses);
-  EXPECT_EQ(verdict({.test = [](const Job& /*job*/) { return TestAnswer{true}; }}), Verdict::kSame);
 }
 
 }  // namespace

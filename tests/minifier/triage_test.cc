@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "minifier/capture/run_folder.h"
 #include "minifier/checks/signature.h"
+#include "minifier/report/triage.h"
 #include "minifier/triage/script.h"
 #include "tests/cases.h"
 #include "tests/logs.h"
@@ -31,7 +32,7 @@ std::vector<std::string> Gists(const std::string& text) {
   std::vector<std::string> gists;
   for (const Occurrence& occurrence : Pasted(text).thread.occurrences) {
     const Failure& failure = occurrence.failure();
-    gists.push_back(absl::StrCat(failure.stage, " | ", RootCause(failure), " | ", UserFrame(failure)));
+    gists.push_back(absl::StrCat(StageName(failure.stage), " | ", RootCause(failure), " | ", UserFrame(failure)));
   }
   return gists;
 }
@@ -147,13 +148,13 @@ TEST(Reading, CompletesACutTracebackFromTheTitle) {
 TEST(Reading, TakesTheStageFromTheWordsOnlyWhereFramesAreMissing) {
   const std::string guard = "GuardOnDataDependentSymNode: Could not guard on data-dependent expression u1 < 2\n";
   const std::string tuple = "TypeError: TupleVariable() has no length\n";
-  EXPECT_EQ(OnlyOccurrence(guard).failure().stage, "dynamo");
-  EXPECT_EQ(OnlyOccurrence(guard + "\nCaused by: (_inductor/ir.py:7 in fits)\n").failure().stage, "inductor");
-  EXPECT_EQ(OnlyOccurrence("RuntimeError: aot_autograd cannot keep this view\n").failure().stage, "aot");
-  EXPECT_EQ(OnlyOccurrence(tuple).failure().stage, "dynamo");
+  EXPECT_EQ(OnlyOccurrence(guard).failure().stage, Stage::kDynamo);
+  EXPECT_EQ(OnlyOccurrence(guard + "\nCaused by: (_inductor/ir.py:7 in fits)\n").failure().stage, Stage::kInductor);
+  EXPECT_EQ(OnlyOccurrence("RuntimeError: aot_autograd cannot keep this view\n").failure().stage, Stage::kAot);
+  EXPECT_EQ(OnlyOccurrence(tuple).failure().stage, Stage::kDynamo);
   EXPECT_EQ(
       OnlyOccurrence("Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n" + tuple).failure().stage,
-      "user");
+      Stage::kUser);
 }
 
 TEST(Reading, KeepsAFailureThatIsLoggedAndThenOnlyNamed) {
@@ -235,8 +236,8 @@ GuardOnDataDependentSymNode: Could not guard on data-dependent expression u0 > 4
 
 TEST(Reading, ReadsCrashesFromTheThreadAtFault) {
   EXPECT_THAT(Gists(kSegfaultLog), ElementsAre("runtime | SIGSEGV: Segmentation fault | /work/train.py:40"));
-  EXPECT_EQ(OnlyOccurrence(kSegfaultLog).failure().kind, Failure::Kind::kCrash);
-  EXPECT_EQ(OnlyOccurrence("run.sh: line 3:  412 Killed      python train.py\n").failure().kind, Failure::Kind::kOom);
+  EXPECT_EQ(OnlyOccurrence(kSegfaultLog).failure().check, CheckNamed("crash"));
+  EXPECT_EQ(OnlyOccurrence("run.sh: line 3:  412 Killed      python train.py\n").failure().check, CheckNamed("oom"));
   EXPECT_EQ(
       OnlyOccurrence("[node:41:0:41] Caught signal 8 (Floating point exception: integer divide)\n").failure().type,
       "SIGFPE");

@@ -35,7 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const RunFolder folder = {std::filesystem::temp_directory_path() / ("matchstick_fuzz_" + std::to_string(getpid()))};
   if (!MakeFolder(folder.path).ok() || !WriteFile(folder.capture(), std::string(data, data + size)).ok()) std::abort();
   if (const absl::StatusOr<Capture> capture = LoadCapture(folder); capture.ok()) {
-    for (const Case& road : capture->roads) Exercise(road, capture->failure.value_or(Failure()), folder.data());
+    for (const Case& variant : capture->variants)
+      Exercise(variant, capture->failure.value_or(Failure()), folder.data());
   }
   if (const auto journal = Journal::Open(folder.capture()); journal.ok() && (*journal)->best()) {
     Exercise((*journal)->best()->subject, (*journal)->best()->reference, folder.data());

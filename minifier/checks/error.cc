@@ -1,0 +1,51 @@
+// An exception that no other check claims.
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "minifier/checks/check.h"
+#include "minifier/outcome/message.h"
+
+namespace matchstick {
+namespace {
+
+std::optional<Failure> ClassifyError(const Outcome& /*eager*/, const Outcome& compiled) {
+  return compiled.ending == Outcome::Ending::kRaised ? std::optional(FromExceptions(compiled.exceptions))
+                                                     : std::nullopt;
+}
+
+void ArmError(const Limits& /*limits*/, const Failure* failure, Case& subject) {
+  if (failure != nullptr && !GpuFault(*failure).empty()) subject.environment[kSynchronousLaunches] = "1";
+}
+
+// An error that PyTorch raises before it has run or timed anything is the same in every fork of one process.
+void ErrorPolicy(const Case& /*subject*/, const Failure* failure, TrialPolicy& policy) {
+  if (failure == nullptr || !failure->compiling || failure->stage == Stage::kBackend) return;
+  if (!failure->measurements.contains("kernels_timed")) policy.repeats = 0;
+}
+
+Description DescribeError(const Failure& failure) {
+  if (failure.stage != Stage::kDynamo) return {};
+  if (!IsRefusal(failure.type) && failure.type != "ConstraintViolationError") {
+    return {.nature = "This is a bug in the tracer: the same code runs uncompiled."};
+  }
+  const auto calls_it_a_bug = [](const std::string& hint) {
+    return absl::StrContains(hint, "likely to be a Dynamo bug");
+  };
+  return {.nature = std::ranges::any_of(failure.hints, calls_it_a_bug)
+                        ? "This is a graph break, and PyTorch takes it for a bug of its own."
+                        : "This is a limit of the tracer, not a bug: change the code, or let the graph break there."};
+}
+
+}  // namespace
+
+const Check kErrorCheck = {
+    .name = "error",
+    .noun = "error",
+    .worded = true,
+    .classify = ClassifyError,
+    .arm = ArmError,
+    .policy = ErrorPolicy,
+    .describe = DescribeError,
+};
+
+}  // namespace matchstick

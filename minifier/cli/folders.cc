@@ -1,0 +1,64 @@
+#include "minifier/cli/folders.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "minifier/capture/conclude.h"
+#include "support/status_macros.h"
+#include "support/text.h"
+
+namespace matchstick {
+
+absl::StatusOr<RunFolder> FindRunFolder(const Path& input) {
+  const std::string next = ". Pass a run folder or its minifier_launcher.py; `matchstick run` makes one.";
+  if (!Exists(input)) return absl::NotFoundError(absl::StrCat(input.string(), " does not exist", next));
+  std::error_code ignored;
+  const bool is_folder = std::filesystem::is_directory(input, ignored);
+  const RunFolder folder = {is_folder ? input : input.has_parent_path() ? input.parent_path() : "."};
+  if (!Exists(folder.capture()) && Exists(folder.events())) {
+    ASSIGN_OR_RETURN(const FolderLock lock, FolderLock::Acquire(folder.path));
+    RETURN_IF_ERROR(Conclude(folder).status());
+  }
+  if (!Exists(folder.capture()) && !Exists(folder.launcher())) {
+    return absl::NotFoundError(absl::StrCat(input.string(), " holds no captured failure", next));
+  }
+  return folder;
+}
+
+absl::Status ClaimFolder(const Path& folder) {
+  const RunFolder run = {folder};
+  for (const Path& path : {run.capture(), run.launcher(), run.repro(), run.result(), run.report(), run.page(),
+                           run.journal(), run.data(), run.scratch(), run.others(), run.processes()}) {
+    if (!Exists(path)) continue;
+    return absl::AlreadyExistsError(
+        absl::StrCat(path.string(), " exists, and is never overwritten. Choose another --out",
+                     Exists(run.capture()) ? ", or resume with `matchstick minify " + ShellWord(folder) + "`." : "."));
+  }
+  return MakeFolder(folder);
+}
+
+absl::StatusOr<RunFolder> OutputFolderFor(const Options& options) {
+  ASSIGN_OR_RETURN(const RunFolder folder, FindRunFolder(options.inputs[0]));
+  std::error_code missing;
+  if (options.out.empty() || std::filesystem::equivalent(options.out, folder.path, missing)) return folder;
+  const RunFolder out = {options.out};
+  RETURN_IF_ERROR(BorrowSavedData(options.pytorch, folder));
+  ASSIGN_OR_RETURN(const Capture capture, LoadCapture(folder));
+  // The same command again resumes its own copy.
+  if (const absl::StatusOr<Capture> copy = LoadCapture(out); !copy.ok() || copy->variants != capture.variants) {
+    RETURN_IF_ERROR(ClaimFolder(out.path));
+    RETURN_IF_ERROR(SaveCapture(capture, out, folder.data()));
+  }
+  return out;
+}
+
+Path NewDebugFolder(const std::string& prefix) {
+  const char* root = std::getenv("TORCH_COMPILE_DEBUG_DIR");
+  return Path(root != nullptr ? root : "") / "matchstick_debug" /
+         absl::StrCat(prefix, absl::FormatTime("_%Y%m%d_%H%M%S_", absl::Now(), absl::LocalTimeZone()), getpid());
+}
+
+}  // namespace matchstick

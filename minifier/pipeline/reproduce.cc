@@ -1,0 +1,177 @@
+#include "minifier/pipeline/reproduce.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "support/status_macros.h"
+
+namespace matchstick {
+namespace {
+
+constexpr int kFewestOpsToGuess = 24;
+constexpr int kAttemptsOfARareFailure = 20;
+
+// Whether it was --test or --check-str that turned a trial down.
+bool Rejected(const Rules& rules, const Trial& trial) {
+  return trial.verdict == Verdict::kPasses && !trial.caveats.empty() && (rules.test || !rules.check_text.empty());
+}
+
+// From here on only this failure counts, and trials get an allowance to suit the one that showed it.
+Start StartAt(const Task& task, Rules rules, Step step, const Failure& reference) {
+  constexpr double kLeastSeconds = 120;
+  constexpr double kSlowdown = 10;
+  const int64_t given = task.options.memory_limit;
+  const int64_t share = given > 0 ? given : rules.memory_bytes / task.session.jobs;
+  rules.reference = reference;
+  rules.least = Match::kSame;
+  rules.before_build = step.trial.before_build;
+  rules.seconds = std::min(rules.seconds, std::max(kLeastSeconds, kSlowdown * step.trial.seconds));
+  rules.memory_bytes = std::min(rules.memory_bytes, std::max(share, 2 * step.trial.failure.peak_bytes));
+  return {std::move(step), std::move(rules)};
+}
+
+// A failure that does not show within the margins may need the whole of its limit. `rules` then gives them up.
+absl::StatusOr<Trial> TryWhole(Session& session, const Case& subject, const Stop& stop, Rules& rules) {
+  ASSIGN_OR_RETURN(Trial trial, TrialOracle(session, rules, stop).Retry(subject));
+  const bool decided = trial.verdict == Verdict::kSame || trial.verdict == Verdict::kInvalid;
+  if (decided || !PolicyFor(subject, rules.reference).costly()) return trial;
+  Rules exact = rules;
+  exact.margins = false;
+  ASSIGN_OR_RETURN(trial, TrialOracle(session, exact, stop).Retry(subject));
+  if (trial.verdict == Verdict::kSame) rules = std::move(exact);
+  return trial;
+}
+
+absl::StatusOr<std::optional<Winner>> TryGuesses(const Task& task, const Oracle& oracle, Case subject) {
+  if (!task.capture.failure || CountOps(subject.graph) < kFewestOpsToGuess) return std::nullopt;
+  RETURN_IF_ERROR(oracle.Observe(subject));
+  return FirstWinner(oracle, subject, Guesses(subject, *task.capture.failure), task.session.jobs);
+}
+
+}  // namespace
+
+absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop) {
+  const std::vector<Case>& variants = task.capture.variants;
+  Replay replay;
+  if (variants.empty()) return replay;
+  Rules rules = task.options.rules;
+  rules.reference = task.capture.failure;
+  const auto found = [&](const Case& whole, const Step& step) {
+    replay.start = StartAt(task, rules, step, step.trial.failure);
+    replay.start->size_before = SizeOf(whole);
+    replay.start->whole = whole;
+    return replay;
+  };
+  RETURN_IF_ERROR(task.session.runner.Prepare(guess ? task.session.jobs : 1));
+  // The likeliest graph may be there more than once, with different calls. Small parts of each cost less than the
+  // whole.
+  for (const Case& variant : variants) {
+    if (!guess || variant.graph != variants[0].graph || variant.warm) break;
+    ASSIGN_OR_RETURN(const std::optional<Winner> winner,
+                     TryGuesses(task, TrialOracle(task.session, rules, stop), variant));
+    if (winner) return found(variant, winner->step);
+  }
+  for (const Case& variant : variants) {
+    ASSIGN_OR_RETURN(const Trial trial, TryWhole(task.session, variant, stop, rules));
+    if (&variant == variants.data()) replay.first = trial;
+    if (trial.verdict == Verdict::kSame) return found(variant, {variant, trial});
+    // Another form of a program that is itself at fault would only hide that.
+    if (FailsUncompiled(task.capture, replay) || LacksGpu(replay.first.failure)) return replay;
+  }
+  if (!rules.reference || replay.first.verdict != Verdict::kPasses || Rejected(rules, replay.first) ||
+      PolicyFor(variants[0], rules.reference).waits()) {
+    return replay;
+  }
+  Case looped = variants[0];
+  looped.attempts = kAttemptsOfARareFailure;
+  ASSIGN_OR_RETURN(const Trial trial, TryWhole(task.session, looped, stop, rules));
+  return trial.verdict == Verdict::kSame ? found(variants[0], {looped, trial}) : replay;
+}
+
+absl::StatusOr<std::optional<Start>> Resume(const Task& task, const Stop& stop) {
+  Session& session = task.session;
+  std::optional<Journal::Best> best = session.journal.best();
+  if (best && CheckData(best->subject, task.folder().data()).ok()) {
+    task.options.adapt(best->subject);
+    RETURN_IF_ERROR(session.runner.Prepare(session.jobs));
+    Rules rules = task.options.rules;
+    rules.reference = best->reference;
+    rules.least = Match::kSame;
+    ASSIGN_OR_RETURN(const Trial trial, TryWhole(session, best->subject, stop, rules));
+    if (trial.verdict == Verdict::kSame) {
+      session.observer.Say("resuming from " + SizeText(best->subject));
+      Start start = StartAt(task, rules, {best->subject, trial}, rules.test ? trial.failure : best->reference);
+      start.size_before = best->ops_before;
+      return start;
+    }
+    // That says nothing about the case, and is no reason to give up the way that led to it.
+    if (trial.verdict == Verdict::kToolError || trial.verdict == Verdict::kTimedOut ||
+        trial.failure.type == "SIGKILL" || trial.failure.type == "SIGTERM") {
+      return absl::UnavailableError(
+          absl::StrCat("the best case so far was killed, or ran out of time, when it was replayed. ",
+                       "Run the same command again, or to start over remove ", task.folder().journal().string(), "."));
+    }
+  }
+  // Verdicts from before may be about another PyTorch.
+  if (session.journal.trials() > 0) RETURN_IF_ERROR(session.journal.Restart());
+  return std::nullopt;
+}
+
+bool FailsUncompiled(const Capture& capture, const Replay& replay) {
+  const Failure& eager = replay.first.failure;
+  if (replay.start || replay.first.verdict != Verdict::kInvalid || LacksGpu(eager)) return false;
+  if (!capture.failure) return true;
+  const Failure& compiled = *capture.failure;
+  // The whole call was seen to run uncompiled before its source was recorded.
+  if (capture.variants[0].source_level || compiled.stage == Stage::kDynamo) return false;
+  if (Exhausts(compiled) || Exhausts(eager)) return eager.check == compiled.check;
+  // Otherwise the fault may be the replay's own, such as a name that could not be extracted.
+  const Names replays_own = {"NameError", "AttributeError", "SyntaxError", "ImportError", "ModuleNotFoundError"};
+  return !replays_own.contains(eager.type) && !compiled.check->asserted &&
+         (!compiled.compiling || eager.type == compiled.type);
+}
+
+std::string ExplainNoReplay(const Task& task, const Replay& replay) {
+  const Capture& capture = task.capture;
+  const std::string caveats =
+      capture.caveats.empty() ? "" : absl::StrCat(" ", absl::StrJoin(capture.caveats, ". "), ".");
+  if (capture.variants.empty()) return "the failure could not be turned into a case." + caveats;
+  const Failure& found = replay.first.failure;
+  if (replay.first.verdict == Verdict::kInvalid && LacksGpu(found)) {
+    return absl::StrCat("the case needs a GPU that this machine lacks (",
+                        found.message.substr(0, found.message.find(". ")),
+                        "). Run this where there is one, or add --cpu to try the case on the CPU.");
+  }
+  if (task.options.moved_to_cpu && replay.first.verdict == Verdict::kPasses)
+    return "the case does not fail on the CPU. Run this without --cpu, on a machine with a GPU.";
+  if (FailsUncompiled(capture, replay))
+    return Exhausts(found) ? found.check->excuse(capture.variants[0]) : NotTheCompilers(found);
+  if (Rejected(task.options.rules, replay.first)) {
+    return absl::StrCat(task.options.rules.test ? "your test" : "--check-str",
+                        " rejects the case before any reduction: ", replay.first.caveats.back(),
+                        ". It must accept that one.");
+  }
+  switch (replay.first.verdict) {
+    case Verdict::kPasses:
+      return absl::StrCat("the case does not fail when it is replayed on torch ", task.session.runner.torch_version(),
+                          " (it was captured on ", capture.torch,
+                          "). If the program still fails, capture it again with `matchstick run`.", caveats);
+    case Verdict::kOther:
+      return absl::StrCat("the replay fails in another way: ", Describe(found), ".", caveats);
+    case Verdict::kInvalid:
+      return absl::StrCat("the replay cannot run: ", found.type, ": ", found.message, ".", caveats);
+    case Verdict::kTimedOut:
+      return "the replay does not finish in time. Raise --timeout.";
+    default:
+      return absl::StrCat("the replay kills its worker: ", absl::StrJoin(replay.first.caveats, " "));
+  }
+}
+
+std::string NotTheCompilers(const Failure& eager) {
+  return absl::StrCat("the program fails uncompiled too (", eager.type, ": ", eager.message,
+                      "), so this is not the compiler's fault. Make it work without torch.compile first.");
+}
+
+}  // namespace matchstick
