@@ -36,6 +36,17 @@ function(compile_by_folder target)
   endforeach()
 endfunction()
 
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(matchstick_support STATIC ${support_sources})
+compile_by_folder(matchstick_support)
+# Only text.cc needs RE2. As an object of its own it stays out of the compiler's library, which must not need RE2.
+set_source_files_properties(support/text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(matchstick_support PRIVATE BOOST_PROCESS_USE_STD_FS)
+target_link_libraries(
+  matchstick_support
+  PUBLIC absl::statusor absl::strings nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers PkgConfig::re2 Threads::Threads)
+
 file(GLOB ir_sources CONFIGURE_DEPENDS ir/*.cc)
 add_library(matchstick_ir STATIC ${ir_sources})
 compile_by_folder(matchstick_ir)
@@ -48,20 +59,20 @@ file(READ launcher_templates/minifier_launcher.py LAUNCHER_TEMPLATE)
 file(READ launcher_templates/repro.py.in REPRO_TEMPLATE)
 configure_file(minifier/emit/templates.h.in generated/minifier/emit/templates.h @ONLY)
 
-file(GLOB minifier_sources CONFIGURE_DEPENDS support/*.cc minifier/*/*.cc)
+file(GLOB minifier_sources CONFIGURE_DEPENDS minifier/*/*.cc)
 list(FILTER minifier_sources EXCLUDE REGEX "capture/probe.cc$")
 add_library(matchstick_minifier STATIC ${minifier_sources})
 compile_by_folder(matchstick_minifier)
 target_include_directories(matchstick_minifier PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(matchstick_minifier PRIVATE MATCHSTICK_VERSION="${PROJECT_VERSION}" BOOST_PROCESS_USE_STD_FS)
+target_compile_definitions(matchstick_minifier PRIVATE MATCHSTICK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   matchstick_minifier
-  PUBLIC matchstick_fake absl::flat_hash_map absl::statusor absl::str_format absl::time
+  PUBLIC matchstick_fake matchstick_support absl::flat_hash_map absl::str_format absl::time
   PRIVATE Boost::program_options PkgConfig::re2 Threads::Threads)
 
 add_executable(matchstick tools/matchstick.cc)
 include(cmake/self_contained.cmake)
-link_self_contained(matchstick matchstick_minifier matchstick_fake matchstick_ir)
+link_self_contained(matchstick matchstick_minifier matchstick_fake matchstick_ir matchstick_support)
 target_link_libraries(matchstick PRIVATE matchstick_minifier)
 
 # Loaded into the user's process, so it links nothing but the standard library and exports only its own functions.

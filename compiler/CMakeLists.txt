@@ -3,7 +3,7 @@ file(GLOB fake_sources CONFIGURE_DEPENDS symbolic/*.cc fake/*.cc)
 add_library(matchstick_fake STATIC ${fake_sources})
 compile_by_folder(matchstick_fake)
 target_link_libraries(matchstick_fake PUBLIC matchstick_ir)
-set_target_properties(matchstick_ir matchstick_fake PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(matchstick_support matchstick_ir matchstick_fake PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 foreach(prelude scalars cpu vectors cuda threads)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codegen/prelude/${prelude}.inc)
@@ -18,8 +18,8 @@ add_library(matchstick_compiler SHARED ${compiler_sources})
 compile_by_folder(matchstick_compiler)
 target_include_directories(matchstick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(matchstick_compiler PRIVATE -fno-semantic-interposition)
-target_link_libraries(matchstick_compiler PRIVATE matchstick_fake absl::flat_hash_map absl::inlined_vector Boost::headers
-                                                  Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(matchstick_compiler PRIVATE matchstick_fake matchstick_support absl::flat_hash_map
+                                                  absl::inlined_vector Threads::Threads ${CMAKE_DL_LIBS})
 # It shares a process with other libraries, which may have an Abseil or a nlohmann_json of their own.
 target_link_options(matchstick_compiler PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -98,20 +97,18 @@ std::vector<Path> ListFolder(const Path& folder) {
 }
 
 absl::StatusOr<FolderLock> FolderLock::Acquire(const Path& folder) {
-  FolderLock lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock.descriptor_ < 0) return CannotWrite(folder, LastError());
+  FolderLock lock = {Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))};
+  if (lock.descriptor.get() < 0) return CannotWrite(folder, LastError());
   // Some network file systems have no locks. Only a lock that is really held is a reason to stop.
-  if (flock(lock.descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (flock(lock.descriptor.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return absl::FailedPreconditionError(absl::StrCat("another process is working in ", folder.string(),
                                                       ". Wait for it to end, or stop it, and try again."));
   }
   return lock;
 }
 
-FolderLock::FolderLock(FolderLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-FolderLock::~FolderLock() {
-  if (descriptor_ >= 0) close(descriptor_);
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
 }
 
 }  // namespace matchstick

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -32,17 +33,24 @@ void RemoveTree(const Path& path);
 // The folder's entries by name; none if it is missing.
 std::vector<Path> ListFolder(const Path& folder);
 
-// An exclusive lock on a folder, which ends with the object or the process.
-class FolderLock {
+// A file descriptor, which is closed with the object. It is -1 where opening failed.
+class Descriptor {
  public:
-  static absl::StatusOr<FolderLock> Acquire(const Path& folder);
-  FolderLock(FolderLock&& other) noexcept;
-  FolderLock& operator=(FolderLock&&) = delete;
-  ~FolderLock();
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor();
+
+  int get() const { return number_; }
 
  private:
-  explicit FolderLock(int descriptor) : descriptor_(descriptor) {}
-  int descriptor_;
+  int number_;
+};
+
+// An exclusive lock on a folder, which ends with the object or the process.
+struct FolderLock {
+  static absl::StatusOr<FolderLock> Acquire(const Path& folder);
+
+  Descriptor descriptor;
 };
 
 }  // namespace matchstick

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/codegen/store.h"
 #include "compiler/symbolic/ranges.h"
+#include "support/document.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -185,7 +186,7 @@ Launch Source::Finish(const std::string& text) const {
     }
     if (std::ranges::count(words, word) == 0 && words.size() < kOpsInName) words.emplace_back(word);
   }
-  Launch launch = {.name = absl::StrCat(absl::StrJoin(words, "_"), "_", Fingerprint(text).substr(0, 12)),
+  Launch launch = {.name = absl::StrCat(absl::StrJoin(words, "_"), "_", Digest(text).substr(0, 12)),
                    .buffers = buffers_,
                    .sizes = sizes_,
                    .device = kernel_.device};

@@ -3,37 +3,37 @@
 #ifndef MATCHSTICK_COMPILER_CODEGEN_STORE_H_
 #define MATCHSTICK_COMPILER_CODEGEN_STORE_H_
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "support/files.h"
+
 namespace matchstick::compiler {
 
-std::string Fingerprint(const std::string& text);
-
-// Below $MATCHSTICK_CACHE, or else the user's cache folder. It is made if it is missing.
-std::filesystem::path KernelFolder();
-std::optional<std::string> ReadEntry(const std::filesystem::path& path);
+// $MATCHSTICK_CACHE, or else the user's cache folder. Python asks too, so it has a C name. The next call overwrites it.
+extern "C" const char* matchstick_cache_folder();
+// Below that. It is made if it is missing.
+Path KernelFolder();
+std::optional<std::string> ReadEntry(const Path& path);
 // The paths share one file.
-void WriteEntry(const std::string& contents, const std::vector<std::filesystem::path>& paths);
+void WriteEntry(const std::string& contents, const std::vector<Path>& paths);
 
-// These throw SetupError.
-std::string ReadWhole(const std::filesystem::path& path);
-void WriteWhole(const std::filesystem::path& path, const std::string& contents);
+// Throws SetupError.
+void WriteWhole(const Path& path, const std::string& contents);
 
 // A folder in the cache that is removed with this object.
 class Scratch {
  public:
   Scratch();
-  ~Scratch();
+  ~Scratch() { RemoveTree(path_); }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
 
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+  Path operator/(const std::string& name) const { return path_ / name; }
 
  private:
-  std::filesystem::path path_;
+  Path path_;
 };
 
 }  // namespace matchstick::compiler

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/cpu/toolchain.h"
 #include "compiler/codegen/cuda/driver.h"
-#include "compiler/driver/exhibit.h"
+#include "compiler/driver/dump.h"
 #include "compiler/driver/planning.h"
 #include "compiler/errors.h"
 #include "compiler/passes/passes.h"
@@ -26,13 +26,13 @@ std::vector<Fallback> FallbacksOf(const TypedGraph& graph) {
   return fallbacks;
 }
 
-Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Exhibit& exhibit) {
+Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Dump& dump) {
   Schedule schedule = Lower(graph, options.gate, options.architecture != 0);
   const auto inspect = [&](const char* pass) {
     for (const Task& task : schedule.tasks) {
       if (options.verify && task.kernel) VerifyKernel(*task.kernel);
     }
-    exhibit.AddPass(pass, [&] { return ToString(schedule); });
+    dump.AddPass(pass, [&] { return ToString(schedule); });
   };
   inspect("lowering");
   Fuse(schedule);
@@ -52,7 +52,7 @@ void LoadKernels(Plan& plan) {
 }
 
 Specialisation Compile(const Arguments& arguments, const History& history, const Tracing& tracing,
-                       const CompileOptions& options, Exhibit exhibit) {
+                       const CompileOptions& options, Dump dump) {
   Context context;
   Specialisation compiled = {.guards = FakeInputs(arguments, history, tracing.foreknowledge, context)};
   Builder builder(context, options.gate);
@@ -63,14 +63,14 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
   const TypedGraph graph = RunPasses(std::move(builder.graph()), {options.gate, tracing.fixed_results},
                                      [&](const std::string& pass, const TypedGraph& after) {
                                        if (options.verify) VerifyTypedGraph(after);
-                                       exhibit.AddPass(pass, [&] { return ToString(after); });
+                                       dump.AddPass(pass, [&] { return ToString(after); });
                                      });
   compiled.fallbacks = FallbacksOf(graph);
-  compiled.plan = MakePlan(Scheduled(graph, options, exhibit));
+  compiled.plan = MakePlan(Scheduled(graph, options, dump));
   compiled.guards.conditions = context.shapes.conditions();
   compiled.guards.symbol_count = context.shapes.hints().size();
   if (compiled.plan.written_inputs.empty()) compiled.guards.alias_groups.clear();
-  exhibit.AddOutcome(compiled, options.architecture);
+  dump.AddOutcome(compiled, options.architecture);
   if (options.loads) LoadKernels(compiled.plan);
   return compiled;
 }
@@ -108,7 +108,7 @@ std::shared_ptr<const Specialisation> Function::Specialise(const Arguments& argu
   const std::string folder =
       options_.show_in.empty() || number == 0 ? options_.show_in : absl::StrCat(options_.show_in, "-again-", number);
   auto compiled =
-      std::make_shared<Specialisation>(Compile(arguments, history, start_tracing_(), options_, Exhibit(folder)));
+      std::make_shared<Specialisation>(Compile(arguments, history, start_tracing_(), options_, Dump(folder)));
   compiled->cause = cause;
   compiled->seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   if (std::string why; !compiled->guards.Check(arguments, symbols, &why))

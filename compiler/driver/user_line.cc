@@ -11,7 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "compiler/codegen/programs.h"
+#include "support/programs.h"
 
 namespace matchstick::compiler {
 
@@ -32,10 +32,10 @@ std::string UserLine() {
     // One before the return address is inside the call.
     commands.back().push_back(absl::StrCat(absl::Hex(reinterpret_cast<uintptr_t>(frames[i]) - module->l_addr - 1)));
   }
-  for (const Ran& ran : RunPrograms(commands)) {
+  for (const ProgramResult& ran : RunPrograms(commands)) {
     for (const absl::string_view line : absl::StrSplit(ran.output, '\n', absl::SkipEmpty())) {
       if (!ran.succeeded ||
-          has_any(line, {"?", "/ATen/", "/c10/", "/torch/csrc/", "compiler/runtime/", "/include/c++/", "addr2line"}))
+          has_any(line, {"?", "/ATen/", "/c10/", "/torch/csrc/", "compiler/runtime/", "/include/c++/"}))
         continue;
       return std::string(line.substr(0, line.find(" (discriminator")));
     }

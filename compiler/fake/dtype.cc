@@ -1,41 +1,21 @@
 #include "compiler/fake/dtype.h"
 
-#include <algorithm>
-#include <array>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "ir/dtype.h"
 
 namespace matchstick::compiler {
 namespace {
 
-enum Category { kBoolean, kInteger, kFloating, kComplex };
+enum Category { kBoolean, kInteger, kFloating, kNotLowered };
 
-struct DTypeRow {
-  DType dtype;
-  std::string_view name;
-  int size;
-  Category category;
-};
+const Dtype& RowOf(DType dtype) { return FindDtype(static_cast<int>(dtype)); }
 
-constexpr auto kDTypes = std::to_array<DTypeRow>({
-    {DType::kFloat32, "float32", 4, kFloating},
-    {DType::kInt64, "int64", 8, kInteger},
-    {DType::kBool, "bool", 1, kBoolean},
-    {DType::kUInt8, "uint8", 1, kInteger},
-    {DType::kInt8, "int8", 1, kInteger},
-    {DType::kInt16, "int16", 2, kInteger},
-    {DType::kInt32, "int32", 4, kInteger},
-    {DType::kFloat16, "float16", 2, kFloating},
-    {DType::kBFloat16, "bfloat16", 2, kFloating},
-    {DType::kFloat64, "float64", 8, kFloating},
-    {DType::kComplex64, "complex64", 8, kComplex},
-    {DType::kComplex128, "complex128", 16, kComplex},
-    {DType::kUnknown, "", 0, kComplex},
-});
-
-const DTypeRow& RowOf(DType dtype) {
-  return *std::find_if(kDTypes.begin(), kDTypes.end() - 1, [&](const DTypeRow& row) { return row.dtype == dtype; });
+// Kernels have no type for the float8s and the wider unsigned integers, which PyTorch numbers after bfloat16.
+Category CategoryOf(DType dtype) {
+  const Dtype& row = RowOf(dtype);
+  if (dtype > DType::kBFloat16 || row.kind >= Dtype::Kind::kComplex) return kNotLowered;
+  return row.inexact() ? kFloating : (row.integral() ? kInteger : kBoolean);
 }
 
 }  // namespace
@@ -44,15 +24,12 @@ std::string Name(DType dtype) {
   return RowOf(dtype).name.empty() ? absl::StrCat("dtype", static_cast<int>(dtype)) : std::string(RowOf(dtype).name);
 }
 
-DType DTypeNamed(std::string_view name) {
-  return std::find_if(kDTypes.begin(), kDTypes.end() - 1, [&](const DTypeRow& row) { return row.name == name; })->dtype;
-}
-
-bool IsLowered(DType dtype) { return RowOf(dtype).category != kComplex; }
-int ItemSize(DType dtype) { return RowOf(dtype).size; }
-bool IsFloating(DType dtype) { return RowOf(dtype).category == kFloating; }
-bool IsInteger(DType dtype) { return RowOf(dtype).category == kInteger; }
-bool CanCast(DType from, DType to) { return RowOf(from).category <= RowOf(to).category; }
+DType DTypeNamed(std::string_view name) { return static_cast<DType>(FindDtype(name).number); }
+bool IsLowered(DType dtype) { return CategoryOf(dtype) != kNotLowered; }
+int ItemSize(DType dtype) { return RowOf(dtype).bytes; }
+bool IsFloating(DType dtype) { return CategoryOf(dtype) == kFloating; }
+bool IsInteger(DType dtype) { return CategoryOf(dtype) == kInteger; }
+bool CanCast(DType from, DType to) { return CategoryOf(from) <= CategoryOf(to); }
 
 bool Holds(DType integer, int64_t value) {
   if (integer == DType::kInt64) return true;
@@ -66,11 +43,9 @@ DType Widened(DType dtype) {
 }
 
 DType Promote(DType left, DType right) {
-  const DTypeRow& a = RowOf(left);
-  const DTypeRow& b = RowOf(right);
-  if (a.category != b.category) return a.category > b.category ? left : right;
-  if (left == right || a.size != b.size) return a.size > b.size ? left : right;
-  return a.category == kFloating ? DType::kFloat32 : DType::kInt16;
+  if (CategoryOf(left) != CategoryOf(right)) return CanCast(left, right) ? right : left;
+  if (left == right || ItemSize(left) != ItemSize(right)) return ItemSize(left) > ItemSize(right) ? left : right;
+  return IsFloating(left) ? DType::kFloat32 : DType::kInt16;
 }
 
 std::string Name(const Device& device) {

@@ -9,7 +9,7 @@
 
 namespace matchstick::compiler {
 
-// The numbers are those of c10::ScalarType. A dtype that is not named here keeps its number, and is never lowered.
+// A dtype's number, as in ir/dtype.h and c10::ScalarType. Only those that are named here are lowered.
 enum class DType : int8_t {
   kUnknown = -1,
   kUInt8 = 0,
@@ -20,8 +20,6 @@ enum class DType : int8_t {
   kFloat16 = 5,
   kFloat32 = 6,
   kFloat64 = 7,
-  kComplex64 = 9,
-  kComplex128 = 10,
   kBool = 11,
   kBFloat16 = 15,
 };

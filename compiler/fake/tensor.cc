@@ -1,7 +1,6 @@
 #include "compiler/fake/tensor.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -33,26 +32,10 @@ std::vector<std::shared_ptr<const FakeStorage>> StoragesOf(const Fake& value) {
   return storages;
 }
 
-Dims PlainOrder(int64_t rank) {
-  Dims order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 Dims ChannelsLastOrder(int64_t rank) {
   Dims order = PlainOrder(rank);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
-}
-
-Exprs DenseStrides(const Exprs& sizes, const Dims& order) {
-  Exprs strides(sizes.size());
-  Expr next = 1;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    strides[*dim] = next;
-    if (sizes[*dim] != 0) next = next * sizes[*dim];
-  }
-  return strides;
 }
 
 Dims OrderOf(const Exprs& sizes, const std::vector<FakeTensor>& operands, const Shapes& shapes) {

@@ -9,11 +9,9 @@
 
 #include "compiler/fake/dtype.h"
 #include "compiler/symbolic/shapes.h"
+#include "ir/strides.h"
 
 namespace matchstick::compiler {
-
-// The order of dimensions in memory, outermost first; or a list of dimensions.
-using Dims = std::vector<int64_t>;
 
 struct FakeStorage {
   int id = 0;
@@ -56,9 +54,7 @@ struct Fake {
 std::string ToString(const Fake& value);
 std::vector<std::shared_ptr<const FakeStorage>> StoragesOf(const Fake& value);
 
-Dims PlainOrder(int64_t rank);
 Dims ChannelsLastOrder(int64_t rank);
-Exprs DenseStrides(const Exprs& sizes, const Dims& order);
 // The order that TensorIterator gives a result of these sizes. Only speed and layout depend on it, so it is not
 // guarded.
 Dims OrderOf(const Exprs& sizes, const std::vector<FakeTensor>& operands, const Shapes& shapes);

@@ -10,6 +10,7 @@
 #include "minifier/pipeline/verification.h"
 #include "re2/re2.h"
 #include "support/document.h"
+#include "support/machine.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -25,11 +26,6 @@ std::array<int64_t, 5> OrderOf(const std::string& version) {
           number(4)};
 }
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Lends this package, and nothing else of this environment, to another interpreter.
 absl::StatusOr<Interpreter> Guest(const std::string& python, const Path& scratch) {
   const Path lent = std::filesystem::absolute(scratch / "lent");
@@ -38,7 +34,7 @@ absl::StatusOr<Interpreter> Guest(const std::string& python, const Path& scratch
   const Path package = std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path();
   if (!Exists(lent / "matchstick")) std::filesystem::create_directory_symlink(package, lent / "matchstick", error);
   if (error) return CannotWrite(lent, error);
-  const std::string inherited = Variable("PYTHONPATH");
+  const std::string inherited = GetEnv("PYTHONPATH");
   return Interpreter{
       .python = python.find('/') == std::string::npos ? python : std::filesystem::absolute(python).string(),
       .environment = {{"PYTHONPATH", absl::StrCat(lent.string(), inherited.empty() ? "" : ":", inherited)},
@@ -48,9 +44,7 @@ absl::StatusOr<Interpreter> Guest(const std::string& python, const Path& scratch
 // The interpreter of the release's own environment, or "" if pip cannot install it.
 absl::StatusOr<std::string> Install(const std::string& release, const std::string& python, Observer& observer,
                                     const Stop& stop) {
-  const Path cache =
-      Variable("XDG_CACHE_HOME").empty() ? Path(Variable("HOME")) / ".cache" : Path(Variable("XDG_CACHE_HOME"));
-  const Path folder = cache / "matchstick" / ("torch-" + release);
+  const Path folder = CacheFolder() / ("torch-" + release);
   const std::string own = folder / "bin/python";
   // Written last, so that an installation that was cut off is begun again.
   const Path marker = folder / "installed.json";

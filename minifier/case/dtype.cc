@@ -14,30 +14,6 @@
 namespace matchstick {
 namespace {
 
-using DtypeKind = Dtype::Kind;
-
-constexpr std::array<Dtype, 19> kDtypes = {{
-    {"bool", DtypeKind::kBool, 1},
-    {"int8", DtypeKind::kSigned, 1},
-    {"int16", DtypeKind::kSigned, 2},
-    {"int32", DtypeKind::kSigned, 4},
-    {"int64", DtypeKind::kSigned, 8},
-    {"uint8", DtypeKind::kUnsigned, 1},
-    {"uint16", DtypeKind::kUnsigned, 2},
-    {"uint32", DtypeKind::kUnsigned, 4},
-    {"uint64", DtypeKind::kUnsigned, 8},
-    {"float8_e4m3fn", DtypeKind::kFloat, 1, 3, 7},
-    {"float8_e4m3fnuz", DtypeKind::kFloat, 1, 3, 8},
-    {"float8_e5m2", DtypeKind::kFloat, 1, 2, 15},
-    {"float8_e5m2fnuz", DtypeKind::kFloat, 1, 2, 16},
-    {"float16", DtypeKind::kFloat, 2, 10, 15},
-    {"bfloat16", DtypeKind::kFloat, 2, 7, 127},
-    {"float32", DtypeKind::kFloat, 4, 23, 127},
-    {"float64", DtypeKind::kFloat, 8, 52, 1023},
-    {"complex64", DtypeKind::kComplex, 8, 23, 127},
-    {"complex128", DtypeKind::kComplex, 16, 52, 1023},
-}};
-
 template <typename Number>
 Number Load(const char* bytes, size_t size = sizeof(Number)) {
   Number number{};
@@ -75,25 +51,17 @@ float DecodeNarrowFloat(const Dtype& dtype, uint32_t bits) {
 
 }  // namespace
 
-const Dtype& FindDtype(std::string_view name) {
-  static constexpr Dtype kOpaque = {"", DtypeKind::kOpaque, 1};
-  for (const Dtype& dtype : kDtypes) {
-    if (dtype.name == name) return dtype;
-  }
-  return kOpaque;
-}
-
 std::string DecodeElement(const Dtype& dtype, const char* bytes) {
-  if (dtype.kind == DtypeKind::kComplex) {
+  if (dtype.kind == Dtype::Kind::kComplex) {
     const Dtype& part = FindDtype(dtype.bytes == 8 ? "float32" : "float64");
     const std::string imaginary = DecodeElement(part, bytes + part.bytes);
     return absl::StrCat(DecodeElement(part, bytes), imaginary[0] == '-' ? "" : "+", imaginary, "j");
   }
   const auto bits = Load<uint64_t>(bytes, dtype.bytes);
   const int unused = 64 - 8 * dtype.bytes;
-  if (dtype.kind == DtypeKind::kBool) return bits != 0 ? "True" : "False";
-  if (dtype.kind == DtypeKind::kSigned) return absl::StrCat(static_cast<int64_t>(bits << unused) >> unused);
-  if (dtype.kind != DtypeKind::kFloat) return absl::StrCat(bits);
+  if (dtype.kind == Dtype::Kind::kBool) return bits != 0 ? "True" : "False";
+  if (dtype.kind == Dtype::Kind::kSigned) return absl::StrCat(static_cast<int64_t>(bits << unused) >> unused);
+  if (dtype.kind != Dtype::Kind::kFloat) return absl::StrCat(bits);
   if (dtype.bytes == 8) return ShortestText(Load<double>(bytes));
   return ShortestText(dtype.bytes == 4 ? Load<float>(bytes) : DecodeNarrowFloat(dtype, bits));
 }

@@ -6,34 +6,13 @@
 #include <utility>
 
 namespace matchstick {
-namespace {
-
-Sizes RowMajorOrder(size_t rank) {
-  Sizes order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-}  // namespace
 
 int64_t CountElements(const Sizes& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
 }
 
-Sizes DenseStrides(const Sizes& sizes, const Sizes& order) {
-  Sizes strides(sizes.size());
-  int64_t stride = 1;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    strides[*dim] = stride;
-    stride *= std::max<int64_t>(sizes[*dim], 1);
-  }
-  return strides;
-}
-
-Sizes ContiguousStrides(const Sizes& sizes) { return DenseStrides(sizes, RowMajorOrder(sizes.size())); }
-
 std::optional<Sizes> DenseOrder(const Tensor& tensor) {
-  Sizes order = RowMajorOrder(tensor.sizes.size());
+  Sizes order = PlainOrder(std::ssize(tensor.sizes));
   if (IsContiguous(tensor)) return order;
   // Of two dimensions with one stride, the one of size 1 is the inner.
   std::stable_sort(order.begin(), order.end(), [&](int64_t left, int64_t right) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/strides.h"
+
 namespace matchstick {
 
 using Sizes = std::vector<int64_t>;
@@ -61,9 +63,6 @@ struct Tensor {
 };
 
 int64_t CountElements(const Sizes& sizes);
-// Dense strides for dimensions that lie in memory in `order`, outermost first.
-Sizes DenseStrides(const Sizes& sizes, const Sizes& order);
-Sizes ContiguousStrides(const Sizes& sizes);
 // The order of the dimensions in memory, if the strides are exactly the dense ones of some order.
 std::optional<Sizes> DenseOrder(const Tensor& tensor);
 bool IsContiguous(const Tensor& tensor);

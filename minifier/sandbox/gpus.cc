@@ -1,14 +1,13 @@
 #include "minifier/sandbox/gpus.h"
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "support/programs.h"
 
 namespace matchstick {
 
@@ -32,15 +31,10 @@ std::vector<Gpu> ParseGpus(const std::string& table, const char* visible) {
 }
 
 const std::vector<Gpu>& VisibleGpus() {
-  static const auto& gpus = *new std::vector<Gpu>([] {
-    std::array<char, 1 << 14> table{};
-    if (FILE* smi =
-            popen("nvidia-smi --query-gpu=index,uuid,memory.free --format=csv,noheader,nounits 2>/dev/null", "r")) {
-      table[fread(table.data(), 1, table.size() - 1, smi)] = '\0';
-      pclose(smi);
-    }
-    return ParseGpus(table.data(), std::getenv("CUDA_VISIBLE_DEVICES"));
-  }());
+  const std::vector<std::string> query = {"nvidia-smi", "--query-gpu=index,uuid,memory.free",
+                                          "--format=csv,noheader,nounits"};
+  static const auto& gpus =
+      *new std::vector<Gpu>(ParseGpus(RunPrograms({query})[0].output, std::getenv("CUDA_VISIBLE_DEVICES")));
   return gpus;
 }
 

@@ -9,43 +9,35 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <mutex>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "minifier/sandbox/supervisor.h"
+#include "support/programs.h"
 #include "support/status_macros.h"
 #include "support/text.h"
-
-// clang-format off
-#if __has_include("boost/process/v1.hpp")
-#include "boost/process/v1.hpp"
-namespace process = boost::process::v1;
-#else
-#include "boost/process/args.hpp"
-#include "boost/process/child.hpp"
-#include "boost/process/env.hpp"
-#include "boost/process/exe.hpp"
-#include "boost/process/io.hpp"
-#include "boost/process/search_path.hpp"
-#include "boost/process/start_dir.hpp"
-namespace process = boost::process;
-#endif
-// clang-format on
 
 namespace matchstick {
 namespace {
 
-// Both ends can be read and written.
-process::pipe SocketPair() {
+struct Pipe {
+  Descriptor source;
+  Descriptor sink;
+};
+
+// Both ends of a socket can be read and written.
+Pipe OpenPipe(bool socket) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if ((socket ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) : pipe2(ends.data(), O_CLOEXEC)) != 0) {
     throw std::system_error(errno, std::generic_category());
   }
-  return process::pipe(ends[0], ends[1]);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+absl::Status CannotStart(const std::string& program, absl::string_view why) {
+  return absl::UnavailableError(absl::StrCat("cannot start ", program, ": ", why));
 }
 
 void SendDescriptor(int socket, int descriptor) {
@@ -65,49 +57,33 @@ void SendDescriptor(int socket, int descriptor) {
 }  // namespace
 
 struct Process::Parts {
-  process::pipe input;
-  process::pipe output;
+  Descriptor input;
+  Descriptor output;
   std::string program;
   pid_t supervisor = 0;  // None for a fork, whose supervisor is not our child.
   std::optional<int> status;
   std::string unread;
 };
 
-absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) {
-  // One at a time, so that no child inherits the pipes of another before they are marked close-on-exec.
-  static std::mutex starting;
-  const std::lock_guard lock(starting);
+absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) try {
   const bool background = !command.log.empty();
-  std::vector<std::string> words = {kSupervisorCommand, absl::StrCat(getpid()), absl::StrCat(command.memory_limit),
-                                    command.patient ? "patient"
-                                    : background    ? "background"
-                                                    : "foreground"};
-  words.insert(words.end(), command.words.begin(), command.words.end());
-  try {
-    process::environment environment = boost::this_process::environment();
-    for (const auto& [name, value] : command.environment) {
-      environment.erase(name);
-      if (!value.empty()) environment[name] = value;
-    }
-    auto parts = std::make_unique<Parts>(Parts{.input = command.forks ? SocketPair() : process::pipe()});
-    for (const process::pipe* pipe : {&parts->input, &parts->output}) {
-      fcntl(pipe->native_source(), F_SETFD, FD_CLOEXEC);
-      fcntl(pipe->native_sink(), F_SETFD, FD_CLOEXEC);
-    }
-    const auto start = [&](auto&&... streams) {
-      return process::child(process::exe = "/proc/self/exe", process::args = words, environment,
-                            process::start_dir = command.folder.string(), streams...);
-    };
-    process::child child = background ? start((process::std_in < parts->input), (process::std_out > parts->output),
-                                              (process::std_err > command.log.string()))
-                                      : start();
-    parts->program = command.words[0];
-    parts->supervisor = child.id();
-    child.detach();
-    return std::unique_ptr<Process>(new Process(std::move(parts)));
-  } catch (const std::system_error& error) {
-    return absl::UnavailableError(absl::StrCat("cannot start ", command.words[0], ": ", error.what()));
-  }
+  const char* mode = command.patient ? "patient" : (background ? "background" : "foreground");
+  Invocation invocation = {
+      .words = {"/proc/self/exe", kSupervisorCommand, absl::StrCat(getpid()), absl::StrCat(command.memory_limit), mode},
+      .environment = command.environment,
+      .folder = command.folder};
+  invocation.words.insert(invocation.words.end(), command.words.begin(), command.words.end());
+  Pipe input = OpenPipe(/*socket=*/command.forks);
+  Pipe output = OpenPipe(/*socket=*/false);
+  const Descriptor log(background ? open(command.log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0660) : -1);
+  if (background && log.get() < 0) throw std::system_error(errno, std::generic_category(), command.log);
+  if (background) invocation.streams = {input.source.get(), output.sink.get(), log.get()};
+  const absl::StatusOr<pid_t> supervisor = StartProgram(invocation);
+  if (!supervisor.ok()) return CannotStart(command.words[0], supervisor.status().message());
+  return std::unique_ptr<Process>(new Process(
+      std::make_unique<Parts>(Parts{std::move(input.sink), std::move(output.source), command.words[0], *supervisor})));
+} catch (const std::system_error& error) {
+  return CannotStart(command.words[0], error.what());
 }
 
 // ssh hands its arguments to a shell, and srun or docker do not. So the host only ever runs `sh`, which reads the real
@@ -132,13 +108,13 @@ absl::StatusOr<std::unique_ptr<Process>> Process::StartThrough(const std::string
 }
 
 absl::StatusOr<std::unique_ptr<Process>> Process::Fork() try {
-  const process::pipe ends = SocketPair();
-  SendDescriptor(parts_->input.native_sink(), ends.native_source());
-  const auto ours = [&] { return fcntl(ends.native_sink(), F_DUPFD_CLOEXEC, 0); };
-  return std::unique_ptr<Process>(new Process(std::make_unique<Parts>(
-      Parts{.input = process::pipe(-1, ours()), .output = process::pipe(ours(), -1), .program = program()})));
+  Pipe ends = OpenPipe(/*socket=*/true);
+  SendDescriptor(parts_->input.get(), ends.source.get());
+  Descriptor output(fcntl(ends.sink.get(), F_DUPFD_CLOEXEC, 0));
+  return std::unique_ptr<Process>(
+      new Process(std::make_unique<Parts>(Parts{std::move(ends.sink), std::move(output), program()})));
 } catch (const std::system_error& error) {
-  return absl::UnavailableError(absl::StrCat("cannot start ", program(), ": ", error.what()));
+  return CannotStart(program(), error.what());
 }
 
 const std::string& Process::program() const { return parts_->program; }
@@ -148,26 +124,25 @@ Process::Process(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Process::~Process() {
   if (parts_->status) return;
   if (parts_->supervisor == 0) {
-    shutdown(parts_->input.native_sink(), SHUT_WR);
+    shutdown(parts_->input.get(), SHUT_WR);
     Wait(absl::Seconds(5));
     return;
   }
   kill(parts_->supervisor, SIGTERM);
   kill(parts_->supervisor, SIGCONT);
-  while (waitpid(parts_->supervisor, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  AwaitProgram(parts_->supervisor);
 }
 
 bool Process::WriteLine(const std::string& line) {
   const std::string text = line + "\n";
-  return write(parts_->input.native_sink(), text.data(), text.size()) == std::ssize(text);
+  return write(parts_->input.get(), text.data(), text.size()) == std::ssize(text);
 }
 
 absl::StatusOr<std::string> Process::ReadLine(absl::Duration patience) {
   std::string& unread = parts_->unread;
   size_t end = unread.find('\n');
   while (end == std::string::npos) {
-    pollfd ready = {.fd = parts_->output.native_source(), .events = POLLIN};
+    pollfd ready = {.fd = parts_->output.get(), .events = POLLIN};
     if (poll(&ready, 1, static_cast<int>(absl::ToInt64Milliseconds(patience))) <= 0) {
       return absl::DeadlineExceededError("no answer");
     }
@@ -185,7 +160,7 @@ absl::StatusOr<std::string> Process::ReadLine(absl::Duration patience) {
 std::optional<int> Process::Wait(absl::Duration patience) {
   for (const absl::Time deadline = absl::Now() + patience; !parts_->status; absl::SleepFor(absl::Milliseconds(5))) {
     if (parts_->supervisor == 0) {
-      if (pollfd hung_up = {.fd = parts_->output.native_source()}; poll(&hung_up, 1, 0) > 0) parts_->status = SIGKILL;
+      if (pollfd hung_up = {.fd = parts_->output.get()}; poll(&hung_up, 1, 0) > 0) parts_->status = SIGKILL;
     } else if (int status = 0; waitpid(parts_->supervisor, &status, WNOHANG) > 0) {
       parts_->status = status;
     }
@@ -197,10 +172,6 @@ std::optional<int> Process::Wait(absl::Duration patience) {
 std::string LastLine(const Path& log) {
   const std::vector<std::string> lines = absl::StrSplit(ReadFile(log).value_or(""), '\n', absl::SkipWhitespace());
   return lines.empty() ? "it printed nothing" : lines.back();
-}
-
-bool CanRun(const std::string& program) {
-  return absl::StrContains(program, '/') ? access(program.c_str(), X_OK) == 0 : !process::search_path(program).empty();
 }
 
 }  // namespace matchstick

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "support/files.h"
+#include "support/programs.h"
 
 namespace matchstick {
 
@@ -54,8 +55,6 @@ class Process {
 
 // The last thing that a process wrote to its log.
 std::string LastLine(const Path& log);
-// Whether `program` names something that can be run, by its path or on PATH.
-bool CanRun(const std::string& program);
 
 }  // namespace matchstick
 

@@ -1,13 +1,9 @@
 #include "minifier/sandbox/sandbox.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <fstream>
-#include <limits>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -196,26 +192,6 @@ absl::StatusOr<Outcome> Sandbox::RunFresh(const Job& job, const Stop& stop) {
   }
   WorkerPool fresh([&] { return WorkerCommand(job.mode); }, {}, observer_);
   return RunIn(fresh, job, /*relayed=*/false, stop);
-}
-
-int64_t AvailableMemory() {
-  int64_t available = std::numeric_limits<int64_t>::max();
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    if (int64_t kilobytes = 0; word == "MemAvailable:" && meminfo >> kilobytes) available = kilobytes << 10;
-  }
-  std::string group;
-  std::getline(std::ifstream("/proc/self/cgroup"), group);
-  for (Path path = group.substr(group.rfind(':') + 1);; path = path.parent_path()) {
-    std::ifstream limit("/sys/fs/cgroup" + path.string() + "/memory.max");
-    if (int64_t bytes = 0; limit >> bytes) available = std::min(available, bytes);
-    if (!path.has_relative_path()) return available;
-  }
-}
-
-int AvailableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 }  // namespace matchstick

@@ -15,6 +15,7 @@
 #include "minifier/sandbox/process.h"
 #include "minifier/sandbox/runner.h"
 #include "minifier/sandbox/worker_pool.h"
+#include "support/machine.h"
 
 namespace matchstick {
 
@@ -61,10 +62,6 @@ class Sandbox : public Runner {
   WorkerPool warm_;
   std::map<Job::Mode, WorkerPool> ahead_;
 };
-
-// The memory that this process could still take, by the machine's and its control group's account.
-int64_t AvailableMemory();
-int AvailableCores();
 
 }  // namespace matchstick
 

@@ -80,8 +80,7 @@ std::optional<std::string> FaultInCall(const Graph& program, const Call& call) {
     }
     // Only sizes are judged, so each tensor is taken to be one that any view fits.
     if (const compiler::FakeTensor tensor = value.tensor; value.kind == Fake::Kind::kTensor) {
-      value.tensor = graph.NewTensor(tensor.dtype, {}, tensor.sizes,
-                                     DenseStrides(tensor.sizes, compiler::PlainOrder(tensor.rank())));
+      value.tensor = graph.NewTensor(tensor.dtype, {}, tensor.sizes, ContiguousStrides(tensor.sizes));
     }
     graph.Add({.name = node.name}, {.value = std::move(value)});
   }

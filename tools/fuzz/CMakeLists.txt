@@ -4,5 +4,7 @@ foreach(fuzzer case_fuzzer triage_fuzzer)
   target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined)
 endforeach()
 target_sources(case_fuzzer PRIVATE json_mutator.cc)
-target_compile_options(matchstick_minifier PUBLIC -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
-                                                  -fno-sanitize-recover=all)
+foreach(library matchstick_support matchstick_minifier)
+  target_compile_options(${library} PUBLIC -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+                                           -fno-sanitize-recover=all)
+endforeach()

@@ -3,15 +3,16 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/preludes.h"
-#include "compiler/codegen/programs.h"
 #include "compiler/codegen/store.h"
 #include "compiler/errors.h"
+#include "support/document.h"
+#include "support/machine.h"
+#include "support/programs.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -22,8 +23,7 @@ constexpr int kMostProcesses = 16;
 
 // Kernels are written with their vectors and their hoisting, so -O1 gives the speed of -O2 in much less time.
 std::vector<std::string> CompilerCommand(const Isa& isa) {
-  const char* chosen = std::getenv("CXX");
-  std::vector<std::string> command = {chosen != nullptr && *chosen != '\0' ? chosen : "g++",
+  std::vector<std::string> command = {GetEnv("CXX", "g++"),
                                       "-std=c++17",
                                       "-O1",
                                       "-w",
@@ -43,18 +43,18 @@ std::vector<std::string> CompilerCommand(const Isa& isa) {
   return command;
 }
 
-void* Open(const std::filesystem::path& path, const std::string& name) {
+void* Open(const Path& path, const std::string& name) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   return library != nullptr ? dlsym(library, name.c_str()) : nullptr;
 }
 
 // In a few files of about one size. Every kernel's entry is a link to the library that holds it.
 void Build(std::vector<const Launch*> kernels, const std::vector<std::string>& command,
-           const std::map<std::string, std::filesystem::path>& entries) {
+           const std::map<std::string, Path>& entries) {
   size_t total = 0;
   for (const Launch* kernel : kernels) total += kernel->source.size();
   const size_t count = std::min(
-      {total / kBytesForAProcess + 1, kernels.size(), static_cast<size_t>(std::min(UsableCores(), kMostProcesses))});
+      {total / kBytesForAProcess + 1, kernels.size(), static_cast<size_t>(std::min(AvailableCores(), kMostProcesses))});
   std::ranges::sort(kernels, std::greater(), [](const Launch* kernel) { return kernel->source.size(); });
   std::vector<std::vector<const Launch*>> batches(count);
   std::vector<size_t> sizes(count);
@@ -71,21 +71,21 @@ void Build(std::vector<const Launch*> kernels, const std::vector<std::string>& c
     WriteWhole(stem + ".cc", CpuFile(batches[i]));
     commands[i].insert(commands[i].end(), {stem + ".cc", "-o", stem + ".so", "-lm"});
   }
-  const std::vector<Ran> runs = RunPrograms(commands);
+  const std::vector<ProgramResult> runs = RunPrograms(commands);
   for (size_t i = 0; i < count; ++i) {
     if (!runs[i].started) {
       throw SetupError(absl::StrCat("Matchstick needs a C++ compiler, and cannot run ", command[0], ": ",
-                                    runs[i].output, ". Install g++, or set CXX to GCC 11, Clang 14 or a later one."));
+                                    runs[i].errors, ". Install g++, or set CXX to GCC 11, Clang 14 or a later one."));
     }
-    const std::string library = ReadWhole(scratch / absl::StrCat("kernels", i, ".so"));
+    const std::string library = ReadFile(scratch / absl::StrCat("kernels", i, ".so")).value_or("");
     if (!runs[i].succeeded || library.empty()) {
-      const std::filesystem::path kept = KernelFolder() / "failed.cc";
+      const Path kept = KernelFolder() / "failed.cc";
       WriteWhole(kept, CpuFile(batches[i]));
       throw SetupError(absl::StrCat(command[0], " could not build ", kept.string(),
                                     ". Check that CXX names GCC 11, Clang 14 or a later one. It said:\n",
-                                    runs[i].output.substr(0, 4000)));
+                                    (runs[i].output + runs[i].errors).substr(0, 4000)));
     }
-    std::vector<std::filesystem::path> paths;
+    std::vector<Path> paths;
     for (const Launch* kernel : batches[i]) paths.push_back(entries.at(kernel->name));
     WriteEntry(library, paths);
   }
@@ -99,8 +99,7 @@ const Isa& ChooseIsa() {
   static const auto& avx2 = *new Isa{"avx2", 32, {"-mavx2", "-mfma", "-mf16c"}};
   static const auto& avx512 =
       *new Isa{"avx512", 64, {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mf16c", "-mbmi2"}};
-  const char* variable = std::getenv("ATEN_CPU_CAPABILITY");
-  const std::string limit = variable != nullptr ? variable : "";
+  const std::string limit = GetEnv("ATEN_CPU_CAPABILITY");
   if (limit == "default" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return portable;
   const bool wide =
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
@@ -128,9 +127,9 @@ std::string CpuFile(const std::vector<const Launch*>& kernels) {
 void LoadCpuKernels(const std::vector<Launch*>& launches, const Isa& isa) {
   if (launches.empty()) return;
   const std::vector<std::string> command = CompilerCommand(isa);
-  const std::string toolchain = Fingerprint(absl::StrJoin(command, " ") + CpuFile({})).substr(0, 12);
-  const std::filesystem::path folder = KernelFolder();
-  std::map<std::string, std::filesystem::path> entries;
+  const std::string toolchain = Digest(absl::StrJoin(command, " ") + CpuFile({})).substr(0, 12);
+  const Path folder = KernelFolder();
+  std::map<std::string, Path> entries;
   std::map<std::string, void*> functions;
   std::vector<const Launch*> missing;
   for (const Launch* launch : launches) {

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -11,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/cuda/nvrtc.h"
 #include "compiler/errors.h"
+#include "support/machine.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -76,8 +76,7 @@ class Driver {
 
  private:
   Driver() {
-    const char* chosen = std::getenv("MATCHSTICK_CUDA_DRIVER");
-    library_ = dlopen(chosen != nullptr ? chosen : "libcuda.so.1", RTLD_NOW);
+    library_ = dlopen(GetEnv("MATCHSTICK_CUDA_DRIVER", "libcuda.so.1").c_str(), RTLD_NOW);
     if (library_ == nullptr) {
       throw SetupError(absl::StrCat("Matchstick cannot load the CUDA driver: ", dlerror(),
                                     ". Install NVIDIA's driver, or keep the tensors on the CPU."));

@@ -11,9 +11,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/preludes.h"
-#include "compiler/codegen/programs.h"
 #include "compiler/codegen/store.h"
 #include "compiler/errors.h"
+#include "support/document.h"
+#include "support/machine.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -139,7 +140,7 @@ std::vector<CudaModule> BuildCudaModules(const std::vector<const Launch*>& kerne
     for (const Launch* kernel : batches[i]) module.kernels.push_back(kernel->name);
     module.source = CudaFile(batches[i]);
     const std::string stem =
-        KernelFolder() / Fingerprint(absl::StrCat(nvrtc.version(), absl::StrJoin(flags, " "), module.source));
+        KernelFolder() / Digest(absl::StrCat(nvrtc.version(), absl::StrJoin(flags, " "), module.source));
     if (const std::optional<std::string> entry = ReadEntry(stem + ".cubin")) {
       module.log = entry->substr(0, entry->find('\0'));
       module.cubin = entry->substr(module.log.size() + 1);
@@ -150,7 +151,7 @@ std::vector<CudaModule> BuildCudaModules(const std::vector<const Launch*>& kerne
     WriteEntry(module.log + '\0' + module.cubin, {stem + ".cubin"});
   };
   std::atomic<size_t> next = 0;
-  std::vector<std::future<void>> workers(std::min<size_t>(UsableCores(), modules.size()));
+  std::vector<std::future<void>> workers(std::min<size_t>(AvailableCores(), modules.size()));
   for (std::future<void>& worker : workers) {
     worker = std::async(std::launch::async, [&] {
       for (size_t i = next++; i < modules.size(); i = next++) build(i);

@@ -1,6 +1,7 @@
 """The part of the compiler that links LibTorch. It is built once for each PyTorch, so it can never meet another."""
 
 import contextlib
+import ctypes
 import fcntl
 import functools
 import hashlib
@@ -26,8 +27,13 @@ class BuildError(RuntimeError):
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("MATCHSTICK_CACHE") or Path(home, "matchstick"))
+    library = NATIVE / "libmatchstick_compiler.so"
+    try:
+        ask = ctypes.CDLL(str(library)).matchstick_cache_folder
+    except OSError as error:
+        raise BuildError(f"Cannot load the backend's compiler: {error}. Install torch-matchstick again.") from error
+    ask.restype = ctypes.c_char_p
+    return Path(os.fsdecode(ask()))
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 // Writes down a compilation for people to read, as `matchstick compile` shows it.
-#ifndef MATCHSTICK_COMPILER_DRIVER_EXHIBIT_H_
-#define MATCHSTICK_COMPILER_DRIVER_EXHIBIT_H_
+#ifndef MATCHSTICK_COMPILER_DRIVER_DUMP_H_
+#define MATCHSTICK_COMPILER_DRIVER_DUMP_H_
 
 #include <filesystem>
 #include <functional>
@@ -10,10 +10,10 @@
 
 namespace matchstick::compiler {
 
-class Exhibit {
+class Dump {
  public:
   // Without a folder it does nothing.
-  explicit Exhibit(std::filesystem::path folder);
+  explicit Dump(std::filesystem::path folder);
 
   void AddPass(const std::string& name, const std::function<std::string()>& text);
   // The guards, the fallbacks, the steps and the kernels. With an architecture, also their cubins.
@@ -26,4 +26,4 @@ class Exhibit {
 
 }  // namespace matchstick::compiler
 
-#endif  // MATCHSTICK_COMPILER_DRIVER_EXHIBIT_H_
+#endif  // MATCHSTICK_COMPILER_DRIVER_DUMP_H_

@@ -1,4 +1,4 @@
-#include "compiler/driver/exhibit.h"
+#include "compiler/driver/dump.h"
 
 #include <set>
 #include <utility>
@@ -30,15 +30,15 @@ std::string StepsText(const Plan& plan) {
 
 }  // namespace
 
-Exhibit::Exhibit(std::filesystem::path folder) : folder_(std::move(folder)) {
+Dump::Dump(std::filesystem::path folder) : folder_(std::move(folder)) {
   if (!folder_.empty()) std::filesystem::create_directories(folder_);
 }
 
-void Exhibit::AddPass(const std::string& name, const std::function<std::string()>& text) {
+void Dump::AddPass(const std::string& name, const std::function<std::string()>& text) {
   if (!folder_.empty()) WriteWhole(folder_ / absl::StrCat(++passes_, "-", name, ".txt"), text());
 }
 
-void Exhibit::AddOutcome(const Specialisation& compiled, int architecture) const {
+void Dump::AddOutcome(const Specialisation& compiled, int architecture) const {
   if (folder_.empty()) return;
   WriteWhole(folder_ / "guards.txt", ToString(compiled.guards));
   WriteWhole(folder_ / "steps.txt", StepsText(compiled.plan));
