@@ -41,7 +41,8 @@ add_library(matchstick_support STATIC ${support_sources})
 compile_by_folder(matchstick_support)
 # Only text.cc needs RE2. As an object of its own it stays out of the compiler's library, which must not need RE2.
 set_source_files_properties(support/text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_compile_definitions(matchstick_support PRIVATE BOOST_PROCESS_USE_STD_FS)
+# Boost leaves its vfork launcher out unless told, since POSIX has dropped vfork. Linux has not.
+target_compile_definitions(matchstick_support PRIVATE BOOST_PROCESS_USE_STD_FS BOOST_POSIX_HAS_VFORK=1)
 target_link_libraries(
   matchstick_support
   PUBLIC absl::statusor absl::strings nlohmann_json::nlohmann_json

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <string>
 #include <string_view>
 
 namespace matchstick {
@@ -52,6 +54,13 @@ inline const Dtype& FindDtype(std::string_view name) {
 
 inline const Dtype& FindDtype(int number) {
   return *std::ranges::find(kDtypes.begin(), kDtypes.end() - 1, number, &Dtype::number);
+}
+
+// The shortest text that reads back to the float or double, in Python and C++ alike. Or "inf" or "nan", with its sign.
+std::string RealText(auto real) {
+  std::array<char, 32> digits{};
+  const std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), real).ptr);
+  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
 }  // namespace matchstick

@@ -18,6 +18,14 @@ auto* FindByName(Range& range, std::string_view name) {
   return found == range.end() ? nullptr : &*found;
 }
 
+std::vector<std::string> NodesUsedBy(const auto& user) {
+  std::vector<std::string> names;
+  VisitArguments(user, [&](const Argument& argument) {
+    if (argument.kind == Argument::Kind::kNode) names.push_back(argument.text);
+  });
+  return names;
+}
+
 bool IsDottedName(const std::string& text) {
   const std::vector<std::string> parts = absl::StrSplit(text, '.');
   return std::all_of(parts.begin(), parts.end(), IsIdentifier);
@@ -80,21 +88,8 @@ void RewriteArguments(Node& node, absl::FunctionRef<void(Argument&)> rewrite) {
   for (Keyword& keyword : node.kwargs) RewriteArguments(keyword.value, rewrite);
 }
 
-std::vector<std::string> Operands(const Node& node) {
-  std::vector<std::string> names;
-  VisitArguments(node, [&](const Argument& argument) {
-    if (argument.kind == Argument::Kind::kNode) names.push_back(argument.text);
-  });
-  return names;
-}
-
-std::vector<std::string> Outputs(const Graph& graph) {
-  std::vector<std::string> names;
-  VisitArguments(graph.result, [&](const Argument& argument) {
-    if (argument.kind == Argument::Kind::kNode) names.push_back(argument.text);
-  });
-  return names;
-}
+std::vector<std::string> Operands(const Node& node) { return NodesUsedBy(node); }
+std::vector<std::string> Outputs(const Graph& graph) { return NodesUsedBy(graph.result); }
 
 std::vector<const Node*> Inputs(const Graph& graph) {
   std::vector<const Node*> inputs;

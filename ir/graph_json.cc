@@ -1,7 +1,6 @@
 #include "ir/graph_json.h"
 
 #include <array>
-#include <utility>
 
 #include "nlohmann/json.hpp"
 

@@ -1,7 +1,5 @@
 #include "support/document.h"
 
-#include <stdexcept>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "boost/uuid/name_generator_sha1.hpp"
@@ -11,41 +9,26 @@
 namespace matchstick {
 namespace {
 
-// Finds how deep a document nests without building it: the readers of what is built are recursive.
-class DepthProbe : public nlohmann::json::json_sax_t {
- public:
-  bool too_deep() const { return depth_ > kMaxNesting; }
-
-  bool start_object(size_t /*size*/) override { return ++depth_ <= kMaxNesting; }
-  bool start_array(size_t /*size*/) override { return ++depth_ <= kMaxNesting; }
-  bool end_object() override { return --depth_ >= 0; }
-  bool end_array() override { return --depth_ >= 0; }
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool key(string_t& /*value*/) override { return true; }
-  bool parse_error(size_t /*at*/, const std::string& /*token*/, const nlohmann::json::exception& /*error*/) override {
-    return false;
+// Asked before a document is built, since the readers of what is built are recursive.
+bool NestsTooDeep(std::string_view text) {
+  int64_t depth = 0;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size() && depth <= kMaxNesting; ++at) {
+    if (text[at] == '"') quoted = !quoted;
+    if (quoted && text[at] == '\\') ++at;
+    if (!quoted) depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
   }
-
- private:
-  int depth_ = 0;
-};
+  return depth > kMaxNesting;
+}
 
 }  // namespace
 
 absl::Status ReadJson(std::string_view text, JsonReader read) {
-  DepthProbe probe;
-  if (!nlohmann::json::sax_parse(text, &probe)) {
-    return absl::DataLossError(probe.too_deep() ? absl::StrCat("it nests deeper than ", kMaxNesting, " levels")
-                                                : "it is cut short or is not JSON");
-  }
+  if (NestsTooDeep(text)) return absl::DataLossError(absl::StrCat("it nests deeper than ", kMaxNesting, " levels"));
+  const nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (json.is_discarded()) return absl::DataLossError("it is cut short or is not JSON");
   try {
-    read(nlohmann::json::parse(text));
+    read(json);
     return absl::OkStatus();
   } catch (const nlohmann::json::exception& error) {
     const std::string what = error.what();

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "support/machine.h"
 
@@ -39,9 +40,7 @@ std::string Locate(const std::string& program) {
 }
 
 std::string Contents(const Descriptor& file) {
-  std::string text(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0), '\0');
-  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
-  return text;
+  return ReadFile(absl::StrCat("/proc/self/fd/", file.get())).value_or("");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/machine.h"
 #include "support/programs.h"
@@ -71,7 +72,8 @@ TEST(Digest, NeverChanges) { EXPECT_EQ(Digest("matchstick"), "41fa30d49fba523fbe
 
 TEST(ReadJson, RefusesOnlyWhatNestsPastTheLimit) {
   const auto read = [](int depth) {
-    return ReadJson(std::string(depth, '[') + "1" + std::string(depth, ']'), [](const nlohmann::json& /*json*/) {});
+    return ReadJson(std::string(depth, '[') + R"("\"[{\\")" + std::string(depth, ']'),
+                    [](const nlohmann::json& /*json*/) {});
   };
   EXPECT_TRUE(read(kMaxNesting).ok());
   for (const int depth : {kMaxNesting + 1, 100000}) EXPECT_EQ(read(depth).message(), "it nests deeper than 200 levels");

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "compiler/codegen/store.h"
-#include "compiler/symbolic/ranges.h"
+#include "ir/dtype.h"
 #include "support/document.h"
 
 namespace matchstick::compiler {
@@ -27,11 +25,7 @@ std::string ConstantText(const Instruction& constant) {
   const double real = RealOf(constant);
   if (!std::isfinite(real))
     return absl::StrCat(type, std::isnan(real) ? "(not_a_number())" : (real < 0 ? "(-infinity())" : "(infinity())"));
-  std::array<char, 32> digits{};
-  const bool single = type == "f32";
-  std::string text(digits.data(), single ? std::to_chars(digits.begin(), digits.end(), static_cast<float>(real)).ptr
-                                         : std::to_chars(digits.begin(), digits.end(), real).ptr);
-  absl::StrAppend(&text, text.find_first_of(".e") == std::string::npos ? ".0" : "", single ? "f" : "");
+  const std::string text = type == "f32" ? RealText(static_cast<float>(real)) + "f" : RealText(real);
   return std::signbit(real) ? absl::StrCat("(", text, ")") : text;
 }
 
@@ -70,8 +64,11 @@ std::string Source::Name(int instruction) const {
                                                        : absl::StrCat("v", instruction);
 }
 
-Source::Spelling Source::Plain() const {
-  return {[this](int instruction) { return Name(instruction); }, [](int axis) { return absl::StrCat("i", axis); }};
+Source::Spelling Source::Plain(int lane_axis) const {
+  return {[this](int instruction) { return Name(instruction); },
+          [lane_axis](int axis) {
+            return axis == lane_axis ? absl::StrCat("(i", axis, " + lane)") : absl::StrCat("i", axis);
+          }};
 }
 
 std::string Source::Index(const Expr& index, const Spelling& spelling) {
@@ -89,24 +86,13 @@ std::string Source::Index(const Expr& index, const Spelling& spelling) {
       return absl::StrCat(atom.kind == Atom::Kind::kMin ? "least(" : "greatest(", left, ", ", right, ")");
     if (!NeverNegative(atom.left) || !NeverNegative(atom.right))
       return absl::StrCat("floor_div(", left, ", ", right, ")");
-    const auto bound = [](const Expr& part, const std::string& text) {
-      return part.is_constant() || part.atom() ? text : absl::StrCat("(", text, ")");
-    };
-    return absl::StrCat("(", bound(atom.left, left), " / ", bound(atom.right, right), ")");
+    return absl::StrCat("(", AsOperand(atom.left, left), " / ", AsOperand(atom.right, right), ")");
   });
-}
-
-std::string Source::Factor(const Expr& index) {
-  return index.is_constant() || index.atom() != nullptr ? Index(index) : absl::StrCat("(", Index(index), ")");
 }
 
 std::string Source::Element(const Instruction& access, const Spelling& spelling) {
   return absl::StrCat(pointers_[std::ranges::find(buffers_, access.buffer) - buffers_.begin()].name, "[",
                       Index(access.index, spelling), "]");
-}
-
-std::string Source::Address(const Instruction& access, const Spelling& spelling) {
-  return "&" + Element(access, spelling);
 }
 
 std::string Source::Scalar(const Instruction& instruction, const Spelling& spelling) {
@@ -139,10 +125,6 @@ std::string Source::Scalar(const Instruction& instruction, const Spelling& spell
       return absl::StrCat(instruction.name, "(", absl::StrJoin(operands, ", "),
                           instruction.can_fail() ? ", errors)" : ")");
   }
-}
-
-Expr Source::End(int axis) const {
-  return kernel_.axes[axis].limit == 0 ? kernel_.axes[axis].extent : kernel_.axes[axis].limit;
 }
 
 void Source::Decode(const std::string& flat, const std::vector<int>& axes, int64_t step, const std::string& last) {
@@ -209,10 +191,9 @@ std::vector<bool> VariesAlong(const Kernel& kernel, int axis) {
 
 std::optional<Expr> StrideAlong(const Kernel& kernel, const Instruction& instruction, int axis,
                                 const std::vector<bool>& varies) {
-  bool indirect = false;
-  VisitAtoms(instruction.index,
-             [&](const Atom& atom) { indirect |= atom.kind == Atom::Kind::kValue && varies[atom.id]; });
-  return indirect ? std::nullopt : Coefficient(instruction.index, *kernel.Variable(axis).atom());
+  const auto indirect = [&](const Atom& atom) { return atom.kind == Atom::Kind::kValue && varies[atom.id]; };
+  return AnyAtom(instruction.index, indirect) ? std::nullopt
+                                              : Coefficient(instruction.index, *kernel.Variable(axis).atom());
 }
 
 }  // namespace matchstick::compiler

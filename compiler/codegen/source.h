@@ -3,7 +3,6 @@
 #define MATCHSTICK_COMPILER_CODEGEN_SOURCE_H_
 
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -42,13 +41,14 @@ class Source {
   };
   // "v3", or a constant itself.
   std::string Name(int instruction) const;
-  Spelling Plain() const;
+  // With an axis, the variable of that one is the present lane's.
+  Spelling Plain(int lane_axis = -1) const;
   std::string Index(const Expr& index, const Spelling& spelling);
   std::string Index(const Expr& index) { return Index(index, Plain()); }
   // The same, fit to be an operand of * or /.
-  std::string Factor(const Expr& index);
+  std::string Factor(const Expr& index) { return AsOperand(index, Index(index)); }
   std::string Element(const Instruction& access, const Spelling& spelling);
-  std::string Address(const Instruction& access, const Spelling& spelling);
+  std::string Address(const Instruction& access) { return "&" + Element(access, Plain()); }
   // The value of anything but a store or a reduction, on plain numbers.
   std::string Scalar(const Instruction& instruction, const Spelling& spelling);
 
@@ -56,7 +56,7 @@ class Source {
   // counted in steps of `step`, and gets the name `last` if that is not empty.
   void Decode(const std::string& flat, const std::vector<int>& axes, int64_t step = 1, const std::string& last = "");
   // Where an axis ends, and how many steps that takes.
-  Expr End(int axis) const;
+  Expr End(int axis) const { return kernel_.axes[axis].end(); }
   Expr Steps(int axis, int64_t step) const { return FloorDiv(End(axis) + step - 1, step); }
 
   // An accumulator's template, such as "Sum", and the value that it starts from.

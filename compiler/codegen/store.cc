@@ -13,8 +13,6 @@
 namespace matchstick::compiler {
 namespace {
 
-namespace fs = std::filesystem;
-
 // After the contents, where neither the dynamic loader nor the CUDA driver looks.
 std::string Trailer(const std::string& contents) {
   return absl::StrCat("\nmatchstick kernels, format 1: ", Digest(contents));
@@ -34,9 +32,9 @@ extern "C" const char* matchstick_cache_folder() {
 }
 
 Path KernelFolder() {
-  Path folder = fs::absolute(matchstick_cache_folder()) / "kernels";
+  Path folder = std::filesystem::absolute(matchstick_cache_folder()) / "kernels";
   std::error_code error;
-  fs::create_directories(folder, error);
+  std::filesystem::create_directories(folder, error);
   if (error) throw CannotWrite(folder, error.message());
   return folder;
 }
@@ -59,9 +57,9 @@ void WriteEntry(const std::string& contents, const std::vector<Path>& paths) {
   WriteWhole(scratch / "entry", contents + Trailer(contents));
   for (const Path& path : paths) {
     std::error_code error;
-    fs::create_hard_link(scratch / "entry", scratch / "link", error);
-    if (error) fs::copy_file(scratch / "entry", scratch / "link", error);
-    if (!error) fs::rename(scratch / "link", path, error);
+    std::filesystem::create_hard_link(scratch / "entry", scratch / "link", error);
+    if (error) std::filesystem::copy_file(scratch / "entry", scratch / "link", error);
+    if (!error) std::filesystem::rename(scratch / "link", path, error);
     if (error) throw CannotWrite(path, error.message());
   }
 }

@@ -67,6 +67,9 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
                                      });
   compiled.fallbacks = FallbacksOf(graph);
   compiled.plan = MakePlan(Scheduled(graph, options, dump));
+  for (const Step& step : compiled.plan.steps) {
+    if (step.launch) compiled.kernels.push_back(step.place);
+  }
   compiled.guards.conditions = context.shapes.conditions();
   compiled.guards.symbol_count = context.shapes.hints().size();
   if (compiled.plan.written_inputs.empty()) compiled.guards.alias_groups.clear();

@@ -42,6 +42,7 @@ struct Fallback {
 struct Specialisation {
   Guards guards;
   Plan plan;
+  std::vector<std::string> kernels;  // For each launch, the ops that it covers.
   std::vector<Fallback> fallbacks;
   std::string cause;  // The guard that failed, for any but the first.
   double seconds = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/cpu/emitter.h"
 #include "compiler/codegen/cuda/emitter.h"
@@ -132,8 +131,7 @@ class Planner {
     if (!facts.opaque && !step.fills) slots_[facts.value.tensor.storage->id] = plan_.slots++;
     step.result = Yielded(facts.value);
     step.aliases = facts.effects.aliases >= 0;
-    step.place =
-        node.source.file.empty() ? facts.op : absl::StrCat(facts.op, " at ", node.source.file, ":", node.source.line);
+    step.place = OpAt(facts.op, node.source);
   }
 
   void AddLaunch(const Kernel& kernel) {

@@ -8,9 +8,8 @@
 
 namespace matchstick::compiler {
 
-Signature::Signature(std::string_view text) {
-  operands = std::string::npos;
-  for (const absl::string_view word : absl::StrSplit(std::string(text), ' ')) {
+Signature::Signature(const char* text) : operands(std::string::npos) {
+  for (const absl::string_view word : absl::StrSplit(text, ' ')) {
     if (word == "|") {
       operands = parameters.size();
       continue;
@@ -57,10 +56,7 @@ FakeTensor Call::Tensor(const Argument& argument) const {
   Require(value.kind == Fake::Kind::kTensor, "an operand is not a plain tensor");
   if (!IsLowered(value.tensor.dtype)) throw Unsupported(absl::StrCat("it takes ", Name(value.tensor.dtype)));
   Require(!value.tensor.opaque, "an operand has a layout that only LibTorch knows");
-  for (Exprs* exprs : {&value.tensor.sizes, &value.tensor.strides}) {
-    for (Expr& expr : *exprs) expr = shapes().Simplify(expr);
-  }
-  return std::move(value.tensor);
+  return Simplified(std::move(value), shapes()).tensor;
 }
 
 Number Call::Scalar(std::string_view name) const {

@@ -3,7 +3,6 @@
 #ifndef MATCHSTICK_COMPILER_FAKE_CALL_H_
 #define MATCHSTICK_COMPILER_FAKE_CALL_H_
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +16,7 @@ namespace matchstick::compiler {
 // Written as "self other | alpha=1". The names are ATen's, and one without a default may be None. In a pointwise op,
 // those before the bar are its operands.
 struct Signature {
-  explicit Signature(std::string_view text);
+  Signature(const char* text);  // NOLINT(google-explicit-constructor): tables spell it as text.
 
   std::vector<Keyword> parameters;
   size_t operands = 0;
@@ -41,8 +40,12 @@ class Call {
   FakeTensor Tensor(std::string_view name) const { return Tensor(Raw(name)); }
   FakeTensor Tensor(const Argument& argument) const;
   Number Scalar(std::string_view name) const;
+  Number Scalar(std::string_view name, int64_t otherwise) const {
+    return Has(name) ? Scalar(name) : Number{.whole = otherwise};
+  }
   double Real(std::string_view name) const;
-  bool Flag(std::string_view name) const { return Has(name) && Real(name) != 0; }
+  double Real(std::string_view name, double otherwise) const { return Has(name) ? Real(name) : otherwise; }
+  bool Flag(std::string_view name) const { return Real(name, 0) != 0; }
   Expr Int(std::string_view name) const;
   // A lone integer is a list of one.
   Exprs Ints(std::string_view name) const;

@@ -3,7 +3,6 @@
 #define MATCHSTICK_COMPILER_FAKE_DTYPE_H_
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 

@@ -1,13 +1,13 @@
 #include "compiler/fake/literal.h"
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "compiler/errors.h"
+#include "ir/dtype.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -23,10 +23,7 @@ struct Speller {
   std::string operator()(MemoryFormat format) const { return kFormats[static_cast<int>(format)]; }
   std::string operator()(Strided /*layout*/) const { return "torch.strided"; }
   std::string operator()(double real) const {
-    std::array<char, 32> digits{};
-    const std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), real).ptr);
-    if (!std::isfinite(real)) return absl::StrCat("float('", text, "')");
-    return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+    return std::isfinite(real) ? RealText(real) : absl::StrCat("float('", RealText(real), "')");
   }
 };
 

@@ -16,23 +16,15 @@ std::vector<std::string> Targets(const std::string& ops) {
 }
 
 const std::map<std::string, Rule>& Rules() {
-  static const auto& rules = *[] {
-    const std::pair<Family, RuleRows> families[] = {
-        {Family::kFree, SizeRules()},           {Family::kFree, ViewRules()},
-        {Family::kPointwise, PointwiseRules()}, {Family::kCopy, CopyRules()},
-        {Family::kFill, FillRules()},           {Family::kReduction, ReductionRules()},
-        {Family::kIndexing, IndexingRules()},   {Family::kMutation, MutationRules()},
-        {Family::kLibrary, LibraryRules()},
-    };
-    auto* table = new std::map<std::string, Rule>();
-    for (const auto& [family, rows] : families) {
-      for (const RuleRow& row : rows) {
-        for (const std::string& target : Targets(row.ops))
-          table->emplace(target, Rule{family, Signature(row.signature), row.infer});
-      }
-    }
-    return table;
-  }();
+  const auto as = [](Family family, RuleRows rows) {
+    for (Rule& row : rows) row.family = family;
+    return rows;
+  };
+  static const auto& rules = *ByTarget<Rule>(
+      {as(Family::kFree, SizeRules()), as(Family::kFree, ViewRules()), as(Family::kPointwise, PointwiseRules()),
+       as(Family::kCopy, CopyRules()), as(Family::kFill, FillRules()), as(Family::kReduction, ReductionRules()),
+       as(Family::kIndexing, IndexingRules()), as(Family::kMutation, MutationRules()),
+       as(Family::kLibrary, LibraryRules())});
   return rules;
 }
 

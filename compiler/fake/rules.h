@@ -24,12 +24,13 @@ enum class Family {
   kLibrary,   // Has a rule, but LibTorch runs it.
 };
 
-struct RuleRow {
+struct Rule {
   const char* ops;  // Separated by spaces. "neg" is ATen's neg.default, and a name with a slash is a whole target.
-  const char* signature;
+  Signature signature;
   std::function<Fake(const Call&)> infer;
+  Family family = Family::kFree;  // Filled in by Rules, from the table that the row stands in.
 };
-using RuleRows = std::vector<RuleRow>;
+using RuleRows = std::vector<Rule>;
 
 RuleRows SizeRules();
 RuleRows ViewRules();
@@ -41,17 +42,23 @@ RuleRows IndexingRules();
 RuleRows MutationRules();
 RuleRows LibraryRules();
 
-struct Rule {
-  Family family;
-  Signature signature;
-  std::function<Fake(const Call&)> infer;
-};
-
 // By target.
 const std::map<std::string, Rule>& Rules();
 const Rule* FindRule(const std::string& target);
 // The targets that a row's `ops` stands for.
 std::vector<std::string> Targets(const std::string& ops);
+
+// The rows of these tables, under each target of their `ops`. The caller keeps the result for good.
+template <typename Row>
+const std::map<std::string, Row>* ByTarget(const std::vector<std::vector<Row>>& tables) {
+  auto* by_target = new std::map<std::string, Row>();
+  for (const std::vector<Row>& rows : tables) {
+    for (const Row& row : rows) {
+      for (const std::string& target : Targets(row.ops)) by_target->emplace(target, row);
+    }
+  }
+  return by_target;
+}
 
 // What lowerings and decompositions share with the rules.
 

@@ -51,12 +51,9 @@ Fake Sized(const Call& call) {
 }
 
 Fake Range(const Call& call) {
-  const auto part = [&](const char* name, int64_t otherwise) {
-    return call.Has(name) ? call.Scalar(name) : Number{.whole = otherwise};
-  };
-  const Number start = part("start", 0);
+  const Number start = call.Scalar("start", 0);
   const Number end = call.Scalar("end");
-  const Number step = part("step", 1);
+  const Number step = call.Scalar("step", 1);
   const bool whole = start.dtype == DType::kInt64 && end.dtype == DType::kInt64 && step.dtype == DType::kInt64;
   const DType dtype = call.Get("dtype", whole ? DType::kInt64 : call.graph().context().default_dtype);
   Require(dtype != DType::kBool && (whole || IsFloating(dtype)), "its bounds do not suit its dtype");
@@ -67,8 +64,7 @@ Fake Range(const Call& call) {
     if (by == 0 || call.shapes().Less(span, 0)) throw ShapeError("the step does not lead from start to end");
     count = call.shapes().AsSize(FloorDiv(span - 1, std::abs(by)) + 1);
   } else {
-    const auto real = [&](const char* name, double otherwise) { return call.Has(name) ? call.Real(name) : otherwise; };
-    const double steps = std::ceil((call.Real("end") - real("start", 0)) / real("step", 1));
+    const double steps = std::ceil((call.Real("end") - call.Real("start", 0)) / call.Real("step", 1));
     Require(steps > 0 && steps < 1e18, "it is empty or endless");
     count = static_cast<int64_t>(steps);
   }

@@ -21,9 +21,8 @@ Fake MatrixProduct(const Call& call) {
 }
 
 bool IsChannelsLast(const FakeTensor& tensor, const Shapes& shapes) {
-  if (tensor.rank() != 4) return false;
-  const auto has = [&](const Dims& order) { return HasStrides(tensor, DenseStrides(tensor.sizes, order), shapes); };
-  return has(ChannelsLastOrder(4)) && !has(PlainOrder(4));
+  return tensor.rank() == 4 && HasStrides(tensor, DenseStrides(tensor.sizes, ChannelsLastOrder(4)), shapes) &&
+         !IsContiguous(tensor, shapes);
 }
 
 Fake Convolution(const Call& call) {

@@ -78,14 +78,8 @@ constexpr auto kPointwise = std::to_array<PointwiseRow>({
 });
 
 const PointwiseRow& PointwiseRowOf(const Call& call) {
-  static const auto& rows = *[] {
-    auto* table = new std::map<std::string, const PointwiseRow*>();
-    for (const PointwiseRow& row : kPointwise) {
-      for (const std::string& target : Targets(row.ops)) table->emplace(target, &row);
-    }
-    return table;
-  }();
-  return *rows.at(call.node().target);
+  static const auto& rows = *ByTarget<PointwiseRow>({{kPointwise.begin(), kPointwise.end()}});
+  return rows.at(call.node().target);
 }
 
 bool IsMask(const std::string& name) { return name == "condition" || name == "mask"; }

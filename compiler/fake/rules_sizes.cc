@@ -4,7 +4,7 @@
 namespace matchstick::compiler {
 namespace {
 
-RuleRow Arithmetic(const char* op, Expr (*apply)(const Expr&, const Expr&)) {
+Rule Arithmetic(const char* op, Expr (*apply)(const Expr&, const Expr&)) {
   return {op, "a b", [apply](const Call& call) { return Fake::Of(apply(call.Int("a"), call.Int("b"))); }};
 }
 

@@ -181,7 +181,7 @@ std::optional<FakeTensor> ViewAs(const FakeTensor& tensor, Exprs sizes, Shapes& 
   FakeTensor view = tensor;
   view.sizes = ResolveSizes(tensor, std::move(sizes), shapes);
   if (view.sizes == tensor.sizes) return view;
-  view.strides = DenseStrides(view.sizes, PlainOrder(view.rank()));
+  view.strides = ContiguousStrides(view.sizes);
   if (tensor.numel() == 0 || tensor.numel() == 1) return view;
   Dims moving = PlainOrder(tensor.rank());
   std::erase_if(moving, [&](int64_t dim) { return tensor.sizes[dim] == 1; });

@@ -17,19 +17,25 @@ std::string ToString(const Fake& value) {
   if (value.kind != Fake::Kind::kTensor) return value.kind == Fake::Kind::kNone ? "None" : "object";
   const FakeTensor& tensor = value.tensor;
   std::string text = Name(tensor.dtype) + ToString(tensor.sizes);
-  if (!tensor.opaque && !HasStrides(tensor, DenseStrides(tensor.sizes, PlainOrder(tensor.rank())), Shapes())) {
-    absl::StrAppend(&text, " strides ", ToString(tensor.strides));
-  }
+  if (!tensor.opaque && !IsContiguous(tensor, Shapes())) absl::StrAppend(&text, " strides ", ToString(tensor.strides));
   if (tensor.offset != 0) absl::StrAppend(&text, " at ", ToString(tensor.offset));
   if (tensor.device != Device()) absl::StrAppend(&text, " on ", Name(tensor.device));
   return text;
 }
 
-std::vector<std::shared_ptr<const FakeStorage>> StoragesOf(const Fake& value) {
-  std::vector<std::shared_ptr<const FakeStorage>> storages;
-  if (value.tensor.storage) storages.push_back(value.tensor.storage);
-  for (const Fake& item : value.items) std::ranges::copy(StoragesOf(item), std::back_inserter(storages));
-  return storages;
+std::set<int> GroupsOf(const Fake& value) {
+  std::set<int> groups;
+  if (value.tensor.storage) groups.insert(value.tensor.storage->group);
+  for (const Fake& item : value.items) groups.merge(GroupsOf(item));
+  return groups;
+}
+
+Fake Simplified(Fake value, const Shapes& shapes) {
+  for (Fake& item : value.items) item = Simplified(std::move(item), shapes);
+  for (Expr& size : value.tensor.sizes) size = shapes.Simplify(size);
+  for (Expr& stride : value.tensor.strides) stride = shapes.Simplify(stride);
+  value.number = shapes.Simplify(value.number);
+  return value;
 }
 
 Dims ChannelsLastOrder(int64_t rank) {
@@ -41,9 +47,7 @@ Dims ChannelsLastOrder(int64_t rank) {
 Dims OrderOf(const Exprs& sizes, const std::vector<FakeTensor>& operands, const Shapes& shapes) {
   const auto rank = static_cast<int64_t>(sizes.size());
   Dims order = PlainOrder(rank);
-  const auto plain = [&](const FakeTensor& operand) {
-    return operand.sizes == sizes && HasStrides(operand, DenseStrides(sizes, order), shapes);
-  };
+  const auto plain = [&](const FakeTensor& operand) { return operand.sizes == sizes && IsContiguous(operand, shapes); };
   if (std::ranges::all_of(operands, plain)) return order;
 
   // Positive if `first` belongs further out than `second`. The first operand that moves along both decides.
@@ -81,6 +85,10 @@ bool HasStrides(const FakeTensor& tensor, const Exprs& strides, const Shapes& sh
     if (tensor.sizes[dim] != 1 && !shapes.KnownEqual(tensor.strides[dim], strides[dim])) return tensor.numel() == 0;
   }
   return true;
+}
+
+bool IsContiguous(const FakeTensor& tensor, const Shapes& shapes) {
+  return HasStrides(tensor, ContiguousStrides(tensor.sizes), shapes);
 }
 
 bool IsDense(const FakeTensor& tensor, const Shapes& shapes) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -52,15 +53,19 @@ struct Fake {
 
 // Such as "float32[s0, 64]", with the strides and offset where they are not the plain ones.
 std::string ToString(const Fake& value);
-std::vector<std::shared_ptr<const FakeStorage>> StoragesOf(const Fake& value);
+// With the equalities that have been guarded on applied to its sizes and strides.
+Fake Simplified(Fake value, const Shapes& shapes);
+// The groups of its storages.
+std::set<int> GroupsOf(const Fake& value);
 
 Dims ChannelsLastOrder(int64_t rank);
 // The order that TensorIterator gives a result of these sizes. Only speed and layout depend on it, so it is not
 // guarded.
 Dims OrderOf(const Exprs& sizes, const std::vector<FakeTensor>& operands, const Shapes& shapes);
 Dims OrderOf(const FakeTensor& tensor, const Shapes& shapes);
-// These three say no where they cannot prove it. The stride of a dimension of size 1 never counts.
+// These say no where they cannot prove it. The stride of a dimension of size 1 never counts.
 bool HasStrides(const FakeTensor& tensor, const Exprs& strides, const Shapes& shapes);
+bool IsContiguous(const FakeTensor& tensor, const Shapes& shapes);
 bool IsDense(const FakeTensor& tensor, const Shapes& shapes);
 bool SameSizes(const Exprs& left, const Exprs& right, const Shapes& shapes);
 // One past the last element that it reaches, from its offset.

@@ -69,6 +69,10 @@ std::string ShortName(const std::string& target) {
   return target.starts_with(kAten) ? target.substr(kAten.size()) : target;
 }
 
+std::string OpAt(const std::string& op, const SourceLine& source) {
+  return source.file.empty() ? op : absl::StrCat(op, " at ", source.file, ":", source.line);
+}
+
 std::string ToString(const TypedGraph& graph) {
   std::string text;
   for (size_t position = 0; position < graph.size(); ++position) {

@@ -2,7 +2,6 @@
 #ifndef MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_
 #define MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_
 
-#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -76,6 +75,8 @@ class TypedGraph {
 
 // "add.Tensor" for torch.ops.aten.add.Tensor. Other targets are unchanged.
 std::string ShortName(const std::string& target);
+// "add.Tensor at model.py:7", or the op alone where the line is unknown.
+std::string OpAt(const std::string& op, const SourceLine& source);
 // One line a node, for people.
 std::string ToString(const TypedGraph& graph);
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "compiler/loops/body.h"
-#include "compiler/symbolic/ranges.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -140,9 +139,7 @@ void Normalise(Kernel& kernel) {
 }
 
 bool NormalisesAway(const Expr& index) {
-  bool away = true;
-  VisitAtoms(index, [&](const Atom& atom) { away &= atom.kind != Atom::Kind::kQuotient || SplitFor(atom); });
-  return away;
+  return !AnyAtom(index, [](const Atom& atom) { return atom.kind == Atom::Kind::kQuotient && !SplitFor(atom); });
 }
 
 Expr FlatIndex(const Kernel& kernel) {

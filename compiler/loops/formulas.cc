@@ -1,11 +1,11 @@
 #include "compiler/loops/formulas.h"
 
-#include <cfloat>
 #include <cmath>
 #include <numbers>
 
 #include "absl/strings/str_split.h"
 #include "compiler/fake/rules.h"
+#include "ir/dtype.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -132,10 +132,8 @@ Value Clamp(const FormulaTerms& t) {
 }
 
 Value NanToNum(const FormulaTerms& t) {
-  const double largest =
-      t.dtype == DType::kFloat16
-          ? 65504
-          : (t.dtype == DType::kBFloat16 ? 0x1.FEp127 : (t.dtype == DType::kFloat32 ? FLT_MAX : DBL_MAX));
+  const Dtype& format = FindDtype(static_cast<int>(t.dtype));
+  const double largest = std::ldexp(2 - std::ldexp(1.0, -format.mantissa_bits), format.exponent_bias);
   const Value x = t.self();
   const auto given = [&](const char* name, double otherwise) { return t.call.Has(name) ? t[name] : x.Like(otherwise); };
   return Select(IsNan(x), given("nan", 0),

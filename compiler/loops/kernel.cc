@@ -16,15 +16,9 @@ bool Instruction::is_costly() const {
   return op == Op::kChecked || name == "/" || (op == Op::kFunction && std::ranges::count(kCheap, name) == 0);
 }
 
-Expr Kernel::Rows() const {
+Expr Kernel::Points(bool reduced) const {
   Expr count = 1;
-  for (const Axis& axis : axes) count = axis.reduced ? count : count * axis.extent;
-  return count;
-}
-
-Expr Kernel::RowLength() const {
-  Expr count = 1;
-  for (const Axis& axis : axes) count = axis.reduced ? count * axis.extent : count;
+  for (const Axis& axis : axes) count = axis.reduced == reduced ? count * axis.extent : count;
   return count;
 }
 
@@ -36,18 +30,10 @@ bool Kernel::Scatters() const {
   });
 }
 
-std::set<int> Kernel::Loaded() const {
+std::set<int> Kernel::Buffers(Op access) const {
   std::set<int> buffers;
   for (const Instruction& instruction : code) {
-    if (instruction.op == Op::kLoad || instruction.op == Op::kAddTo) buffers.insert(instruction.buffer);
-  }
-  return buffers;
-}
-
-std::set<int> Kernel::Stored() const {
-  std::set<int> buffers;
-  for (const Instruction& instruction : code) {
-    if (instruction.stores()) buffers.insert(instruction.buffer);
+    if (instruction.op == access || instruction.op == Op::kAddTo) buffers.insert(instruction.buffer);
   }
   return buffers;
 }
@@ -68,8 +54,7 @@ std::string ToString(const Kernel& kernel) {
   std::string text = absl::StrCat("kernel for ", absl::StrJoin(kernel.ops, ", "), "\n");
   for (size_t axis = 0; axis < kernel.axes.size(); ++axis) {
     const Axis& each = kernel.axes[axis];
-    absl::StrAppend(&text, each.reduced ? "  reduce i" : "  for i", axis, " < ",
-                    ToString(each.limit == 0 ? each.extent : each.limit), "\n");
+    absl::StrAppend(&text, each.reduced ? "  reduce i" : "  for i", axis, " < ", ToString(each.end()), "\n");
   }
   for (size_t i = 0; i < kernel.code.size(); ++i) {
     const Instruction& each = kernel.code[i];

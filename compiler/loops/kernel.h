@@ -38,7 +38,6 @@ enum KernelError { kNoError, kBadIndex, kDivisionByZero, kNoMemory };
 // Arithmetic is done only in bool, int32, int64, float32 and float64. A value of a narrower dtype is held in the next
 // of those, and a cast to it rounds or wraps.
 struct Instruction {
-  bool operator==(const Instruction&) const = default;
   std::strong_ordering operator<=>(const Instruction&) const = default;  // NOLINT(modernize-use-nullptr)
 
   bool stores() const { return op == Op::kStore || op == Op::kAddTo; }
@@ -57,6 +56,8 @@ struct Instruction {
 };
 
 struct Axis {
+  const Expr& end() const { return limit == 0 ? extent : limit; }
+
   Expr extent;
   bool reduced = false;
   // If not 0, where it really ends. In the last part of a split reduction that is before its extent.
@@ -65,12 +66,14 @@ struct Axis {
 
 struct Kernel {
   Expr Variable(size_t axis) const { return Expr::Axis(static_cast<int>(axis), axes[axis].extent); }
-  Expr Rows() const;
-  Expr RowLength() const;
+  Expr Points(bool reduced) const;  // Of the reduced axes, or of the others.
+  Expr Rows() const { return Points(/*reduced=*/false); }
+  Expr RowLength() const { return Points(/*reduced=*/true); }
   bool Reduces() const;
   bool Scatters() const;
-  std::set<int> Loaded() const;
-  std::set<int> Stored() const;
+  std::set<int> Buffers(Op access) const;  // A kAddTo counts as a load and as a store.
+  std::set<int> Loaded() const { return Buffers(Op::kLoad); }
+  std::set<int> Stored() const { return Buffers(Op::kStore); }
 
   std::vector<Axis> axes;  // In the order of memory, outermost first.
   std::vector<Instruction> code;

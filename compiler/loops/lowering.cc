@@ -64,15 +64,13 @@ struct Stage {
 };
 
 Value Filler(const Call& call, Stage& stage, const FakeTensor& result) {
-  const auto number = [&](const char* name, int64_t otherwise) {
-    return call.Has(name) ? call.Scalar(name) : Number{.whole = otherwise};
-  };
   if (call.op() != "arange") {
     const int64_t plain = call.op().find("ones") != std::string::npos ? 1 : 0;
-    return ValueOfNumber(stage.body, number(call.op() == "scalar_tensor" ? "s" : "fill_value", plain), result.dtype);
+    return ValueOfNumber(stage.body, call.Scalar(call.op() == "scalar_tensor" ? "s" : "fill_value", plain),
+                         result.dtype);
   }
-  const Number start = number("start", 0);
-  const Number step = number("step", 1);
+  const Number start = call.Scalar("start", 0);
+  const Number step = call.Scalar("step", 1);
   if (start.dtype == DType::kInt64 && step.dtype == DType::kInt64)
     return stage.body.Whole(result.dtype, start.whole + step.whole * stage.at[0]);
   const auto real = [&](const Number& each) { return ValueOfNumber(stage.body, each, DType::kFloat64); };
@@ -162,10 +160,11 @@ class Lowering {
 
   void AddCall(size_t position) {
     const Facts& facts = graph_.facts(position);
-    Task task = {.node = position, .writes = GroupsWrittenBy(graph_, position), .ordered = facts.effects.ordered};
+    Task task = {.node = position,
+                 .reads = GroupsOfOperands(graph_, position),
+                 .writes = GroupsWrittenBy(graph_, position),
+                 .ordered = facts.effects.ordered};
     task.writes.merge(GroupsOf(facts.value));
-    for (const std::string& name : Operands(graph_.node(position)))
-      task.reads.merge(GroupsOf(graph_.ValueOf(Argument::Reference(name))));
     Add(std::move(task));
   }
 
@@ -217,8 +216,7 @@ class Lowering {
     const std::optional<AdvancedIndex> index =
         call.Has("indices") ? std::optional(ReadAdvancedIndex(call)) : std::nullopt;
     const Exprs sizes = index ? index->sizes : call.Tensor("index").sizes;
-    const FakeTensor domain = {
-        .device = self.device, .sizes = sizes, .strides = DenseStrides(sizes, PlainOrder(std::ssize(sizes)))};
+    const FakeTensor domain = {.device = self.device, .sizes = sizes, .strides = ContiguousStrides(sizes)};
     Stage stage(reader_, facts, domain, graph_.shapes());
     stage.avoided = {self.storage->group};
     Exprs at = index ? Picked(*index, self, stage) : stage.at;
@@ -238,13 +236,8 @@ class Lowering {
 }  // namespace
 
 Schedule Lower(const TypedGraph& graph, Gate gate, bool all_on_gpu) {
-  Schedule schedule = {.graph = &graph,
-                       .gate = std::move(gate),
-                       .all_on_gpu = all_on_gpu,
-                       .lasting = GroupsOf(graph.ValueOf(graph.graph().result))};
-  for (size_t position = 0; position < graph.size(); ++position) {
-    if (graph.node(position).kind == Node::Kind::kInput) schedule.lasting.merge(GroupsOf(graph.facts(position).value));
-  }
+  Schedule schedule = {
+      .graph = &graph, .gate = std::move(gate), .all_on_gpu = all_on_gpu, .lasting = GroupsOfInputsAndResults(graph)};
   Lowering lowering(schedule);
   for (size_t position = 0; position < graph.size(); ++position) lowering.LowerNode(position);
   RemoveDeadStores(schedule);

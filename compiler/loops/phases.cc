@@ -16,9 +16,10 @@ Phases::Phases(const Kernel& kernel)
   const Expr innermost = kernel.axes.empty() ? Expr() : kernel.Variable(kernel.axes.size() - 1);
   for (size_t i = 0; i < kernel.code.size(); ++i) {
     const Instruction& instruction = kernel.code[i];
-    bool varies = false;
-    VisitAtoms(instruction.index,
-               [&](const Atom& atom) { varies |= atom.kind == Atom::Kind::kAxis && kernel.axes[atom.id].reduced; });
+    const auto in_row = [&](const Atom& atom) {
+      return atom.kind == Atom::Kind::kAxis && kernel.axes[atom.id].reduced;
+    };
+    bool varies = AnyAtom(instruction.index, in_row);
     const Expr stride = kernel.axes.empty() ? 0 : Coefficient(instruction.index, *innermost.atom()).value_or(-1);
     int cost =
         instruction.is_costly() || (instruction.op == Op::kLoad && stride != 0 && stride != 1) ? kWorthKeeping : 1;

@@ -1,6 +1,5 @@
 #include "compiler/passes/builder.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -38,7 +37,7 @@ void Builder::NameOrigin(std::string op, std::string origin, SourceLine source) 
   op_ = std::move(op);
   origin_ = std::move(origin);
   source_ = std::move(source);
-  graph_.shapes().set_reason(source_.file.empty() ? op_ : absl::StrCat(op_, " at ", source_.file, ":", source_.line));
+  graph_.shapes().set_reason(OpAt(op_, source_));
 }
 
 Argument Builder::Append(Node node, Facts facts) {
@@ -60,6 +59,12 @@ Argument Builder::Size(const Expr& size) {
   const Expr simple = graph_.shapes().Simplify(size);
   if (simple.is_constant()) return Argument::Int(simple.constant());
   return Append({.target = std::string(kSizeTarget)}, {.value = Fake::Of(simple)});
+}
+
+Argument Builder::Sizes(const Exprs& sizes) {
+  Argument list = {.kind = Argument::Kind::kList};
+  for (const Expr& size : sizes) list.items.push_back(Size(size));
+  return list;
 }
 
 Argument Builder::Emit(Node node) {
@@ -91,11 +96,9 @@ Argument Builder::EmitInPlace(const Node& node) {
 }
 
 Argument Builder::EmitOpaque(Node node, const Description& description, std::string why) {
-  int group = -1;
-  if (description.effects.aliases >= 0) {
-    const auto storages = StoragesOf(graph_.ValueOf(node.args[description.effects.aliases]));
-    if (!storages.empty()) group = storages[0]->group;
-  }
+  const int aliased = description.effects.aliases;
+  const std::set<int> groups = aliased >= 0 ? GroupsOf(graph_.ValueOf(node.args[aliased])) : std::set<int>();
+  const int group = groups.empty() ? -1 : *groups.begin();
   return Append(std::move(node), {.value = graph_.WithNewStorages(description.value, group),
                                   .opaque = true,
                                   .why = std::move(why),
@@ -109,8 +112,7 @@ std::string Builder::Explain(const Node& node, const std::string& fault) const {
     for (Expr& size : value.tensor.sizes) size = graph_.shapes().IsBacked(size) ? graph_.shapes().Hint(size) : size;
     if (value.kind == Fake::Kind::kTensor) operands.push_back(Name(value.tensor.dtype) + ToString(value.tensor.sizes));
   }
-  const std::string place = source_.file.empty() ? "" : absl::StrCat(" at ", source_.file, ":", source_.line);
-  return absl::StrCat(op_, " of ", absl::StrJoin(operands, " and "), place, ": ", fault);
+  return absl::StrCat(OpAt(absl::StrCat(op_, " of ", absl::StrJoin(operands, " and ")), source_), ": ", fault);
 }
 
 Argument Builder::Add(const Node& node, const Oracle& oracle) {

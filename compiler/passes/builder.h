@@ -3,7 +3,6 @@
 #define MATCHSTICK_COMPILER_PASSES_BUILDER_H_
 
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -35,6 +34,10 @@ class Builder {
   Argument Emit(Node node);
   Argument EmitOpaque(Node node, const Description& description, std::string why);
   Argument Size(const Expr& size);
+  Argument Sizes(const Exprs& sizes);
+  Argument Item(const Argument& list, int64_t position) {
+    return Emit({.target = "operator.getitem", .args = {list, Argument::Int(position)}});
+  }
   void NameOrigin(std::string op, std::string origin, SourceLine source);
 
   TypedGraph& graph() { return graph_; }

@@ -28,12 +28,10 @@ std::string MeaningOf(const Node& node, const TypedGraph& graph, absl::flat_hash
 TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options) {
   const std::set<int> written = WrittenGroups(graph);
   const std::set<int> returned = EscapingGroups(graph);
-  Rewriter rewriter(graph);
-  const TypedGraph& merged = rewriter.builder().graph();
   absl::flat_hash_map<std::string, Argument> seen;
   absl::flat_hash_map<int, int> writes;
-  for (size_t position = 0; position < graph.size(); ++position) {
-    const Node node = rewriter.Begin(position);
+  return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
+    const TypedGraph& merged = builder.graph();
     const std::optional<Family> family = FamilyOf(graph, position);
     const std::set<int> groups = GroupsOf(graph.facts(position).value);
     // A new tensor that is written to must stay its own. So must a result, but later nodes may still read it.
@@ -44,18 +42,16 @@ TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions&
     const auto found = seen.find(key);
     if (found != seen.end() && replaceable &&
         (family == Family::kFree || options.gate("common_subexpression", graph.facts(position).origin))) {
-      rewriter.End(position, found->second);
-      continue;
+      return found->second;
     }
     const size_t before = merged.size();
-    const Argument result = rewriter.Copy(position, node);
+    Argument result = CopyNode(builder, node, graph.facts(position));
     if (shareable) seen.try_emplace(key, result);
     if (merged.size() > before) {
       for (const int group : GroupsWrittenBy(merged, before)) ++writes[group];
     }
-    rewriter.End(position, result);
-  }
-  return rewriter.Finish();
+    return result;
+  });
 }
 
 }  // namespace matchstick::compiler

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
@@ -10,10 +9,7 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options) {
   std::vector<bool> live(graph.size());
   for (const std::string& name : Outputs(graph.graph())) live[graph.PositionOf(name)] = true;
   // A write matters if its storage is an input's, or is reached by a node that is still to come.
-  std::set<int> reached = GroupsOf(graph.ValueOf(graph.graph().result));
-  for (size_t position = 0; position < graph.size(); ++position) {
-    if (graph.node(position).kind == Node::Kind::kInput) reached.merge(GroupsOf(graph.facts(position).value));
-  }
+  std::set<int> reached = GroupsOfInputsAndResults(graph);
   for (size_t position = graph.size(); position-- > 0;) {
     const Node& node = graph.node(position);
     const Facts& facts = graph.facts(position);
@@ -22,16 +18,12 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options) {
                      Overlap(GroupsWrittenBy(graph, position), reached) ||
                      (costs && !options.gate("dead_code", facts.origin));
     if (!live[position]) continue;
-    for (const std::string& name : Operands(node)) {
-      live[graph.PositionOf(name)] = true;
-      if (costs) reached.merge(GroupsOf(graph.facts(graph.PositionOf(name)).value));
-    }
+    for (const std::string& name : Operands(node)) live[graph.PositionOf(name)] = true;
+    if (costs) reached.merge(GroupsOfOperands(graph, position));
   }
-  Rewriter rewriter(graph);
-  for (size_t position = 0; position < graph.size(); ++position) {
-    if (live[position]) rewriter.End(position, rewriter.Copy(position, rewriter.Begin(position)));
-  }
-  return rewriter.Finish();
+  return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
+    return live[position] ? CopyNode(builder, node, graph.facts(position)) : Argument();
+  });
 }
 
 }  // namespace matchstick::compiler

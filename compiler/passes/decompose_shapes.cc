@@ -1,6 +1,5 @@
 // Ops that move elements about. Where pieces are of one size they are chosen with `where`, which fuses into whatever
 // reads the result. Otherwise each is copied into its part of a new tensor.
-#include <algorithm>
 
 #include "compiler/fake/rules.h"
 #include "compiler/passes/decomposition.h"
@@ -45,10 +44,6 @@ Argument Pieces(const Parts& call) {
   return Argument::Tuple(pieces);
 }
 
-Ref Allocated(const Ref& like, const Exprs& sizes, const Dims& order) {
-  return like("new_empty_strided", sizes, DenseStrides(sizes, order));
-}
-
 Ref Concatenate(const Parts& call, std::vector<Ref> pieces, int64_t given_dim) {
   Require(!pieces.empty(), "it has no tensors");
   DType dtype = pieces[0].dtype();
@@ -89,7 +84,7 @@ Ref Concatenate(const Parts& call, std::vector<Ref> pieces, int64_t given_dim) {
       chosen = which("eq.Scalar", i)("where.self", pieces[i]("unsqueeze", dim), chosen);
     return chosen.Fresh(dtype).Reshape(sizes);
   }
-  Ref whole = Allocated(pieces[0], sizes, order);
+  Ref whole = pieces[0]("new_empty_strided", sizes, DenseStrides(sizes, order));
   Expr start = 0;
   for (const Ref& piece : pieces) {
     whole("slice.Tensor", dim, start, start + piece.sizes()[dim])("copy_", piece);
@@ -102,10 +97,6 @@ Argument Joined(const Parts& call) {
   std::vector<Ref> pieces;
   for (const Argument& item : call.Raw("tensors").items) {
     pieces.push_back(call.op() == "stack" ? call.Of(item)("unsqueeze", call.Fixed("dim")) : call.Of(item));
-    if (call.op() == "stack" && pieces.back().rank() == pieces[0].rank()) {
-      for (int64_t dim = 0; dim < pieces[0].rank(); ++dim)
-        call.ExpectEqual(pieces[0].sizes()[dim], pieces.back().sizes()[dim], "the sizes");
-    }
   }
   return Concatenate(call, pieces, call.Fixed("dim"));
 }

@@ -47,7 +47,7 @@ Argument Variance(const Parts& call) {
   const Ref x = call.Float("self").Wide();
   const DType dtype = call["self"].dtype();
   const Dims dims = call.ReducedDims("dim", x.rank());
-  const double correction = call.Has("correction") ? call.Real("correction") : 1;
+  const double correction = call.Real("correction", 1);
   Require(correction == std::trunc(correction) && std::abs(correction) < 1e15, "its correction is a fraction");
   const Expr freedom = x.Count(dims) - static_cast<int64_t>(correction);
   Require(call.shapes().Less(0, freedom), "it has no degrees of freedom");

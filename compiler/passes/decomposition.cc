@@ -13,12 +13,6 @@ Ref Ref::Apply(Builder& builder, const char* op, std::vector<Argument> arguments
   return {builder, builder.Emit({.target = Targets(op)[0], .args = std::move(arguments)})};
 }
 
-Argument Ref::Spelled(Builder& builder, const Exprs& numbers) {
-  Argument list = {.kind = Argument::Kind::kList};
-  for (const Expr& number : numbers) list.items.push_back(builder.Size(number));
-  return list;
-}
-
 Ref Ref::Fresh(DType dtype, const Dims& order) const {
   const auto copy = [&](const Ref& x) {
     return x("_to_copy", dtype, std::nullopt, std::nullopt, std::nullopt, false, MemoryFormat::kContiguous);
@@ -64,17 +58,9 @@ Ref Parts::Float(std::string_view name) const {
 bool Parts::Wants(size_t result) const { return Raw("output_mask").items.at(result).text == "True"; }
 
 const std::map<std::string, Decomposition>& Decompositions() {
-  static const auto& decompositions = *[] {
-    auto* table = new std::map<std::string, Decomposition>();
-    for (const DecompositionRows& rows : {ShapeDecompositions(), ScatterDecompositions(), StatisticDecompositions(),
-                                          NormDecompositions(), LossDecompositions()}) {
-      for (const DecompositionRow& row : rows) {
-        for (const std::string& target : Targets(row.ops))
-          table->emplace(target, Decomposition{Signature(row.signature), row.apply});
-      }
-    }
-    return table;
-  }();
+  static const auto& decompositions =
+      *ByTarget<Decomposition>({ShapeDecompositions(), ScatterDecompositions(), StatisticDecompositions(),
+                                NormDecompositions(), LossDecompositions()});
   return decompositions;
 }
 

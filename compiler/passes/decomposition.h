@@ -26,9 +26,9 @@ class Ref {
   static Ref Apply(Builder& builder, const char* op, std::vector<Argument> arguments);
 
   static Argument Spelled(Builder& builder, const Expr& number) { return builder.Size(number); }
-  static Argument Spelled(Builder& builder, const Exprs& numbers);
+  static Argument Spelled(Builder& builder, const Exprs& numbers) { return builder.Sizes(numbers); }
   static Argument Spelled(Builder& builder, const Dims& numbers) {
-    return Spelled(builder, Exprs(numbers.begin(), numbers.end()));
+    return builder.Sizes({numbers.begin(), numbers.end()});
   }
   static Argument Spelled(Builder& /*builder*/, const Ref& tensor) { return tensor.argument_; }
   static Argument Spelled(Builder& /*builder*/, const Argument& argument) { return argument; }
@@ -79,22 +79,10 @@ class Ref {
   FakeTensor fake_;
 };
 
-template <typename T>
-Ref operator+(const Ref& left, const T& right) {
-  return left("add.Tensor", right);
-}
-template <typename T>
-Ref operator-(const Ref& left, const T& right) {
-  return left("sub.Tensor", right);
-}
-template <typename T>
-Ref operator*(const Ref& left, const T& right) {
-  return left("mul.Tensor", right);
-}
-template <typename T>
-Ref operator/(const Ref& left, const T& right) {
-  return left("div.Tensor", right);
-}
+Ref operator+(const Ref& left, const auto& right) { return left("add.Tensor", right); }
+Ref operator-(const Ref& left, const auto& right) { return left("sub.Tensor", right); }
+Ref operator*(const Ref& left, const auto& right) { return left("mul.Tensor", right); }
+Ref operator/(const Ref& left, const auto& right) { return left("div.Tensor", right); }
 
 // The call that is being decomposed.
 class Parts : public Call {
@@ -113,23 +101,18 @@ class Parts : public Call {
   Builder& builder_;
 };
 
-struct DecompositionRow {
-  const char* ops;  // As in RuleRow.
-  const char* signature;
+struct Decomposition {
+  const char* ops;  // As in Rule.
+  Signature signature;
   std::function<Argument(const Parts&)> apply;
 };
-using DecompositionRows = std::vector<DecompositionRow>;
+using DecompositionRows = std::vector<Decomposition>;
 
 DecompositionRows ShapeDecompositions();
 DecompositionRows ScatterDecompositions();
 DecompositionRows StatisticDecompositions();
 DecompositionRows NormDecompositions();
 DecompositionRows LossDecompositions();
-
-struct Decomposition {
-  Signature signature;
-  std::function<Argument(const Parts&)> apply;
-};
 
 // By target.
 const std::map<std::string, Decomposition>& Decompositions();

@@ -27,11 +27,9 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
       handed_over.merge(GroupsOf(graph.ValueOf(Argument::Tuple(graph.node(position).args))));
     }
   }
-  Rewriter rewriter(graph);
-  const TypedGraph& folded = rewriter.builder().graph();
   std::set<int> taken;  // Storages of the new graph that a result has, or that were there before it ran.
-  for (size_t position = 0; position < graph.size(); ++position) {
-    const Node node = rewriter.Begin(position);
+  return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
+    const TypedGraph& folded = builder.graph();
     const Facts& facts = graph.facts(position);
     const std::optional<Family> family = FamilyOf(graph, position);
     const bool is_returned = Overlap(GroupsOf(facts.value), returned);
@@ -54,11 +52,10 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
       };
       if (alike && unnoticed() && options.gate("folding:identity", facts.origin)) result = *operand;
     }
-    if (!result) result = rewriter.Copy(position, node);
+    if (!result) result = CopyNode(builder, node, facts);
     if (is_returned) taken.merge(GroupsOf(folded.ValueOf(*result)));
-    rewriter.End(position, *result);
-  }
-  return rewriter.Finish();
+    return *result;
+  });
 }
 
 }  // namespace matchstick::compiler

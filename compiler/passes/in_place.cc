@@ -14,9 +14,7 @@ TypedGraph WriteInPlace(const TypedGraph& graph, const PassOptions& options) {
   for (size_t position = 0; position < graph.size(); ++position) {
     if (FamilyOf(graph, position) == Family::kFree) continue;
     for (const int group : GroupsOf(graph.facts(position).value)) makers.try_emplace(group, position);
-    for (const std::string& name : Operands(graph.node(position))) {
-      for (const int group : GroupsOf(graph.facts(graph.PositionOf(name)).value)) uses[group].push_back(position);
-    }
+    for (const int group : GroupsOfOperands(graph, position)) uses[group].push_back(position);
   }
 
   const std::set<int> written = WrittenGroups(graph);
@@ -44,12 +42,9 @@ TypedGraph WriteInPlace(const TypedGraph& graph, const PassOptions& options) {
   }
   if (dropped.empty()) return graph;
 
-  Rewriter rewriter(graph);
-  for (size_t position = 0; position < graph.size(); ++position) {
-    const Node node = rewriter.Begin(position);
-    rewriter.End(position, dropped.contains(position) ? node.args[0] : rewriter.Copy(position, node));
-  }
-  return rewriter.Finish();
+  return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
+    return dropped.contains(position) ? node.args[0] : CopyNode(builder, node, graph.facts(position));
+  });
 }
 
 }  // namespace matchstick::compiler

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "compiler/passes/decomposition.h"
 #include "compiler/passes/passes.h"
@@ -69,8 +68,7 @@ Argument WithoutHeight(Builder& builder, const Argument& result) {
     return value.tensor.rank() == 4 ? Ref(builder, result)("squeeze.dim", 2) : result;
   Argument items = Argument::Tuple({});
   for (int64_t i = 0; i < std::ssize(value.items); ++i) {
-    items.items.push_back(
-        WithoutHeight(builder, builder.Emit({.target = "operator.getitem", .args = {result, Argument::Int(i)}})));
+    items.items.push_back(WithoutHeight(builder, builder.Item(result, i)));
   }
   return items;
 }
@@ -82,9 +80,8 @@ std::set<int> PinnedGroups(const TypedGraph& graph, const PassOptions& options) 
   for (size_t i = 0; i < std::min(results.size(), options.fixed_results); ++i)
     pinned.merge(GroupsOf(graph.ValueOf(results[i])));
   for (size_t position = 0; position < graph.size(); ++position) {
-    const Node& node = graph.node(position);
-    if (!graph.facts(position).opaque || FollowerOf(graph, node) != nullptr) continue;
-    for (const std::string& name : Operands(node)) pinned.merge(GroupsOf(graph.ValueOf(Argument::Reference(name))));
+    if (graph.facts(position).opaque && FollowerOf(graph, graph.node(position)) == nullptr)
+      pinned.merge(GroupsOfOperands(graph, position));
   }
   return pinned;
 }
@@ -101,10 +98,7 @@ TypedGraph ChooseLayouts(const TypedGraph& graph, const PassOptions& options) {
     return graph;
 
   const std::set<int> pinned = PinnedGroups(graph, options);
-  Rewriter rewriter(graph);
-  Builder& builder = rewriter.builder();
-  for (size_t position = 0; position < graph.size(); ++position) {
-    Node node = rewriter.Begin(position);
+  return Rewrite(graph, [&](Builder& builder, size_t position, Node node) -> Argument {
     Fake value = graph.facts(position).value;
     const FormatFollower* follower = FollowerOf(builder.graph(), node);
     const bool lines = follower != nullptr && Ref(builder, node.args[0]).rank() == 3;
@@ -118,7 +112,7 @@ TypedGraph ChooseLayouts(const TypedGraph& graph, const PassOptions& options) {
     } else if (FamilyOf(graph, position) && OpName(node).ends_with("view")) {
       node.target = Targets("reshape")[0];
     }
-    Argument result = rewriter.Copy(position, node, &value);
+    Argument result = CopyNode(builder, node, graph.facts(position), &value);
     if (lines) result = WithoutHeight(builder, result);
     const FakeTensor& old = graph.facts(position).value.tensor;
     if (old.storage && !old.opaque && pinned.contains(old.storage->group)) {
@@ -126,9 +120,8 @@ TypedGraph ChooseLayouts(const TypedGraph& graph, const PassOptions& options) {
       if (!HasStrides(now.fake(), old.strides, graph.shapes()))
         result = now.Fresh(old.dtype, OrderOf(old, graph.shapes()));
     }
-    rewriter.End(position, result);
-  }
-  return rewriter.Finish();
+    return result;
+  });
 }
 
 }  // namespace matchstick::compiler

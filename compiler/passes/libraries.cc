@@ -24,9 +24,7 @@ bool SuitsOneDnn(const Call& call) {
   const FakeTensor left = call.Tensor(adds ? "mat1" : "self");
   const FakeTensor right = call.Tensor("mat2");
   const Expr products = left.numel() * right.sizes[1];
-  const auto plain = [&](const FakeTensor& x) {
-    return HasStrides(x, DenseStrides(x.sizes, PlainOrder(x.rank())), call.shapes());
-  };
+  const auto plain = [&](const FakeTensor& x) { return IsContiguous(x, call.shapes()); };
   if (adds &&
       (call.Tensor("self").sizes != Exprs{right.sizes[1]} || call.Tensor("self").dtype != left.dtype ||
        !plain(call.Tensor("self")) || call.Raw("beta") != Argument::Int(1) || call.Raw("alpha") != Argument::Int(1))) {
@@ -41,10 +39,7 @@ bool SuitsOneDnn(const Call& call) {
 
 TypedGraph ChooseLibraries(const TypedGraph& graph, const PassOptions& options) {
   if (!graph.context().has_onednn || !OneDnnIsFaster()) return graph;
-  Rewriter rewriter(graph);
-  Builder& builder = rewriter.builder();
-  for (size_t position = 0; position < graph.size(); ++position) {
-    const Node node = rewriter.Begin(position);
+  return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
     const Facts& facts = graph.facts(position);
     if (FamilyOf(graph, position) == Family::kLibrary && (OpName(node) == "mm" || OpName(node) == "addmm")) {
       const Parts call(node, FindRule(node.target)->signature, builder);
@@ -55,13 +50,11 @@ TypedGraph ChooseLibraries(const TypedGraph& graph, const PassOptions& options) 
             .target = "torch.ops.mkldnn._linear_pointwise.default",
             .args = {call[adds ? "mat1" : "self"], call["mat2"]("t"), adds ? call.Raw("self") : Spell({}),
                      Argument::String("none"), Argument::Tuple({}), Argument::String("")}};
-        rewriter.End(position, builder.EmitOpaque(linear, {facts.value}, ""));
-        continue;
+        return builder.EmitOpaque(linear, {facts.value}, "");
       }
     }
-    rewriter.End(position, rewriter.Copy(position, node));
-  }
-  return rewriter.Finish();
+    return CopyNode(builder, node, facts);
+  });
 }
 
 }  // namespace matchstick::compiler

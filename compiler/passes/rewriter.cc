@@ -6,43 +6,31 @@
 #include "ir/graph.h"
 
 namespace matchstick::compiler {
-namespace {
 
-Fake Simplified(Fake value, const Shapes& shapes) {
-  for (Fake& item : value.items) item = Simplified(std::move(item), shapes);
-  for (Expr& size : value.tensor.sizes) size = shapes.Simplify(size);
-  for (Expr& stride : value.tensor.strides) stride = shapes.Simplify(stride);
-  value.number = shapes.Simplify(value.number);
-  return value;
+TypedGraph Rewrite(const TypedGraph& old, const NodeRewrite& rewrite) {
+  Builder builder(old.context(), nullptr);
+  std::unordered_map<std::string, Argument> renamed;
+  const auto in_new_graph = [&](auto user) {
+    RewriteArguments(user, [&](Argument& argument) {
+      if (argument.kind == Argument::Kind::kNode) argument = renamed.at(argument.text);
+    });
+    return user;
+  };
+  for (size_t position = 0; position < old.size(); ++position) {
+    const Node& node = old.node(position);
+    builder.NameOrigin(old.facts(position).op, old.facts(position).origin, node.source);
+    renamed[node.name] = rewrite(builder, position, in_new_graph(node));
+  }
+  builder.graph().SetResult(in_new_graph(old.graph().result));
+  return std::move(builder.graph());
 }
 
-}  // namespace
-
-Node Rewriter::Begin(size_t position) {
-  Node node = old_.node(position);
-  builder_.NameOrigin(old_.facts(position).op, old_.facts(position).origin, node.source);
-  RewriteArguments(node, [&](Argument& argument) {
-    if (argument.kind == Argument::Kind::kNode) argument = renamed_.at(argument.text);
-  });
-  return node;
-}
-
-Argument Rewriter::Copy(size_t position, Node node, const Fake* value) {
-  const Facts& facts = old_.facts(position);
-  if (node.target == kSizeTarget) return builder_.Size(facts.value.number);
-  if (node.kind != Node::Kind::kInput && !facts.opaque) return builder_.Emit(std::move(node));
-  Fake simple = Simplified(value != nullptr ? *value : facts.value, old_.shapes());
-  if (facts.opaque) return builder_.EmitOpaque(std::move(node), {std::move(simple), facts.effects}, facts.why);
-  return builder_.AddInput(node.name, std::move(simple));
-}
-
-TypedGraph Rewriter::Finish() {
-  Argument result = old_.graph().result;
-  RewriteArguments(result, [&](Argument& argument) {
-    if (argument.kind == Argument::Kind::kNode) argument = renamed_.at(argument.text);
-  });
-  builder_.graph().SetResult(std::move(result));
-  return std::move(builder_.graph());
+Argument CopyNode(Builder& builder, Node node, const Facts& facts, const Fake* value) {
+  if (node.target == kSizeTarget) return builder.Size(facts.value.number);
+  if (node.kind != Node::Kind::kInput && !facts.opaque) return builder.Emit(std::move(node));
+  Fake simple = Simplified(value != nullptr ? *value : facts.value, builder.graph().shapes());
+  if (facts.opaque) return builder.EmitOpaque(std::move(node), {std::move(simple), facts.effects}, facts.why);
+  return builder.AddInput(node.name, std::move(simple));
 }
 
 std::optional<Family> FamilyOf(const TypedGraph& graph, size_t position) {
@@ -50,9 +38,10 @@ std::optional<Family> FamilyOf(const TypedGraph& graph, size_t position) {
   return rule != nullptr ? std::optional(rule->family) : std::nullopt;
 }
 
-std::set<int> GroupsOf(const Fake& value) {
+std::set<int> GroupsOfOperands(const TypedGraph& graph, size_t position) {
   std::set<int> groups;
-  for (const auto& storage : StoragesOf(value)) groups.insert(storage->group);
+  for (const std::string& name : Operands(graph.node(position)))
+    groups.merge(GroupsOf(graph.facts(graph.PositionOf(name)).value));
   return groups;
 }
 
@@ -67,6 +56,13 @@ std::set<int> GroupsWrittenBy(const TypedGraph& graph, size_t position) {
 std::set<int> WrittenGroups(const TypedGraph& graph) {
   std::set<int> groups;
   for (size_t position = 0; position < graph.size(); ++position) groups.merge(GroupsWrittenBy(graph, position));
+  return groups;
+}
+
+std::set<int> GroupsOfInputsAndResults(const TypedGraph& graph) {
+  std::set<int> groups = GroupsOf(graph.ValueOf(graph.graph().result));
+  for (const Node* input : Inputs(graph.graph()))
+    groups.merge(GroupsOf(graph.ValueOf(Argument::Reference(input->name))));
   return groups;
 }
 

@@ -7,7 +7,6 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <mutex>
 #include <utility>
 
 #include "compiler/codegen/cuda/driver.h"

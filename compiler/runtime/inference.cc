@@ -63,8 +63,7 @@ class Rehearsal {
         FakeImpl::Of(tensor) != nullptr ? FakeImpl::Of(tensor)->fake() : LayoutOf(tensor, **shapes_);
     std::vector<c10::SymInt> sizes, strides;
     for (const Expr& size : fake.sizes) sizes.push_back(Number(size));
-    for (const Expr& stride :
-         IsDense(fake, **shapes_) && !fake.opaque ? fake.strides : DenseStrides(fake.sizes, PlainOrder(fake.rank())))
+    for (const Expr& stride : IsDense(fake, **shapes_) && !fake.opaque ? fake.strides : ContiguousStrides(fake.sizes))
       strides.push_back(Number(stride));
     const at::Tensor empty = at::empty_strided_symint(
         sizes, strides, at::dtype(tensor.dtype()).device(means_ == Means::kZeros ? tensor.device() : c10::kMeta));

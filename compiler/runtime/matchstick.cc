@@ -85,10 +85,8 @@ std::vector<at::Tensor> CompiledFunction::Run(std::vector<c10::IValue> arguments
 std::vector<Compilation> CompiledFunction::Compilations() const {
   std::vector<Compilation> compilations;
   for (const auto& each : state_->plans.specialisations()) {
-    Compilation& compilation = compilations.emplace_back(Compilation{ToString(each->guards), each->cause});
-    for (const compiler::Step& step : each->plan.steps) {
-      if (step.launch) compilation.kernels.push_back(step.place);
-    }
+    Compilation& compilation =
+        compilations.emplace_back(Compilation{ToString(each->guards), each->cause, each->kernels});
     for (const compiler::Fallback& fallback : each->fallbacks)
       compilation.fallbacks.push_back(fallback.op + ": " + fallback.why);
   }

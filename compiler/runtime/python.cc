@@ -128,13 +128,10 @@ PyObject* Describe(PyObject* self, PyObject* /*nothing*/) {
   };
   const auto all = list();
   for (const auto& each : Unwrap(self).function->specialisations()) {
-    const auto kernels = list(), fallbacks = list();
-    for (const Step& step : each->plan.steps) {
-      if (step.launch) kernels.push_back(step.place);
-    }
+    const auto fallbacks = list();
     for (const Fallback& fallback : each->fallbacks)
       fallbacks.push_back(list({fallback.op, fallback.why, fallback.place}));
-    all.push_back(list({ToString(each->guards), each->cause, each->seconds, kernels, fallbacks}));
+    all.push_back(list({ToString(each->guards), each->cause, each->seconds, each->kernels, fallbacks}));
   }
   return ToPython(c10::IValue(all));
   END_HANDLE_TH_ERRORS

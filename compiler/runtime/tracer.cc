@@ -61,10 +61,7 @@ class Tracer {
     if (value.kind == Fake::Kind::kInt) return ToSymInt(value.number, shapes_);
     if (value.kind != Fake::Kind::kList) return at::Tensor();
     c10::impl::GenericList items(c10::TensorType::get());
-    for (size_t i = 0; i < value.items.size(); ++i) {
-      items.push_back(ValueOf(
-          builder_.Emit({.target = "operator.getitem", .args = {argument, Argument::Int(static_cast<int64_t>(i))}})));
-    }
+    for (int64_t i = 0; i < std::ssize(value.items); ++i) items.push_back(ValueOf(builder_.Item(argument, i)));
     return items;
   }
 
@@ -149,9 +146,8 @@ class Tracer {
   }
 
   void CheckWritable(const Argument& argument) const {
-    for (const auto& storage : StoragesOf(builder_.graph().ValueOf(argument))) {
-      if (captured_groups_.contains(storage->group))
-        throw Unsupported("it writes to a tensor that is not among its arguments");
+    for (const int group : GroupsOf(builder_.graph().ValueOf(argument))) {
+      if (captured_groups_.contains(group)) throw Unsupported("it writes to a tensor that is not among its arguments");
     }
   }
 
@@ -173,16 +169,12 @@ class Tracer {
       return shapes.IsBacked(left - right) ? shapes.Equal(left, right) : left == right;
     };
     if (std::ranges::equal(fake.fake().sizes, sizes, equal)) return;
-    Argument list = {.kind = Argument::Kind::kList};
-    for (const Expr& size : sizes) list.items.push_back(builder_.Size(size));
+    const Argument list = builder_.Sizes(sizes);
     const bool plain = order == PlainOrder(std::ssize(sizes));
     const Argument format =
         plain ? Spell({}) : Spell(sizes.size() == 4 ? MemoryFormat::kChannelsLast : MemoryFormat::kChannelsLast3d);
     // If its sizes turn out to be the same it keeps its strides, and only LibTorch will know.
-    const bool unknown =
-        fake.fake().opaque ||
-        (!shapes.IsBacked(Product(sizes)) &&
-         !HasStrides(fake.fake(), DenseStrides(fake.fake().sizes, PlainOrder(fake.fake().rank())), shapes));
+    const bool unknown = fake.fake().opaque || (!shapes.IsBacked(Product(sizes)) && !IsContiguous(fake.fake(), shapes));
     const FakeTensor resized = {.dtype = fake.fake().dtype,
                                 .device = fake.fake().device,
                                 .sizes = sizes,
@@ -214,11 +206,9 @@ class Tracer {
       const auto written = std::ranges::find_if(schema.arguments(), [&](const c10::Argument& each) {
         return alias && alias->isWrite() && each.alias_info() && *each.alias_info() == *alias;
       });
-      const auto item = [&] {
-        return builder_.Emit({.target = "operator.getitem", .args = {result, Argument::Int(static_cast<int64_t>(i))}});
-      };
-      results.push_back(written != schema.arguments().end() ? arguments[written - schema.arguments().begin()]
-                                                            : ValueOf(schema.returns().size() > 1 ? item() : result));
+      results.push_back(written != schema.arguments().end()
+                            ? arguments[written - schema.arguments().begin()]
+                            : ValueOf(schema.returns().size() > 1 ? builder_.Item(result, i) : result));
     }
     return results;
   }
@@ -277,11 +267,10 @@ bool IsTracing() { return Tracer::current != nullptr; }
 
 std::vector<Argument> Trace(const Traced& function, const std::vector<c10::IValue>& arguments,
                             const std::vector<Argument>& inputs, Builder& builder, const Keeper& keep) {
-  static const auto* const registration = [] {
+  [[maybe_unused]] static const auto* const registration = [] {
     auto* library = new torch::Library(torch::Library::IMPL, "_", kTracingKey, __FILE__, __LINE__);
     return &library->fallback(torch::CppFunction::makeFromBoxedFunction<InterceptCall>());
   }();
-  static_cast<void>(registration);
 
   Tracer tracer(builder, keep);
   std::vector<c10::IValue> fakes;

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/errors.h"
-#include "compiler/symbolic/ranges.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -15,18 +14,14 @@ namespace {
 using Factors = std::vector<Expr::Factor>;
 using Terms = std::vector<Expr::Term>;
 
+constexpr char kOverflow[] = "arithmetic on sizes or integer arguments overflows 64 bits";
+
 int64_t Plus(int64_t left, int64_t right) {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(left, right, &sum))
-    throw Unsupported("arithmetic on sizes or integer arguments overflows 64 bits");
-  return sum;
+  return __builtin_add_overflow(left, right, &left) ? throw Unsupported(kOverflow) : left;
 }
 
 int64_t Times(int64_t left, int64_t right) {
-  int64_t product = 0;
-  if (__builtin_mul_overflow(left, right, &product))
-    throw Unsupported("arithmetic on sizes or integer arguments overflows 64 bits");
-  return product;
+  return __builtin_mul_overflow(left, right, &left) ? throw Unsupported(kOverflow) : left;
 }
 
 int64_t Floored(int64_t dividend, int64_t divisor) {
@@ -122,9 +117,7 @@ int64_t EvaluateAtom(const Atom& atom, std::span<const int64_t> sizes) {
 }
 
 std::string SpellAtom(const Atom& atom) {
-  const auto operand = [](const Expr& expr) {
-    return expr.is_constant() || expr.atom() != nullptr ? ToString(expr) : absl::StrCat("(", ToString(expr), ")");
-  };
+  const auto operand = [](const Expr& expr) { return AsOperand(expr, ToString(expr)); };
   if (atom.is_symbol()) return absl::StrCat(std::string(1, "siv"[static_cast<int>(atom.kind)]), atom.id);
   if (atom.kind == Atom::Kind::kQuotient)
     return absl::StrCat("(", operand(atom.left), " // ", operand(atom.right), ")");
@@ -255,10 +248,14 @@ void VisitAtoms(const Expr& expr, const std::function<void(const Atom&)>& visit)
   }
 }
 
-bool Mentions(const Expr& expr, Atom::Kind kind, int id) {
+bool AnyAtom(const Expr& expr, const std::function<bool(const Atom&)>& test) {
   bool found = false;
-  VisitAtoms(expr, [&](const Atom& atom) { found |= atom.kind == kind && atom.id == id; });
+  VisitAtoms(expr, [&](const Atom& atom) { found = found || test(atom); });
   return found;
+}
+
+bool Mentions(const Expr& expr, Atom::Kind kind, int id) {
+  return AnyAtom(expr, [&](const Atom& atom) { return atom.kind == kind && atom.id == id; });
 }
 
 Expr Substitute(const Expr& expr, const Substitution& replace) {
@@ -314,6 +311,10 @@ std::string Format(const Expr& expr, const std::function<std::string(const Atom&
   for (const Expr::Term& term : expr.terms()) append(term.coefficient, term.factors);
   if (expr.constant() != 0 || text.empty()) append(expr.constant(), {});
   return text;
+}
+
+std::string AsOperand(const Expr& expr, const std::string& text) {
+  return expr.is_constant() || expr.atom() != nullptr ? text : absl::StrCat("(", text, ")");
 }
 
 std::string ToString(const Expr& expr) { return Format(expr, SpellAtom); }

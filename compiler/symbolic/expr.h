@@ -54,7 +54,6 @@ struct Atom {
   enum class Kind { kSize, kAxis, kValue, kQuotient, kMin, kMax };
 
   bool is_symbol() const { return kind <= Kind::kValue; }
-  bool operator==(const Atom&) const = default;
   std::strong_ordering operator<=>(const Atom&) const = default;  // NOLINT(modernize-use-nullptr)
 
   Kind kind = Kind::kSize;
@@ -79,8 +78,12 @@ Expr Product(std::span<const Expr> factors);
 // The quotient, if the division is exact whatever the symbols are.
 std::optional<Expr> DivideExactly(const Expr& dividend, const Expr& divisor);
 
+// True only if the expression is at least zero for all values of its symbols. False may mean that no proof was found.
+bool NeverNegative(const Expr& expr);
+
 // Visits every atom, nested ones included, but not those in an index's extent.
 void VisitAtoms(const Expr& expr, const std::function<void(const Atom&)>& visit);
+bool AnyAtom(const Expr& expr, const std::function<bool(const Atom&)>& test);
 bool Mentions(const Expr& expr, Atom::Kind kind, int id);
 // Replaces the symbols for which `replace` has an answer, and simplifies.
 using Substitution = std::function<std::optional<Expr>(const Atom&)>;
@@ -93,6 +96,8 @@ int64_t Evaluate(const Expr& expr, std::span<const int64_t> sizes);
 
 // `spell` gives the text of an atom, which must bind as tightly as a name.
 std::string Format(const Expr& expr, const std::function<std::string(const Atom&)>& spell);
+// The expression's text, in parentheses unless it is a number or an atom.
+std::string AsOperand(const Expr& expr, const std::string& text);
 std::string ToString(const Expr& expr);
 std::string ToString(std::span<const Expr> exprs);
 

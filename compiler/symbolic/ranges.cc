@@ -1,8 +1,8 @@
-#include "compiler/symbolic/ranges.h"
-
+// Proofs from the ranges that symbols carry.
 #include <algorithm>
 
 #include "compiler/errors.h"
+#include "compiler/symbolic/expr.h"
 
 namespace matchstick::compiler {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/errors.h"
-#include "compiler/symbolic/ranges.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -19,11 +18,7 @@ Expr Replace(const Expr& expr, const std::map<int, Expr>& table) {
   });
 }
 
-bool IsPolynomial(const Expr& expr) {
-  bool plain = true;
-  VisitAtoms(expr, [&](const Atom& atom) { plain &= atom.is_symbol(); });
-  return plain;
-}
+bool IsPolynomial(const Expr& expr) { return !AnyAtom(expr, std::not_fn(&Atom::is_symbol)); }
 
 }  // namespace
 
@@ -50,9 +45,7 @@ Expr Shapes::NewUnbacked(int64_t least) {
 }
 
 bool Shapes::IsBacked(const Expr& expr) const {
-  bool backed = true;
-  VisitAtoms(expr, [&](const Atom& atom) { backed &= atom.kind != Atom::Kind::kSize || backed_[atom.id]; });
-  return backed;
+  return !AnyAtom(expr, [&](const Atom& atom) { return atom.kind == Atom::Kind::kSize && !backed_[atom.id]; });
 }
 
 Expr Shapes::Simplify(const Expr& expr) const { return Replace(expr, replacements_); }

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +16,6 @@ namespace matchstick::compiler {
 // then.
 struct Condition {
   enum class Kind { kZero, kNonZero, kNotNegative, kDefines };
-
-  bool operator==(const Condition&) const = default;
 
   Kind kind = Kind::kZero;
   Expr expr;

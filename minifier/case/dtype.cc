@@ -1,7 +1,5 @@
 #include "minifier/case/dtype.h"
 
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
@@ -21,13 +19,7 @@ Number Load(const char* bytes, size_t size = sizeof(Number)) {
   return number;
 }
 
-template <typename Number>
-std::string ShortestText(Number value) {
-  if (std::isnan(value)) return "nan";
-  std::array<char, 32> buffer{};
-  const std::string text(buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value).ptr);
-  return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
-}
+std::string ShortestText(auto value) { return std::isnan(value) ? "nan" : RealText(value); }
 
 // Formats of one or two bytes. Those named "fn" have no infinity, and "fnuz" ones spend negative zero on NaN.
 float DecodeNarrowFloat(const Dtype& dtype, uint32_t bits) {

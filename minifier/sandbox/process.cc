@@ -15,7 +15,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "minifier/sandbox/supervisor.h"
-#include "support/programs.h"
 #include "support/status_macros.h"
 #include "support/text.h"
 

@@ -15,8 +15,7 @@ using ::testing::HasSubstr;
 class Pipeline : public testing::Test {
  protected:
   Ref Input(const Exprs& sizes, DType dtype = DType::kFloat32) {
-    const FakeTensor tensor = {
-        .dtype = dtype, .sizes = sizes, .strides = DenseStrides(sizes, PlainOrder(std::ssize(sizes)))};
+    const FakeTensor tensor = {.dtype = dtype, .sizes = sizes, .strides = ContiguousStrides(sizes)};
     return {builder,
             builder.AddInput("input" + std::to_string(inputs++), builder.graph().WithNewStorages(Fake::Of(tensor)))};
   }

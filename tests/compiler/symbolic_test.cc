@@ -2,7 +2,6 @@
 
 #include "compiler/errors.h"
 #include "compiler/loops/axes.h"
-#include "compiler/symbolic/ranges.h"
 #include "compiler/symbolic/shapes.h"
 #include "gmock/gmock.h"
 

@@ -147,7 +147,7 @@ class CpuEmitter {
           Coefficient(next.index, *kernel_.Variable(innermost_).atom()) != 1)
         continue;
       next.index = next.index + *step;
-      source_.Line("__builtin_prefetch(", source_.Address(next, source_.Plain()), ", 0, 2);");
+      source_.Line("__builtin_prefetch(", source_.Address(next), ", 0, 2);");
     }
   }
 

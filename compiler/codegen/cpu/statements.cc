@@ -43,7 +43,7 @@ Source::Spelling Statements::InLane() const {
             return absl::StrCat(kernel_.code[i].dtype == DType::kBool ? "bool(v" : "v", i,
                                 kernel_.code[i].dtype == DType::kBool ? "[lane])" : "[lane]");
           },
-          [this](int axis) { return axis == axis_ ? absl::StrCat("(i", axis, " + lane)") : absl::StrCat("i", axis); }};
+          source_.Plain(axis_).axis};
 }
 
 std::string Statements::OverLanes() const {
@@ -77,10 +77,8 @@ std::string Statements::VectorCall(const Instruction& call) {
                                       ">;\nextern \"C\" ", type, " ", function, "(", type,
                                       call.operands.size() > 1 ? ", " + type : "", ") asm(\"", symbol, "\");"));
   }
-  std::vector<std::string> operands;
-  operands.reserve(call.operands.size());
-  for (const int operand : call.operands) operands.push_back(Spread(operand));
-  return absl::StrCat(function, "(", absl::StrJoin(operands, ", "), ")");
+  const auto append = [&](std::string* out, int operand) { *out += Spread(operand); };
+  return absl::StrCat(function, "(", absl::StrJoin(call.operands, ", ", append), ")");
 }
 
 // Empty where it must be worked out lane by lane.
@@ -96,8 +94,7 @@ std::string Statements::VectorValue(const Instruction& instruction) {
           *stride == 1 ? "" : absl::StrCat(" * ", RegisterType(instruction.dtype), "(", source_.Index(*stride), ")"));
     case Op::kLoad:
       if (!stride || (stride != 1 && instruction.dtype == DType::kBool)) return "";
-      return absl::StrCat(stride == 1 ? "load<" : "load_strided<", type, ">(",
-                          source_.Address(instruction, source_.Plain()),
+      return absl::StrCat(stride == 1 ? "load<" : "load_strided<", type, ">(", source_.Address(instruction),
                           stride == 1 ? "" : ", " + source_.Index(*stride), ragged_ ? ", n)" : ")");
     case Op::kCast:
       return VectorCast(instruction);
@@ -121,7 +118,7 @@ std::string Statements::VectorValue(const Instruction& instruction) {
 void Statements::WriteStore(const Instruction& store) {
   const bool vector = varies_[&store - kernel_.code.data()] || (axis_ >= 0 && store.op == Op::kAddTo);
   if (vector && StrideAlong(kernel_, store, axis_, varies_) == 1) {
-    const std::string address = source_.Address(store, source_.Plain());
+    const std::string address = source_.Address(store);
     const char* count = ragged_ ? ", n)" : ")";
     const std::string old =
         store.op == Op::kAddTo ? absl::StrCat("load<", VectorType(store.dtype), ">(", address, count, " + ") : "";

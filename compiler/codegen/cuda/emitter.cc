@@ -187,14 +187,10 @@ class CudaEmitter {
       const Instruction& each = kernel_.code[i];
       if (!IsPacked(i) || recalled(i)) continue;
       if (each.stores()) source_.Line("Pack<", MemoryType(each.dtype), ", ", lanes_, "> pack", i, ";");
-      if (!each.stores())
-        source_.Line("const auto pack", i, " = load<", lanes_, ">(", source_.Address(each, source_.Plain()), ", n);");
+      if (!each.stores()) source_.Line("const auto pack", i, " = load<", lanes_, ">(", source_.Address(each), ", n);");
     }
     if (std::ranges::any_of(members, in_lanes)) {
-      const Source::Spelling in_lane = {source_.Plain().value, [&](int axis) {
-                                          return axis == innermost_ ? absl::StrCat("(i", axis, " + lane)")
-                                                                    : absl::StrCat("i", axis);
-                                        }};
+      const Source::Spelling in_lane = source_.Plain(innermost_);
       source_.Line("#pragma unroll");
       source_.Open("for (int lane = 0; lane < ", lanes_, "; ++lane)");
       if (Ragged()) source_.Line("if (lane >= n) continue;");
@@ -207,7 +203,7 @@ class CudaEmitter {
     }
     for (const int i : members) {
       if (!kernel_.code[i].stores()) continue;
-      if (IsPacked(i)) source_.Line("store(", source_.Address(kernel_.code[i], source_.Plain()), ", pack", i, ", n);");
+      if (IsPacked(i)) source_.Line("store(", source_.Address(kernel_.code[i]), ", pack", i, ", n);");
       if (!in_lanes(i)) WriteInstruction(i, false, source_.Plain());
     }
   }
