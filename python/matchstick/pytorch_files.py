@@ -90,8 +90,7 @@ def replay_program(flags: argparse.Namespace, program: Any, options: dict[str, A
 def replay(flags: argparse.Namespace, kind: str, subject: Any, load_args: Any = None, **recorded: Any) -> None:
     import torch
 
-    from matchstick import internals
-    from matchstick.internals import repro_scripts
+    from matchstick.internals import dynamo, repro_scripts
 
     if kind == "aoti":
         return replay_program(flags, subject, recorded.get("config_patches"), aot_first=True)
@@ -99,9 +98,7 @@ def replay(flags: argparse.Namespace, kind: str, subject: Any, load_args: Any = 
         args = repro_scripts.read_inputs(
             load_args, None if flags.no_save_dir else flags.save_dir or recorded.get("save_dir")
         )
-    backend = flags.backend or (
-        internals.inductor_alone if kind == "after_aot" else recorded.get("backend", "inductor")
-    )
+    backend = flags.backend or (dynamo.inductor_alone if kind == "after_aot" else recorded.get("backend", "inductor"))
     if not callable(backend) and backend not in torch.compiler.list_backends(exclude_tags=()):
         refuse(f"{flags.file} needs a backend that is not registered here ({backend}). Name one with --backend.")
     dynamic = (flags.tracing_mode or recorded.get("tracing_mode")) == "symbolic" or None

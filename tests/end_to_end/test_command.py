@@ -43,7 +43,7 @@ def test_budget_resume_and_verify(user, picky):
     result = user.result()
     assert (result["ops"]["before"], result["ops"]["after"], result["finished"]) == (14, 1, True)
     assert result["failure"]["stage"] == "backend"
-    assert "carries picky" in result["repro"]
+    assert "includes picky" in result["repro"]
 
     def git_bisect(text):
         (user.folder / "copy.py").write_bytes(text.encode())

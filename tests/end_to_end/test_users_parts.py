@@ -1,4 +1,4 @@
-"""Failures that need something of the user's own, which the repro must carry."""
+"""Failures that need something of the user's own, which the repro must include."""
 
 import pytest
 
@@ -25,7 +25,7 @@ def test_a_custom_op_with_a_wrong_fake_kernel(user):
     """)
     result = user.minify(script)
     assert result["ops"]["after"] == 1
-    assert "carries the custom op mine::widen" in result["repro"]
+    assert "includes the custom op mine::widen" in result["repro"]
     assert "import ops" not in result["code"]
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.accuracy.results import Findings, Results, Variant, compare, compare_aliasing, keyed
 from matchstick.accuracy.variants import Float64, wider
+from matchstick.internals import tensors
 
 
 def random_state() -> list[Any]:
@@ -40,7 +40,7 @@ def copy_arguments(args: Sequence[Any], widen: bool = False) -> tuple[list[Any],
     known: dict[int, tuple[Any, Any]] = {}
 
     def copy(tensor: Any) -> tuple[Any, Any]:
-        key = (internals.storage_identity(tensor), tensor.dtype if widen else None)
+        key = (tensors.storage_identity(tensor), tensor.dtype if widen else None)
         if key not in storages:
             whole = torch.empty(0, dtype=tensor.dtype, device=tensor.device).set_(tensor.untyped_storage())
             storages[key] = whole.to(wider(tensor.dtype) if widen else tensor.dtype, copy=True)
@@ -51,7 +51,7 @@ def copy_arguments(args: Sequence[Any], widen: bool = False) -> tuple[list[Any],
                 tracked[key] = (leaf.clone(), leaf)
             flat, leaf = tracked[key]
         view = flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-        view = internals.negated_view(view) if tensor.is_neg() else view
+        view = tensors.negated_view(view) if tensor.is_neg() else view
         view = view.conj() if tensor.is_conj() else view
         if isinstance(tensor, torch.nn.Parameter):
             view = torch.nn.Parameter(view, tensor.requires_grad)
@@ -61,7 +61,7 @@ def copy_arguments(args: Sequence[Any], widen: bool = False) -> tuple[list[Any],
         return view, view if leaf is None and tensor.requires_grad else leaf
 
     for value in args:
-        plain = isinstance(value, torch.Tensor) and not internals.is_zero_tensor(value)
+        plain = isinstance(value, torch.Tensor) and not tensors.is_zero_tensor(value)
         with torch.inference_mode(plain and value.is_inference()), torch.enable_grad():
             if id(value) not in known:
                 known[id(value)] = copy(value) if plain else (value, None)
@@ -94,7 +94,7 @@ class CallCheck:
         with random_state_kept(), variant:
             set_random_state(self.random_state)
             with self.modes():
-                outputs = internals.tree_leaves(function(*args))
+                outputs = tensors.tree_leaves(function(*args))
             self.random |= drew_since(self.random_state)
             if gradients is None:
                 return keyed("inputs", args) | keyed("outputs", outputs)
@@ -130,7 +130,7 @@ def on_gradients(
 ) -> None:
     """Calls `before` with the gradients that reach the outputs, by position, once for each node behind them."""
     positions: dict[Any, list[tuple[int, int]]] = {}
-    for index, output in enumerate(internals.tree_leaves(outputs)):
+    for index, output in enumerate(tensors.tree_leaves(outputs)):
         if isinstance(output, torch.Tensor) and output.grad_fn is not None:
             positions.setdefault(output.grad_fn, []).append((index, output.output_nr))
     for node, slots in positions.items():

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 
-from matchstick import internals, probe
+from matchstick import probe
 from matchstick.accuracy.variants import Float64, Jitter
-from matchstick.record.places import Json
+from matchstick.internals import configs, tensors
+from matchstick.places import Json
 
 JITTERED_RUNS = 8
 GROSS_SEVERITY = 10
@@ -37,10 +38,10 @@ class Findings:
 def keyed(aspect: str, values: Any) -> Results:
     """The tensors and numbers among `values`."""
     results = {}
-    for index, value in enumerate(internals.tree_leaves(values)):
+    for index, value in enumerate(tensors.tree_leaves(values)):
         if isinstance(value, bool | int | float) and aspect == "outputs":
             results[aspect, index] = torch.tensor(value, dtype=torch.int64 if isinstance(value, int) else torch.float64)
-        elif isinstance(value, torch.Tensor) and not internals.is_wrapper(value) and not value.is_meta:
+        elif isinstance(value, torch.Tensor) and not tensors.is_wrapper(value) and not value.is_meta:
             results[aspect, index] = value.detach()
     return results
 
@@ -105,7 +106,7 @@ def compare(
     suspects, found = {}, {}
     for key in (key for key in eager if key in compiled):
         ours, theirs = compiled[key], eager[key]
-        if internals.checks_floats_only() and not (theirs.is_floating_point() or theirs.is_complex()):
+        if configs.checks_floats_only() and not (theirs.is_floating_point() or theirs.is_complex()):
             continue
         if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
             found[key] = _divergence(

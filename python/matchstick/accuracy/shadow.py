@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.accuracy.calls import drew_since, random_state
+from matchstick.internals import tensors
 
 # Where the functions that are built in, and so have no signature, take their rate of dropout.
 _RATE_POSITIONS = {
@@ -46,10 +46,10 @@ class _Decisions(torch.fx.Interpreter):  # type: ignore[misc]
         self.found: list[Any] = []
 
     def run_node(self, node: Any) -> Any:
-        operands = internals.tree_leaves(self.fetch_args_kwargs_from_env(node))
+        operands = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
         value = super().run_node(node)
         discrete = isinstance(value, torch.Tensor) and not value.is_floating_point() and not value.is_complex()
-        if discrete and any(isinstance(operand, torch.Tensor) and operand.is_floating_point() for operand in operands):
+        if discrete and any(operand.is_floating_point() for operand in operands):
             self.found.append(node)
         return value
 
@@ -61,7 +61,7 @@ def with_decisions(module: Any, args: Sequence[Any]) -> Any:
     output = decisions.graph.output_node()
     if not (hidden := [node for node in decisions.found if node not in output.all_input_nodes]):
         return None
-    output.args = ((*internals.tree_leaves(output.args), *hidden),)
+    output.args = ((*tensors.tree_leaves(output.args), *hidden),)
     decisions.module.recompile()
     return decisions.module
 

@@ -6,15 +6,11 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.accuracy.results import Results, Variant, keyed
+from matchstick.internals import dynamo, hooks, tensors
 
 
-def _tensors(call: internals.CompiledCall) -> list[Any]:
-    return [leaf for leaf in internals.tree_leaves((call.args, call.kwargs)) if isinstance(leaf, torch.Tensor)]
-
-
-def obstacle(call: internals.CompiledCall) -> str | None:
+def obstacle(call: dynamo.CompiledCall) -> str | None:
     module = getattr(call.function, "__self__", None) or getattr(call.function, "__wrapped__", None)
     shared = isinstance(module, torch.nn.Module) and any(weight.is_shared() for weight in module.parameters())
     return "the model is in shared memory" if shared else None
@@ -32,15 +28,15 @@ def _leaves_behind(outputs: list[Any], boundary: list[Any]) -> list[Any]:
     return leaves
 
 
-def results_of(function: Callable[..., Any], call: internals.CompiledCall, variant: Variant) -> Results:
-    arguments = _tensors(call)
+def results_of(function: Callable[..., Any], call: dynamo.CompiledCall, variant: Variant) -> Results:
+    arguments = tensors.tensors_in((call.args, call.kwargs))
     for tensor in arguments:
-        if not internals.is_wrapper(tensor) and tensor.is_shared():  # As a DataLoader's batches are.
+        if not tensors.is_wrapper(tensor) and tensor.is_shared():  # As a DataLoader's batches are.
             tensor.data = tensor.data.clone()
-    with variant, internals.tracing_stopped() if function is call.function else contextlib.nullcontext():
+    with variant, hooks.tracing_stopped() if function is call.function else contextlib.nullcontext():
         outputs = function(*call.args, **call.kwargs)
         results = keyed("outputs", outputs) | keyed("inputs", arguments)
-        tracked = [leaf for leaf in internals.tree_leaves(outputs) if isinstance(leaf, torch.Tensor) and leaf.grad_fn]
+        tracked = [leaf for leaf in tensors.tensors_in(outputs) if leaf.grad_fn]
         # Both copies have the program's addresses, so `id` names the same weight in each.
         wanted = {id(leaf): leaf for leaf in _leaves_behind(tracked, arguments) if isinstance(leaf, torch.nn.Parameter)}
         wanted |= {index: tensor for index, tensor in enumerate(arguments) if tensor.requires_grad}

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
+from matchstick.internals import ops, tensors
 
 _WIDER = {
     **dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64),
@@ -27,17 +27,15 @@ def _widen(value: Any) -> Any:
 
 def _computes_afresh(operator: Any) -> bool:
     return not (
-        operator.is_view
-        or internals.writes_to_arguments(operator)
-        or torch.Tag.nondeterministic_seeded in operator.tags
+        operator.is_view or ops.writes_to_arguments(operator) or torch.Tag.nondeterministic_seeded in operator.tags
     )
 
 
 def _in_float64(operator: Any, args: Any, kwargs: Any) -> Any:
-    return internals.tree_map(_widen, operator(*internals.tree_map(_widen, args), **internals.tree_map(_widen, kwargs)))
+    return tensors.tree_map(_widen, operator(*tensors.tree_map(_widen, args), **tensors.tree_map(_widen, kwargs)))
 
 
-class Float64(internals.DispatchMode):  # type: ignore[misc]
+class Float64(tensors.DispatchMode):  # type: ignore[misc]
     """Computes in float64, casts and autocast notwithstanding. The arguments should have been widened."""
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -46,7 +44,7 @@ class Float64(internals.DispatchMode):  # type: ignore[misc]
         return operator(*args, **kwargs or {})
 
 
-class Jitter(internals.DispatchMode):  # type: ignore[misc]
+class Jitter(tensors.DispatchMode):  # type: ignore[misc]
     """Adds noise to the last bits of every element that had to be rounded, and fills uninitialised memory.
 
     An odd seed has the opposite noise of the even one before it, so that a value near a threshold goes both ways.
@@ -61,13 +59,12 @@ class Jitter(internals.DispatchMode):  # type: ignore[misc]
         result = operator(*args, **kwargs or {})
         if operator.overloadpacket.__name__ in _UNINITIALISED:
             return result.fill_(self._garbage(result))
-        leaves = [leaf for leaf in internals.tree_leaves(result) if isinstance(leaf, torch.Tensor)]
+        leaves = tensors.tensors_in(result)
         if not _computes_afresh(operator) or not any(leaf.is_floating_point() for leaf in leaves):
             return result
-        exact = [None] * len(leaves)
+        exact: list[Any] = [None] * len(leaves)
         with contextlib.suppress(Exception):  # With no float64 kernel, every element counts as rounded.
-            wide = internals.tree_leaves(_in_float64(operator, args, kwargs or {}))
-            exact = [leaf for leaf in wide if isinstance(leaf, torch.Tensor)]
+            exact = tensors.tensors_in(_in_float64(operator, args, kwargs or {}))
         for leaf, reference in zip(leaves, exact, strict=True):
             if leaf.is_floating_point() and leaf.element_size() > 1 and 0 not in leaf.stride():
                 self._perturb(leaf, reference)

@@ -9,7 +9,7 @@ import torch
 from torch.fx.node import map_arg
 
 from matchstick.internals import lowering
-from matchstick.record.places import Json, source_of
+from matchstick.places import Json, source_of
 
 # The functions of sizes that the compiler has rules for. They run in Python when an operand is no integer.
 SIZE_FUNCTIONS = {

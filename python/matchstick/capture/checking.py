@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.accuracy import tracer
 from matchstick.accuracy.calls import CallCheck, copy_arguments, on_gradients, random_state_kept
 from matchstick.accuracy.results import Findings, compare
@@ -16,7 +15,8 @@ from matchstick.capture import copies, tracing
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.log import Log
 from matchstick.capture.reporter import Reporter
-from matchstick.record.places import Json
+from matchstick.internals import configs, dynamo, hooks, tensors
+from matchstick.places import Json
 from matchstick.record.values import Store
 
 
@@ -41,7 +41,7 @@ class Checker:
         findings, muted = Findings(), self.reporter.muted
         self.reporter.muted = True
         try:
-            with random_state_kept(), internals.without_saved_tensor_hooks():
+            with random_state_kept(), hooks.without_saved_tensor_hooks():
                 yield findings
         except Exception as error:
             findings.caveat(
@@ -65,7 +65,7 @@ class Checker:
     def before_call(self, graph: RecordedGraph, compiled: Callable[..., Any], args: Sequence[Any]) -> CallCheck | None:
         if self.done or graph.uncompiled is None:
             return None
-        if any(isinstance(value, torch.Tensor) and internals.is_wrapper(value) for value in args):
+        if any(isinstance(value, torch.Tensor) and tensors.is_wrapper(value) for value in args):
             self._once("caveat", "graphs that take tensor subclasses or sparse tensors were not checked")
             return None
         return CallCheck(graph.uncompiled, compiled, args)
@@ -91,7 +91,7 @@ class Checker:
         """One near tie can excuse everything after it, so the graph's decisions are checked one by one."""
         if graph.id not in self._decisions:
             module = with_decisions(graph.uncompiled, copy_arguments(check.arguments)[0])
-            self._decisions[graph.id] = module and internals.compile_with(graph.backend, module)
+            self._decisions[graph.id] = module and dynamo.compile_with(graph.backend, module)
         if (compiled := self._decisions[graph.id]) is not None:
             self._in_decisions = True
             try:
@@ -107,13 +107,13 @@ class Checker:
         shadow = self._shadows[graph.id][0] if graph.id in self._shadows else Shadow(graph.uncompiled)
         drawn = shadow.draw(copy_arguments(check.arguments)[0])
         if graph.id not in self._shadows:
-            self._shadows[graph.id] = (shadow, internals.compile_with(graph.backend, shadow.module))
+            self._shadows[graph.id] = (shadow, dynamo.compile_with(graph.backend, shadow.module))
         self._in_shadow = True
         try:
-            outputs = internals.tree_leaves(self._shadows[graph.id][1](*args, *drawn))
+            outputs = tensors.tensors_in(self._shadows[graph.id][1](*args, *drawn))
         finally:
             self._in_shadow = False
-        if tracked := [output for output in outputs if isinstance(output, torch.Tensor) and output.requires_grad]:
+        if tracked := [output for output in outputs if output.requires_grad]:
             torch.autograd.backward(tracked, [torch.randn_like(output) for output in tracked])
 
     def _add_gradients(self, graph: RecordedGraph, check: CallCheck, gradients: dict[int, Any]) -> None:
@@ -123,7 +123,7 @@ class Checker:
     def after_backward(self) -> None:
         backwards, self._backwards = self._backwards, {}
         for check, (graph, gradients) in backwards.items():
-            if gradients and not self.done and not internals.checks_forward_only():
+            if gradients and not self.done and not configs.checks_forward_only():
                 place = functools.partial(self._gradient_place, graph, check)
                 with self._checking("a backward", place) as findings:
                     check.backward(gradients, findings)
@@ -132,7 +132,7 @@ class Checker:
         with check.modes():
             return {"call": graph.record(check.arguments, Store(graph.log.data)), **graph.backward}
 
-    def check_tracer(self, log: Log, call: internals.CompiledCall) -> None:
+    def check_tracer(self, log: Log, call: dynamo.CompiledCall) -> None:
         """Graphs are checked against themselves, which cannot show that Dynamo traced the wrong one."""
         if self.done or self.reporter.muted:
             return

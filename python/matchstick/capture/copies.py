@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from matchstick import internals
+from matchstick.internals import configs, hooks, ops
 
 Result = TypeVar("Result")
 
@@ -46,7 +46,7 @@ def can_fork() -> bool:
 
 
 def fork() -> int:
-    internals.release_threads()
+    configs.release_threads()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         return os.fork()
@@ -56,13 +56,13 @@ def obstacle() -> str | None:
     """Why a fork cannot be relied on to run any function, if so."""
     if not can_fork():
         return "a process that uses CUDA cannot be forked"
-    return "a fork cannot take part in collectives" if internals.process_groups() else None
+    return "a fork cannot take part in collectives" if ops.process_groups() else None
 
 
 @contextlib.contextmanager
 def _without_side_effects(data: Path) -> Iterator[None]:
     global _inside
-    writable = (str(data), os.devnull, internals.cache_folder())
+    writable = (str(data), os.devnull, configs.cache_folder())
 
     def refuse(event: str, args: tuple[Any, ...]) -> None:
         writes = event in _CHANGES_FILES or (event == "open" and args[2] & _WRITING and not isinstance(args[0], int))
@@ -71,7 +71,7 @@ def _without_side_effects(data: Path) -> Iterator[None]:
 
     sys.dont_write_bytecode = True
     sys.addaudithook(refuse)
-    internals.before_saving(
+    hooks.before_saving(
         lambda target: refuse("open", (target, "w", os.O_WRONLY)) if isinstance(target, str | Path) else None
     )
     _inside = True
@@ -86,12 +86,12 @@ def _isolate(reply: int) -> None:
     for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {reply, nothing}:
         os.dup2(nothing, descriptor)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(COLLECTIVE_SECONDS if internals.process_groups() else LIMIT_SECONDS)
+    signal.alarm(COLLECTIVE_SECONDS if ops.process_groups() else LIMIT_SECONDS)
 
 
 def run_in_place(function: Callable[[], Result], data: Path) -> Result | None:
     """For a process that cannot be forked and has already failed. It guards files, but not the program's objects."""
-    with contextlib.suppress(SideEffect, Exception), _without_side_effects(data), internals.tracing_stopped():
+    with contextlib.suppress(SideEffect, Exception), _without_side_effects(data), hooks.tracing_stopped():
         return function()
     return None
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.capture import graphs
 from matchstick.capture.log import Log
 from matchstick.capture.reporter import Activity, Reporter
 from matchstick.capture.tracing import Explainer
-from matchstick.internals import exporting
+from matchstick.internals import dynamo, exporting
+from matchstick.places import Json
 from matchstick.probe import Phase
-from matchstick.record.places import Json
 
 Function = Callable[..., Any]
 
@@ -43,8 +42,8 @@ class Exports:
         if (log := self._begin()) is None:
             return export(module, args, kwargs, *more, **how)
         keywords = {"strict": True} if how.get("strict", True) else {}
-        backend = internals.Backend(None, "inductor", keywords, compiler="through_export")
-        call = internals.CompiledCall(module, module, tuple(args), dict(kwargs or {}), fullgraph=True, dynamic=None)
+        backend = dynamo.Backend(None, "inductor", keywords, compiler="through_export")
+        call = dynamo.CompiledCall(module, module, tuple(args), dict(kwargs or {}), fullgraph=True, dynamic=None)
         with self._during(Activity(Phase.TRACING)):
             try:
                 return export(module, args, kwargs, *more, **how)
@@ -52,7 +51,7 @@ class Exports:
                 self.reporter.report_exception(error, functools.partial(self._place_of, log, error, call, backend))
                 raise
 
-    def _place_of(self, log: Log, error: Any, call: internals.CompiledCall, backend: internals.Backend) -> Json:
+    def _place_of(self, log: Log, error: Any, call: dynamo.CompiledCall, backend: dynamo.Backend) -> Json:
         self.reporter.enter(Activity())
         return self.explainer.explain_export(log, error, call, backend)
 
@@ -65,7 +64,7 @@ class Exports:
                     exporting.flat_inputs(module, args, kwargs),
                 )
                 keywords = {"options": options} if options else {}
-                backend = internals.Backend(None, "inductor", keywords, compiler="through_aot_inductor")
+                backend = dynamo.Backend(None, "inductor", keywords, compiler="through_aot_inductor")
                 with torch.no_grad():
                     graph = graphs.record_graph(log, module, inputs, backend)
                 activity = Activity(Phase.COMPILING, graph, graph.latest["id"], inputs, fresh=True)

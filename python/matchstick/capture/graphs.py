@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.capture.log import Log
-from matchstick.carry.carrier import Carrier
+from matchstick.extract.extractor import Extractor
+from matchstick.extract.literals import scalar_code
+from matchstick.internals import dynamo, tensors
+from matchstick.places import Json
 from matchstick.record.graphs import GraphWriter, Signature, compile_options
-from matchstick.record.places import Json
 from matchstick.record.surroundings import current_modes, current_settings
-from matchstick.record.values import Store, Unsupported, is_scalar, scalar_code
+from matchstick.record.values import Store, Unsupported, is_scalar
 
 # A healthy program should not wait for gigabytes of weights to be written. What is past these limits is sampled before
 # the call, and written whole once it has failed.
@@ -25,7 +26,7 @@ MAX_CALLS = 8
 class RecordedGraph:
     log: Log
     id: int
-    backend: internals.Backend
+    backend: dynamo.Backend
     signature: Signature | None  # None if the graph could not be recorded.
     scalars: list[int]  # The positions of its symbolic arguments, which tell one shape of call from another.
     calls: dict[tuple[Any, ...], int] = field(default_factory=dict)
@@ -44,7 +45,7 @@ class RecordedGraph:
 
     def call_for(self, args: Sequence[Any]) -> int:
         """Only the first call of each shape is recorded, and only for the first few shapes."""
-        shape = tuple(internals.hint(args[position]) for position in self.scalars)
+        shape = tuple(tensors.hint(args[position]) for position in self.scalars)
         if shape not in self.calls and len(self.calls) < MAX_CALLS:
             self.calls[shape] = self.record(args, Store(self.log.data, LARGEST_BYTES, BUDGET_BYTES))
         return self.calls.get(shape) or self.latest["id"]
@@ -86,17 +87,21 @@ def record_graph(
     log: Log,
     module: Any,
     inputs: Sequence[Any],
-    backend: internals.Backend,
+    backend: dynamo.Backend,
     origins: Sequence[tuple[str, bool]] = (),
     **fields: Any,
 ) -> RecordedGraph:
     scalars = [position for position, value in enumerate(inputs) if is_scalar(value)]
     graph = RecordedGraph(log, log.next_id(), backend, None, scalars)
     try:
-        carrier = Carrier()
-        writer = GraphWriter(carrier)
-        case = {"graph": writer.write(module, origins), "options": compile_options(backend, carrier)}
-        case |= {"compiler": backend.compiler, "settings": current_settings(carrier), "definitions": carrier.finish()}
+        extractor = Extractor()
+        writer = GraphWriter(extractor)
+        case = {"graph": writer.write(module, origins), "options": compile_options(backend, extractor)}
+        case |= {
+            "compiler": backend.compiler,
+            "settings": current_settings(extractor),
+            "definitions": extractor.finish(),
+        }
         graph.signature = writer.signature
         graph.call_for(inputs)
         log.add("graph", id=graph.id, case=case, **fields)
@@ -111,8 +116,8 @@ def record_graph(
 
 
 def record_dynamo_graph(log: Log, output_graph: Any, module: Any, inputs: Sequence[Any], frame: int) -> RecordedGraph:
-    scalars = {origin: scalar_code(value) for origin, value in internals.specialised_scalars(output_graph).items()}
-    backend, origins = internals.backend_of(output_graph), internals.input_origins(output_graph)
+    scalars = {origin: scalar_code(value) for origin, value in dynamo.specialised_scalars(output_graph).items()}
+    backend, origins = dynamo.backend_of(output_graph), dynamo.input_origins(output_graph)
     return record_graph(log, module, inputs, backend, origins, frame=frame, scalars=scalars)
 
 
@@ -122,9 +127,9 @@ def record_aten_graph(
     """Inductor sees only fake inputs. Each takes the values of the next real tensor like it, if there is one."""
 
     def layout(tensor: Any) -> Any:
-        return tensor.dtype, [internals.hint(size) for size in (*tensor.shape, *tensor.stride())]
+        return tensor.dtype, [tensors.hint(size) for size in (*tensor.shape, *tensor.stride())]
 
-    remaining = [value for value in reals if isinstance(value, torch.Tensor) and not internals.is_wrapper(value)]
+    remaining = [value for value in reals if isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)]
     inputs = []
     for fake in fakes:
         alike = (
@@ -134,8 +139,8 @@ def record_aten_graph(
         )
         index = next(alike, None)
         value = fake if index is None else remaining.pop(index)
-        with internals.undisturbed():
+        with tensors.undisturbed():
             inputs.append(value if index is None else value.detach())
-    backend = internals.Backend(None, "inductor", parent.backend.keywords | {"fullgraph": True})
+    backend = dynamo.Backend(None, "inductor", parent.backend.keywords | {"fullgraph": True})
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
         record_graph(parent.log, module, inputs, backend, lowers=parent.id, backward=backward)

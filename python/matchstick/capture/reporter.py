@@ -10,16 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from matchstick import internals, probe
+from matchstick import probe
 from matchstick.capture import copies
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.log import Log, Request, is_interactive
+from matchstick.internals import hooks
+from matchstick.places import Json
 from matchstick.probe import Phase
 from matchstick.record import failures
-from matchstick.record.places import Json
 
 SAMPLED_SECONDS = 2.0
-_MARK = "_matchstick_failure"
+_FAILURE_NUMBER = "_matchstick_failure"
 
 
 @dataclass
@@ -124,7 +125,7 @@ class Reporter:
     def report(self, outcome: Json, place: Json, error: BaseException | None = None) -> None:
         self.note("failure", outcome=outcome, time=time.monotonic(), **place)
         if error is not None:
-            vars(error)[_MARK] = self._failures
+            vars(error)[_FAILURE_NUMBER] = self._failures
         self._failures += 1
 
     def offer_if_interactive(self) -> None:
@@ -139,7 +140,7 @@ class Reporter:
             self.log, self._failures = None, 0
 
     def report_exception(self, error: BaseException, place: Callable[[], Json]) -> None:
-        if _MARK in vars(error) or self.muted or internals.is_control_flow(error):
+        if _FAILURE_NUMBER in vars(error) or self.muted or hooks.is_control_flow(error):
             return
         with failures.memory_limit_lifted(), self.recording():
             outcome = failures.describe_exception(error)
@@ -164,8 +165,8 @@ class Reporter:
 
     def report_fatal(self, error: BaseException) -> None:
         """Says which of the recorded failures, if any, is the uncaught exception that ends the program."""
-        marks = [vars(link)[_MARK] for link in failures.chain_of(error) if _MARK in vars(link)]
-        self.note("fatal", failure=marks[0] if marks else -1)
+        numbers = [vars(link)[_FAILURE_NUMBER] for link in failures.chain_of(error) if _FAILURE_NUMBER in vars(link)]
+        self.note("fatal", failure=numbers[0] if numbers else -1)
 
     def _report_crash(self, signal: int) -> None:
         outcome = {"ending": "signal", "code": signal, "stacks": [failures.stack_of(sys._getframe(1))]}

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
 from matchstick.capture import copies
 from matchstick.capture.log import Log, is_interactive
-from matchstick.carry.functions import CodeKey, code_key, outer_values
-from matchstick.carry.literals import constant_code
+from matchstick.extract.functions import CodeKey, code_key, outer_values
+from matchstick.extract.literals import constant_code
+from matchstick.internals import configs, dynamo, hooks, tensors
+from matchstick.places import Json, is_installed, is_platform
 from matchstick.record import failures, sources, torch_calls
-from matchstick.record.places import Json, is_installed, is_platform
 from matchstick.record.sources import Invocation, Survey
 from matchstick.record.values import Store
 
@@ -28,21 +28,21 @@ INNER_FUNCTIONS = 3
 _FILE_ERRORS = {"OSError", "EOFError", "StopIteration", "UnsupportedOperation"}
 
 
-def _backend_for(call: internals.CompiledCall) -> internals.Backend:
+def _backend_for(call: dynamo.CompiledCall) -> dynamo.Backend:
     """What fails before a backend is called needs none, and fails soonest without."""
     keywords = {"fullgraph": True} if call.fullgraph else {}
-    return internals.Backend(None, "eager", keywords | ({} if call.dynamic is None else {"dynamic": call.dynamic}))
+    return dynamo.Backend(None, "eager", keywords | ({} if call.dynamic is None else {"dynamic": call.dynamic}))
 
 
 def _uncompiled(function: Callable[[], Any]) -> Callable[[], Any]:
     def run() -> Any:
-        with internals.tracing_stopped():
+        with hooks.tracing_stopped():
             return function()
 
     return run
 
 
-def _whole(call: internals.CompiledCall) -> Callable[[], Any]:
+def _whole(call: dynamo.CompiledCall) -> Callable[[], Any]:
     return _uncompiled(lambda: call.function(*call.args, **call.kwargs))
 
 
@@ -55,10 +55,10 @@ class _Trail:
     """What the tracer left of a failure."""
 
     frame: Invocation  # The function that it was tracing, which has not begun to run.
-    call: internals.CompiledCall
+    call: dynamo.CompiledCall
     lines: list[Line]  # Innermost first.
     inlined: set[CodeKey]
-    backend: internals.Backend
+    backend: dynamo.Backend
 
     def rank(self, code: types.CodeType) -> int | None:
         own = {line for _, _, line in code.co_lines()} | {code.co_firstlineno}
@@ -81,7 +81,7 @@ class _Trail:
             # A copy's files are closed, and reading one is no fault of the program's.
             return {} if survey.failure["exceptions"][0]["type"] in _FILE_ERRORS else {"eager": survey.failure}
         survey.ran |= self.inlined
-        # The further out a function is, the more it takes to carry. The outermost stays, since it surely fails.
+        # The further out a function is, the more it takes to extract. The outermost stays, since it surely fails.
         inner_first = sorted(survey.picks.items(), key=lambda entry: entry[1].rank)
         survey.picks = dict(inner_first[:INNER_FUNCTIONS] + inner_first[-1:])
         lines = [line for _, line in self.lines]
@@ -97,23 +97,23 @@ class Explainer:
     def __init__(self) -> None:
         self._postponed: tuple[_Trail, Json, BaseException] | None = None
 
-    def explain(self, log: Log, error: BaseException, frame: Any, backend: internals.Backend | None) -> Json:
+    def explain(self, log: Log, error: BaseException, frame: Any, backend: dynamo.Backend | None) -> Json:
         """Called while `error` is leaving the tracer. The result has the fields of its failure event."""
         place: Json = {"caveats": [sources.describe_arguments(frame.f_code, frame.f_locals)]}
-        call = internals.outermost_compiled_call(sys._getframe())
+        call = dynamo.outermost_compiled_call(sys._getframe())
         if call is None:
             return place
         chain = failures.chain_of(error)
-        traced = [(file, line) for link in chain for file, line, _ in reversed(internals.user_stack(link))]
+        traced = [(file, line) for link in chain for file, line, _ in reversed(dynamo.user_stack(link))]
         lines = [line for line in traced if not is_platform(line[0])]
         lines.append((frame.f_code.co_filename, frame.f_code.co_firstlineno))
         invocation = Invocation.of(frame.f_code, frame.f_globals, dict(frame.f_locals))
-        inlined = {code_key(code) for code in internals.inlined_code(error)}
+        inlined = {code_key(code) for code in dynamo.inlined_code(error)}
         trail = _Trail(invocation, call, lines, inlined, backend or _backend_for(call))
         return place | self._follow_when_safe(log, error, trail)
 
     def explain_export(
-        self, log: Log, error: BaseException, call: internals.CompiledCall, backend: internals.Backend
+        self, log: Log, error: BaseException, call: dynamo.CompiledCall, backend: dynamo.Backend
     ) -> Json:
         """Unless it is strict, torch.export runs the user's code itself, and so has it in the traceback."""
         module: Any = call.function
@@ -122,7 +122,7 @@ class Explainer:
             return {}
         lines: list[Line] = []
         for link in failures.chain_of(error):
-            lines += [(file, line) for file, line, _ in reversed(internals.user_stack(link))]
+            lines += [(file, line) for file, line, _ in reversed(dynamo.user_stack(link))]
             lines += reversed(
                 [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(link.__traceback__)]
             )
@@ -147,7 +147,7 @@ class Explainer:
         return outcome, trail.follow(log, lambda function: copies.run_in_place(function, log.data)), error
 
 
-def explain_wrong_result(log: Log, call: internals.CompiledCall) -> Json:
+def explain_wrong_result(log: Log, call: dynamo.CompiledCall) -> Json:
     """No line is known to be at fault, so each of the user's own functions is a suspect, and then the whole call."""
     program, run = _whole(call), _in_copies(log)
     ranks: dict[types.CodeType, int] = {}
@@ -158,9 +158,8 @@ def explain_wrong_result(log: Log, call: internals.CompiledCall) -> Json:
         return ranks.get(code)
 
     def with_backward() -> None:
-        """Only what is seen to run is carried, and the user's own backward functions are needed too."""
-        leaves = internals.tree_leaves(program())
-        tracked = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.grad_fn]
+        """Only what is seen to run is extracted, and the user's own backward functions are needed too."""
+        tracked = [leaf for leaf in tensors.tensors_in(program()) if leaf.grad_fn]
         torch.autograd.backward(tracked, [torch.ones_like(leaf) for leaf in tracked])
 
     survey: Survey | None = run(lambda: sources.survey(with_backward, rank, []))
@@ -175,23 +174,21 @@ class Recompiles:
         self._calls: dict[types.CodeType, list[Invocation]] = {}
 
     def remember(self, frame: Any) -> None:
-        internals.configure("_dynamo", "fail_on_recompile_limit_hit", True)
+        configs.configure("_dynamo", "fail_on_recompile_limit_hit", True)
         code = frame.f_code
         if is_platform(code.co_filename) or not sources.can_stand_alone(code):
             return
         call = Invocation.of(code, frame.f_globals, dict(frame.f_locals))
-        leaves = internals.tree_leaves((call.args, call.kwargs))
-        tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
-        tensors += [
-            t for leaf in leaves if isinstance(leaf, torch.nn.Module) for t in (*leaf.parameters(), *leaf.buffers())
-        ]
-        call.args, call.kwargs = copy.deepcopy((call.args, call.kwargs), {id(tensor): tensor for tensor in tensors})
+        arguments = (call.args, call.kwargs)
+        modules = [leaf for leaf in tensors.tree_leaves(arguments) if isinstance(leaf, torch.nn.Module)]
+        shared = tensors.tensors_in([arguments, *([*each.parameters(), *each.buffers()] for each in modules)])
+        call.args, call.kwargs = copy.deepcopy(arguments, {id(tensor): tensor for tensor in shared})
         outer = outer_values(call.function)
         call.constants = {name: value for name, value in outer.items() if constant_code(value) is not None}
         self._calls[code] = [*self._calls.get(code, [])[-1:], call]
 
     def explain(self, log: Log, frame: Any) -> Json:
-        calls, outermost = self._calls.get(frame.f_code, []), internals.outermost_compiled_call(sys._getframe())
+        calls, outermost = self._calls.get(frame.f_code, []), dynamo.outermost_compiled_call(sys._getframe())
         if len(calls) < 2 or outermost is None or copies.obstacle() is not None:
             return {}
 

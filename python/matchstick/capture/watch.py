@@ -9,7 +9,6 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from matchstick import internals
 from matchstick.accuracy.calls import on_gradients
 from matchstick.capture import copies, graphs, tracing
 from matchstick.capture.checking import Checker
@@ -17,10 +16,10 @@ from matchstick.capture.exports import Exports
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.log import Log, Request
 from matchstick.capture.reporter import Activity, Reporter
-from matchstick.internals import exporting, gpus
+from matchstick.internals import configs, dynamo, exporting, gpus, hooks
+from matchstick.places import Json
 from matchstick.probe import Phase
 from matchstick.record import failures
-from matchstick.record.places import Json
 
 Function = Callable[..., Any]
 
@@ -48,25 +47,25 @@ class Watch:
         needed = {"compiler"} | imported | ({"calls"} if self.checker else set())
         new, self._hooks = needed - self._hooks, needed | self._hooks
         if "compiler" in new:
-            internals.keep_tracer_out()
-            internals.around_tracing(self.around_tracing)
-            internals.around_backend(self.around_backend)
-            internals.around_backward(self.around_backward)
+            hooks.keep_tracer_out()
+            hooks.around_tracing(self.around_tracing)
+            hooks.around_backend(self.around_backend)
+            hooks.around_backward(self.around_backward)
             os.register_at_fork(after_in_child=lambda: self.reporter.after_fork())
         if exporting.AOT_INDUCTOR in new:
             exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
         if exporting.EXPORT in new:
             exporting.around_export(lambda *args, **how: self.exports.around_export(*args, **how))
         if "calls" in new:
-            internals.before_compiled_call(self.before_compiled_call)
+            dynamo.before_compiled_call(self.before_compiled_call)
 
     def around_tracing(self, trace: Function, converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
         self._fired.add("tracing")
-        log = None if internals.is_ours(frame.f_code) or self.exports.busy else self.reporter.begin()
+        log = None if hooks.is_ours(frame.f_code) or self.exports.busy else self.reporter.begin()
         if log is None:
             return trace(converter, frame, *args, **kwargs)
         if self.request.suppressed or self.recompiles is not None:
-            internals.configure("_dynamo", "suppress_errors", False)
+            configs.configure("_dynamo", "suppress_errors", False)
         if self.recompiles is not None:
             with self.reporter.recording():
                 self.recompiles.remember(frame)
@@ -98,7 +97,7 @@ class Watch:
         graph = None
         if not self.exports.busy and (log := self.reporter.begin()) is not None:
             with self.reporter.recording():
-                function = self._functions.setdefault(internals.traced_code(output_graph), len(self._functions) + 1)
+                function = self._functions.setdefault(dynamo.traced_code(output_graph), len(self._functions) + 1)
                 graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, function)
                 if self.checker is not None:
                     self.checker.add_graph(graph, module)
@@ -106,11 +105,11 @@ class Watch:
             return compile_graph(output_graph, module, inputs)
         if graph.backend.is_inductor and self.request.after != "dynamo" and not self._inductor_is_hooked:
             self._inductor_is_hooked = True
-            internals.around_inductor(self.around_inductor)
+            hooks.around_inductor(self.around_inductor)
         activity = Activity(Phase.COMPILING, graph, graph.latest["id"], inputs, fresh=True)
         previous = self.reporter.enter(activity)
         try:
-            with internals.without_autograd_cache() if self.request.after == "aot" else contextlib.nullcontext():
+            with configs.without_autograd_cache() if self.request.after == "aot" else contextlib.nullcontext():
                 return self._watched(graph, compile_graph(output_graph, module, inputs))
         except KeyboardInterrupt as error:
             self.reporter.report_exception(error, activity.recorded_place)
@@ -142,7 +141,7 @@ class Watch:
                     return compiled(*args)
                 return self._run(graph, compiled, args)
             except BaseException as error:
-                internals.hide_our_frames(error)
+                hooks.hide_our_frames(error)
                 raise
 
         return call
@@ -166,7 +165,7 @@ class Watch:
                 self.checker.after_call(graph, check, args, outputs, activity.fresh)
         return outputs
 
-    @internals.untraced
+    @hooks.untraced
     def _enter_backward(self, graph: RecordedGraph, call: int, gradients: dict[int, Any]) -> None:
         if graph.log is not self.reporter.log:
             return
@@ -175,7 +174,7 @@ class Watch:
                 self.reporter.note("backward", graph=graph.id, **graph.backward)
         self.reporter.enter(Activity(Phase.BACKWARD, graph, call))
 
-    @internals.untraced
+    @hooks.untraced
     def _leave_backward(self) -> None:
         self.reporter.enter(Activity())
 
@@ -189,7 +188,7 @@ class Watch:
         self._end_backward(previous, None)
         return result
 
-    @internals.untraced
+    @hooks.untraced
     def _end_backward(self, previous: Activity, error: BaseException | None) -> None:
         cut_short = self.reporter.end_backward(previous)
         if error is not None and cut_short is not None:
@@ -198,7 +197,7 @@ class Watch:
             with self.reporter.recording():
                 self.checker.after_backward()
 
-    def before_compiled_call(self, call: internals.CompiledCall) -> None:
+    def before_compiled_call(self, call: dynamo.CompiledCall) -> None:
         if self.checker is not None and self.reporter.activity.phase == Phase.IDLE and (log := self.reporter.begin()):
             with self.reporter.recording():
                 self.checker.check_tracer(log, call)
@@ -213,7 +212,7 @@ class Watch:
                 self.reporter.report_fatal(fatal)
 
     def at_exit(self, give_up: Callable[[str], None]) -> None:
-        for what, count in zip(("tracing", "compiling"), internals.work_done(), strict=True):
+        for what, count in zip(("tracing", "compiling"), dynamo.work_done(), strict=True):
             if count and what not in self._fired:
                 return give_up(f"the hook on its {what} was never called")
         error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)

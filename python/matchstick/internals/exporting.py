@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import _pytree
 
-from matchstick.internals import Around, wrap
+from matchstick.internals.hooks import Around, wrap
 
 EXPORT = "torch.export._trace"
 AOT_INDUCTOR = "torch._inductor"

@@ -15,8 +15,8 @@ from unittest import mock
 import torch
 
 from matchstick import gates
-from matchstick.internals import Around, wrap
-from matchstick.record.places import source_of
+from matchstick.internals.hooks import Around, wrap
+from matchstick.places import source_of
 
 PASS_MODULES = ("pre_grad", "joint_graph", "post_grad")
 PASS_DRIVERS = ("_recursive_pre_grad_passes", "_recursive_joint_graph_passes", "_recursive_post_grad_passes")
@@ -259,7 +259,9 @@ def _gate_lowerings() -> None:
         if gates.is_off(gate, use):
             node.meta["should_fallback"] = True
             fallback = lowering.fallback_handler(node.target, add_to_fallback_set=False)
-            with mock.patch.dict(lowering.lowerings, {node.target: fallback}):  # Older releases ignore the mark.
+            with mock.patch.dict(
+                lowering.lowerings, {node.target: fallback}
+            ):  # Older releases ignore `should_fallback`.
                 return original(graph, node)
         remedy = "\n".join(["import torch._inductor.lowering", _fallback_line(node.target), FRESH_CACHES])
         before = node.format_node() if _detail else ""

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch._dynamo import debug_utils, testing
 
-from matchstick.internals import configure
+from matchstick.internals.configs import configure
 
 KINDS = ("after_dynamo", "after_aot", "aoti")
 

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
-from matchstick.record.places import Json, source_line, source_of
+from matchstick.places import Json, source_line, source_of
 
 MAX_MESSAGE = 200_000
 MAX_CHAIN = 8
@@ -47,22 +47,20 @@ def _message(error: BaseException) -> str:
 
 def _blame(chain: list[BaseException]) -> Json:
     """The user's lines and the ops behind the nodes that the innermost compiler frame with any had in hand."""
-    from matchstick import internals
-    from matchstick.internals import kernels
+    from matchstick.internals import blame, dynamo
 
-    if stack := internals.user_stack(chain[0]):
+    if stack := dynamo.user_stack(chain[0]):
         return {"blamed": [source_line(*frame) for frame in reversed(stack)]}
     walk = [step for error in chain for step in traceback.walk_tb(error.__traceback__)]
     in_hand = (
-        [node for value in frame.f_locals.values() for node in internals.nodes_behind(value)]
-        for frame, _ in reversed(walk)
+        [node for value in frame.f_locals.values() for node in blame.nodes_behind(value)] for frame, _ in reversed(walk)
     )
-    for nodes in itertools.chain([kernels.nodes_of_failed_kernel(walk)], in_hand):
+    for nodes in itertools.chain([blame.nodes_of_failed_kernel(walk)], in_hand):
         lines = [source_of(node) for node in nodes]
         if distinct := {(line["file"], line["line"]): line for line in lines if line}:
             return {
                 "blamed": list(distinct.values()),
-                "suspects": sorted({kernels.op_of(node) for node in nodes} - {""}),
+                "suspects": sorted({blame.op_of(node) for node in nodes} - {""}),
             }
     return {}
 
@@ -79,12 +77,12 @@ def describe_exception(error: BaseException) -> Json:
     ]
     outcome: Json = {"ending": "raised", "exceptions": exceptions, "peak_bytes": peak_bytes()}
     if "torch._dynamo" in sys.modules:
-        from matchstick import internals
+        from matchstick.internals import dynamo
 
         with contextlib.suppress(Exception):  # It looks into half-built objects, and is only for a guess.
             outcome |= _blame(chain)
         if exceptions[0]["type"] == "FailOnRecompileLimitHit":
-            exceptions[0]["message"] = "the recompile limit is hit; the guard that fails: " + internals.failing_guard()
+            exceptions[0]["message"] = "the recompile limit is hit; the guard that fails: " + dynamo.failing_guard()
     return outcome
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
-from matchstick.carry.carrier import Carrier
-from matchstick.carry.operators import carry_process_group
+from matchstick.extract.extractor import Extractor
+from matchstick.extract.operators import extract_process_group
+from matchstick.internals import dynamo, ops, tensors
+from matchstick.places import Json, source_of
 from matchstick.record import higher_order
-from matchstick.record.places import Json, source_of
 from matchstick.record.values import Unsupported, is_scalar
 
 _LAYOUT_OF = re.compile(r"(.*)\.(size|stride|storage_offset)\(\)(?:\[(\d+)\])?")
@@ -29,9 +29,9 @@ def yields(value: Any) -> str:
     return "nothing" if value is None else "object"
 
 
-def constant(value: Any, carrier: Carrier, convert: Any = None) -> Any:
+def constant(value: Any, extractor: Extractor, convert: Any = None) -> Any:
     """An argument. `convert` handles the items of containers."""
-    convert = convert or (lambda item: constant(item, carrier))
+    convert = convert or (lambda item: constant(item, extractor))
     if type(value) is str or (type(value) is int and -(2**63) <= value < 2**63):
         return value
     if isinstance(value, tuple | list):
@@ -40,15 +40,15 @@ def constant(value: Any, carrier: Carrier, convert: Any = None) -> Any:
         return {"dict": [convert(part) for entry in value.items() for part in entry]}
     if isinstance(value, slice):
         return {"slice": [convert(value.start), convert(value.stop), convert(value.step)]}
-    return {"code": carrier.expression(internals.hint(value))}
+    return {"code": extractor.expression(tensors.hint(value))}
 
 
-def compile_options(backend: internals.Backend, carrier: Carrier) -> list[Json]:
-    if backend.choice is internals.inductor_alone:
-        others = compile_options(replace(backend, choice="inductor"), carrier)
+def compile_options(backend: dynamo.Backend, extractor: Extractor) -> list[Json]:
+    if backend.choice is dynamo.inductor_alone:
+        others = compile_options(replace(backend, choice="inductor"), extractor)
         return [{"name": "backend", "value": {"code": "inductor_alone"}}, *others]
     keywords = backend.keywords if backend.is_inductor else {"backend": backend.choice} | backend.keywords
-    return [{"name": name, "value": constant(value, carrier)} for name, value in keywords.items()]
+    return [{"name": name, "value": constant(value, extractor)} for name, value in keywords.items()]
 
 
 def _example(node: Any) -> Any:
@@ -56,7 +56,7 @@ def _example(node: Any) -> Any:
 
 
 def _symbols(value: Any) -> list[str]:
-    symbols = [internals.symbol(size) for size in (value.shape if isinstance(value, torch.Tensor) else [value])]
+    symbols = [tensors.symbol(size) for size in (value.shape if isinstance(value, torch.Tensor) else [value])]
     return symbols if any(symbols) else []
 
 
@@ -82,8 +82,8 @@ class Signature:
 
 
 class GraphWriter:
-    def __init__(self, carrier: Carrier) -> None:
-        self.carrier = carrier
+    def __init__(self, extractor: Extractor) -> None:
+        self.extractor = extractor
         self.subgraphs: dict[str, Json] = {}
         self.signature = Signature()
 
@@ -95,7 +95,7 @@ class GraphWriter:
 class _Body:
     def __init__(self, writer: GraphWriter, module: Any, prefix: str) -> None:
         self.writer = writer
-        self.carrier = writer.carrier
+        self.extractor = writer.extractor
         self.module = module
         self.prefix = prefix
         self.nodes: list[Json] = []
@@ -105,12 +105,12 @@ class _Body:
         signature = self.writer.signature
         placeholders = self.module.graph.find_nodes(op="placeholder")
         origins = origins or [("", False)] * len(placeholders)
-        tensors = {origin: node for node, (origin, _) in zip(placeholders, origins, strict=True)}
+        by_origin = {origin: node for node, (origin, _) in zip(placeholders, origins, strict=True)}
         derived = []
         for position, (node, (origin, boxed)) in enumerate(zip(placeholders, origins, strict=True)):
             layout = _LAYOUT_OF.fullmatch(origin)
-            if layout and layout[1] in tensors:
-                args = [{"node": tensors[layout[1]].name}, *([int(layout[3])] if layout[3] else [])]
+            if layout and layout[1] in by_origin:
+                args = [{"node": by_origin[layout[1]].name}, *([int(layout[3])] if layout[3] else [])]
                 derived += [self.describe(node, kind="method", target=layout[2], args=args, label=layout[2])] * bool(
                     node.users
                 )
@@ -125,7 +125,7 @@ class _Body:
             signature.inputs[node.name] = position
             self.nodes.append(record)
         self.nodes += derived
-        outputs = [self.argument(output) for output in internals.tree_leaves(self.calls())]
+        outputs = [self.argument(output) for output in tensors.tree_leaves(self.calls())]
         signature.outputs = [output.get("node", "") if isinstance(output, dict) else "" for output in outputs]
         return {"nodes": self.nodes, "result": {"tuple": outputs}}
 
@@ -159,30 +159,30 @@ class _Body:
         args, kwargs, kind = list(node.args), dict(node.kwargs), "function"
         if node.op == "call_method":
             kind, target = "method", node.target
-        elif name in internals.BLOCK_TARGETS:
-            target = internals.BLOCK_TARGETS[name]
+        elif name in ops.BLOCK_TARGETS:
+            target = ops.BLOCK_TARGETS[name]
         elif name == "autograd_function_apply":
             return self.autograd_function(node)
         elif name == "triton_kernel_wrapper_mutation":
             return self.triton_launch(node)
         elif name == "tag_activation_checkpoint":
             target, kwargs = "torch.utils.checkpoint.checkpoint", {"use_reentrant": False} | kwargs
-        elif (public := internals.PUBLIC_EQUIVALENTS.get(node.target)) is not None:
+        elif (public := ops.PUBLIC_EQUIVALENTS.get(node.target)) is not None:
             target = public
-        elif (adapter := higher_order.adapter(self.carrier, node.target)) is not None:
+        elif (adapter := higher_order.adapter(self.extractor, node.target)) is not None:
             target = adapter
         else:
             self.writer.signature.doubtful |= higher_order.may_not_replay(node.target)
-            target = self.carrier.target(node.target)
+            target = self.extractor.target(node.target)
         written = [self.argument(value) for value in args]
         if "c10d" in target and args and isinstance(args[-1], str):
-            written[-1] = {"code": carry_process_group(self.carrier, args[-1])}
+            written[-1] = {"code": extract_process_group(self.extractor, args[-1])}
         keywords = [{"name": key, "value": self.argument(value)} for key, value in kwargs.items()]
         return self.describe(node, kind=kind, target=target, args=written, kwargs=keywords, source=source_of(node))
 
     def argument(self, value: Any) -> Any:
         if not isinstance(value, torch.fx.Node):
-            return constant(value, self.carrier, self.argument)
+            return constant(value, self.extractor, self.argument)
         if value.op == "get_attr" and value not in self.stand_ins:
             self.stand_ins[value] = self.attribute(value)
         return self.stand_ins.get(value, {"node": value.name})
@@ -197,7 +197,7 @@ class _Body:
             self.writer.signature.constants[node.name] = value
             self.nodes.append({"name": node.name, "kind": "input", "label": "constant"})
             return {"node": node.name}
-        return {"code": self.carrier.expression(value)}
+        return {"code": self.extractor.expression(value)}
 
     def nested(self, node: Any) -> "_Body":
         return _Body(self.writer, operator.attrgetter(node.target)(self.module), f"{self.prefix}{node.target}_")
@@ -220,22 +220,25 @@ class _Body:
         contexts = len(forward.parameters()) - len(node.args[2:])
         del forward.nodes[1 : 1 + contexts]
         results, saved = forward.calls(grad_mode=False)
-        tensors = [value for value in saved if isinstance(_example(value), torch.Tensor)]
-        if tensors:
-            forward.on_context("save_for_backward", [forward.argument(value) for value in tensors])
+        kept = [value for value in saved if isinstance(_example(value), torch.Tensor)]
+        if kept:
+            forward.on_context("save_for_backward", [forward.argument(value) for value in kept])
         for method, key in (("mark_non_differentiable", "non_differentiable_idx"), ("mark_dirty", "dirty_idx")):
-            if marked := [internals.tree_leaves(results)[index] for index in node.kwargs.get(key, ())]:
+            if marked := [tensors.tree_leaves(results)[index] for index in node.kwargs.get(key, ())]:
                 forward.on_context(method, [forward.argument(value) for value in marked])
 
         gradients = len(backward.module.graph.find_nodes(op="placeholder")) - len(saved)
         parameters = backward.parameters(gradients)[gradients:]
         del backward.nodes[1 : 1 + contexts]
         for index, (value, parameter) in enumerate(zip(saved, parameters, strict=True)):
-            attribute = "saved_tensors" if value in tensors else f"saved_{index}"
+            attribute = "saved_tensors" if value in kept else f"saved_{index}"
             read: Json = {"target": "getattr", "args": [{"node": "ctx"}, attribute]}
-            if value in tensors:
+            if value in kept:
                 backward.nodes.append(read | {"name": f"ctx.saved.{index}", "yields": "tuple", "label": "saved"})
-                read = {"target": "operator.getitem", "args": [{"node": f"ctx.saved.{index}"}, tensors.index(value)]}
+                read = {
+                    "target": "operator.getitem",
+                    "args": [{"node": f"ctx.saved.{index}"}, kept.index(value)],
+                }
             else:
                 forward.on_context("setattr", [attribute, forward.argument(value)])
             backward.nodes.append(backward.describe(parameter, **read))
@@ -247,11 +250,11 @@ class _Body:
         return self.describe(node, target="autograd_function", args=args, source=source_of(node), label="results")
 
     def triton_launch(self, node: Any) -> Json:
-        kernel, constants = internals.triton_launch(node.kwargs)
+        kernel, constants = ops.triton_launch(node.kwargs)
         # An autotuned kernel has a grid for each of its configs. The largest covers the work of any.
         grid = max(node.kwargs["grid"], key=lambda sizes: [size if isinstance(size, int) else 0 for size in sizes])
         launcher = f"{node.name}.grid"
-        subscript = [{"code": self.carrier.expression(kernel)}, self.argument(tuple(grid))]
+        subscript = [{"code": self.extractor.expression(kernel)}, self.argument(tuple(grid))]
         self.nodes.append(
             {"name": launcher, "target": "operator.getitem", "args": subscript, "yields": "object", "label": "launch"}
         )

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from matchstick import internals
-from matchstick.carry.carrier import Carrier
+from matchstick.extract.extractor import Extractor
+from matchstick.internals import ops
 
 # Each takes the arguments that the op has in a graph, and makes the call that Dynamo turned into those.
 _ADAPTERS = {
@@ -35,18 +35,18 @@ def {name}(region, _identifier, *args):
 _TRACED_AS_THEY_ARE = {"cond", "while_loop", "map_impl"}
 
 
-def adapter(carrier: Carrier, target: Any) -> str | None:
+def adapter(extractor: Extractor, target: Any) -> str | None:
     """The name of a function that stands for the op, if it needs one."""
-    if not isinstance(target, internals.HigherOrderOperator) or target.__name__ not in _ADAPTERS:
+    if not isinstance(target, ops.HigherOrderOperator) or target.__name__ not in _ADAPTERS:
         return None
 
     def define() -> str:
-        name = carrier.name(f"call_{target.__name__}")
-        carrier.define(name, _ADAPTERS[target.__name__].format(name=name))
+        name = extractor.name(f"call_{target.__name__}")
+        extractor.define(name, _ADAPTERS[target.__name__].format(name=name))
         return name
 
-    return carrier.once(("adapter", target.__name__), define)
+    return extractor.once(("adapter", target.__name__), define)
 
 
 def may_not_replay(target: Any) -> bool:
-    return isinstance(target, internals.HigherOrderOperator) and target.__name__ not in _TRACED_AS_THEY_ARE
+    return isinstance(target, ops.HigherOrderOperator) and target.__name__ not in _TRACED_AS_THEY_ARE

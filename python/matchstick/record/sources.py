@@ -11,13 +11,13 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
-from matchstick.carry.carrier import Carrier, carry_what_ran
-from matchstick.carry.functions import CodeKey, code_key, has_source, outer_values
-from matchstick.carry.literals import constant_code
+from matchstick.extract.extractor import Extractor, extract_what_ran
+from matchstick.extract.functions import CodeKey, code_key, has_source, outer_values
+from matchstick.extract.literals import constant_code
+from matchstick.internals import dynamo, tensors
+from matchstick.places import Json, is_installed, is_platform
 from matchstick.record import failures
 from matchstick.record.graphs import compile_options
-from matchstick.record.places import Json, is_installed, is_platform
 from matchstick.record.surroundings import current_modes, current_settings
 from matchstick.record.values import Store, dtype_name
 
@@ -37,7 +37,7 @@ class Invocation:
     kwargs: dict[str, Any]
     modes: list[str]
     constants: dict[str, Any] = field(default_factory=dict)  # Globals that may be different in another call.
-    last_line: int = 0  # If set, the function is carried only this far.
+    last_line: int = 0  # If set, the function is extracted only this far.
 
     @staticmethod
     def of(code: types.CodeType, module: dict[str, Any], local: dict[str, Any]) -> "Invocation":
@@ -139,7 +139,7 @@ def survey(
 
 
 def cases(
-    program: Callable[[], Any], found: Survey, backend: internals.Backend, data: Path, lines: list[int]
+    program: Callable[[], Any], found: Survey, backend: dynamo.Backend, data: Path, lines: list[int]
 ) -> list[Json]:
     """Runs the program again, and records each call that was picked as it begins. Lower ranks come first.
 
@@ -164,7 +164,7 @@ def cases(
             if counts[code] == pick.ordinal:
                 call = Invocation.of(code, frame.f_globals, dict(frame.f_locals))
                 tracked = None if lines else pick.tracked
-                # What comes after the failing line is seldom needed, and is often the hardest part to carry.
+                # What comes after the failing line is seldom needed, and is often the hardest part to extract.
                 if pick.rank < len(lines):
                     record(pick.rank, replace(call, last_line=lines[pick.rank]), found.ran, tracked)
                 if pick.rank == innermost or not lines:
@@ -180,19 +180,19 @@ def cases(
     return [case for _, case in sorted(recorded, key=lambda entry: entry[0])]
 
 
-def _entry(carrier: Carrier, function: types.FunctionType) -> str:
+def _entry(extractor: Extractor, function: types.FunctionType) -> str:
     """A method is written as a plain function, unless it calls super() and so needs its class."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if "__class__" not in cells:
-        return carrier.function(function, "function")
-    carrier.mentioned.add(function.__name__)
-    return f"{carrier.expression(cells['__class__'].cell_contents)}.{function.__name__}"
+        return extractor.function(function, "function")
+    extractor.mentioned.add(function.__name__)
+    return f"{extractor.expression(cells['__class__'].cell_contents)}.{function.__name__}"
 
 
 def case_of(
     calls: list[Invocation],
     ran: set[CodeKey] | None,
-    backend: internals.Backend,
+    backend: dynamo.Backend,
     store: Store,
     tracked: list[Any] | None = None,
 ) -> Json:
@@ -205,11 +205,11 @@ def case_of(
         }
 
     def is_plain_tensor(value: Any) -> bool:
-        return isinstance(value, torch.Tensor) and not internals.is_wrapper(value)
+        return isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)
 
     def input_node(name: str, label: str, value: Any) -> Json:
-        marks = internals.marked_dimensions(value)
-        symbols = [marks.get(dim, "") for dim in range(value.dim())] if marks else []
+        dynamic = tensors.dynamic_dimensions(value)
+        symbols = [dynamic.get(dim, "") for dim in range(value.dim())] if dynamic else []
         return {
             "name": name,
             "kind": "input",
@@ -218,9 +218,9 @@ def case_of(
             "symbols": symbols,
         }
 
-    def call_record(carrier: Carrier, call: Invocation) -> Json:
+    def call_record(extractor: Extractor, call: Invocation) -> Json:
         values = {
-            name: store.describe(value) if is_plain_tensor(value) else {"code": carrier.expression(value, label)}
+            name: store.describe(value) if is_plain_tensor(value) else {"code": extractor.expression(value, label)}
             for name, (label, value) in arguments(call).items()
         }
         changing = [
@@ -228,13 +228,14 @@ def case_of(
         ]
         outer = outer_values(last.function)
         setup = [
-            f"{carrier.variable(outer[name], name)} = {carrier.expression(call.constants[name])}" for name in changing
+            f"{extractor.variable(outer[name], name)} = {extractor.expression(call.constants[name])}"
+            for name in changing
         ]
         return {"values": values, "modes": call.modes, "setup": setup, "backward": bool(tracked)}
 
-    def build(carrier: Carrier) -> Json:
+    def build(extractor: Extractor) -> Json:
         if last.last_line:
-            carrier.last_lines[last.function.__code__] = last.last_line
+            extractor.last_lines[last.function.__code__] = last.last_line
         nodes = [input_node(name, *argument) for name, argument in arguments(last).items()]
         passed = [{"node": node["name"]} for node in nodes]
         keywords = [
@@ -244,7 +245,7 @@ def case_of(
             {
                 "name": "result",
                 "label": "out",
-                "target": _entry(carrier, last.function),
+                "target": _entry(extractor, last.function),
                 "args": passed[: len(last.args)],
                 "kwargs": keywords,
             }
@@ -259,13 +260,13 @@ def case_of(
             "road": f"the source of {last.function.__name__}",
             "source_level": True,
             "graph": {"nodes": nodes, "result": {"tuple": [{"node": name} for name in outputs]}},
-            "calls": [call_record(carrier, call) for call in calls],
+            "calls": [call_record(extractor, call) for call in calls],
             "differentiated": list(outputs) if tracked else [],
             "marks_dynamic": any(node.get("symbols") for node in nodes),
             "compiler": backend.compiler,
-            "options": compile_options(backend, carrier),
-            "settings": current_settings(carrier),
+            "options": compile_options(backend, extractor),
+            "settings": current_settings(extractor),
         }
 
-    case, definitions = carry_what_ran(ran, build)
+    case, definitions = extract_what_ran(ran, build)
     return case | {"definitions": definitions, "storages": store.storages}

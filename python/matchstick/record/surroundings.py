@@ -5,8 +5,8 @@ import re
 
 import torch
 
-from matchstick import internals
-from matchstick.carry.carrier import Carrier
+from matchstick.extract.extractor import Extractor
+from matchstick.internals import configs
 
 # Configs that Dynamo sets for the length of a compile, or that only say where and how much to log.
 _INCIDENTAL = re.compile(
@@ -33,7 +33,7 @@ def current_modes() -> list[str]:
     return modes
 
 
-def current_settings(carrier: Carrier) -> list[str]:
+def current_settings(extractor: Extractor) -> list[str]:
     settings = [f"torch.set_num_threads({torch.get_num_threads()})"]
     if torch.get_default_dtype() != torch.float32:
         settings.append(f"torch.set_default_dtype({torch.get_default_dtype()})")
@@ -47,9 +47,9 @@ def current_settings(carrier: Carrier) -> list[str]:
     for attention in ("flash", "mem_efficient", "math", "cudnn"):
         if not getattr(torch.backends.cuda, f"{attention}_sdp_enabled")():
             settings.append(f"torch.backends.cuda.enable_{attention}_sdp(False)")
-    for module, key, value in internals.changed_configs():
+    for module, key, value in configs.changed_configs():
         if not _INCIDENTAL.search(key):
-            settings.append(f"{carrier.module(module)}.{key} = {carrier.expression(value, key.rpartition('.')[2])}")
+            settings.append(f"{extractor.module(module)}.{key} = {extractor.expression(value, key.rpartition('.')[2])}")
     return settings
 
 

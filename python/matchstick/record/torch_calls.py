@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
-from matchstick.carry.carrier import Carrier
+from matchstick.extract.extractor import Extractor
+from matchstick.internals import dynamo, tensors
+from matchstick.places import Json, is_platform, source_line
 from matchstick.record.graphs import compile_options, constant, yields
-from matchstick.record.places import Json, is_platform, source_line
 from matchstick.record.surroundings import current_modes, current_settings
 from matchstick.record.values import Store
 
@@ -27,7 +27,7 @@ class _PastTheLine(BaseException):
 class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, line: tuple[str, int], store: Store) -> None:
         super().__init__()
-        self.line, self.store, self.carrier = line, store, Carrier()
+        self.line, self.store, self.extractor = line, store, Extractor()
         self.nodes: list[Json] = []
         self.values: Json = {}
         self.outputs: list[Json] = []
@@ -42,7 +42,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def _argument(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
-            return constant(value, self.carrier, self._argument)
+            return constant(value, self.extractor, self._argument)
         if id(value) not in self._names:
             self.values[self._add(value, kind="input", label="x")["node"]] = self.store.describe(value)
         return {"node": self._names[id(value)][1]}
@@ -59,8 +59,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         keywords = [{"name": key, "value": self._argument(value)} for key, value in (kwargs or {}).items()]
         result = function(*args, **kwargs or {})
         name = function.__name__
-        tensors = [leaf for leaf in internals.tree_leaves(result) if isinstance(leaf, torch.Tensor)]
-        if not tensors and name != "__setitem__":
+        if not tensors.tensors_in(result) and name != "__setitem__":
             return result
         if name == "__get__":
             call: Json = {"target": "getattr", "args": [*written, function.__self__.__name__]}
@@ -69,7 +68,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         elif getattr(torch.Tensor, name, None) is function:
             call = {"kind": "method", "target": name, "args": written}
         else:
-            call = {"target": self.carrier.expression(function), "args": written}
+            call = {"target": self.extractor.expression(function), "args": written}
         node = self._add(
             result,
             kwargs=keywords,
@@ -82,9 +81,9 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def case(program: Callable[[], Any], line: tuple[str, int], backend: internals.Backend, data: Path) -> Json | None:
+def case(program: Callable[[], Any], line: tuple[str, int], backend: dynamo.Backend, data: Path) -> Json | None:
     recorder = _Recorder(line, Store(data, LARGEST_BYTES, BUDGET_BYTES))
-    modes, settings = current_modes(), current_settings(recorder.carrier)
+    modes, settings = current_modes(), current_settings(recorder.extractor)
     with contextlib.suppress(_PastTheLine, Exception), recorder:
         program()
     if not recorder.outputs:
@@ -95,7 +94,7 @@ def case(program: Callable[[], Any], line: tuple[str, int], backend: internals.B
         "calls": [{"values": recorder.values, "modes": modes}],
         "storages": recorder.store.storages,
         "compiler": backend.compiler,
-        "options": compile_options(backend, recorder.carrier),
+        "options": compile_options(backend, recorder.extractor),
         "settings": settings,
-        "definitions": recorder.carrier.finish(),
+        "definitions": recorder.extractor.finish(),
     }

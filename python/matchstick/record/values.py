@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
-from matchstick.record.places import Json
+from matchstick.extract.literals import scalar_code
+from matchstick.internals import tensors
+from matchstick.places import Json
 
 SAMPLE_BYTES = 1 << 14
 
@@ -23,12 +24,8 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def scalar_code(value: Any) -> str:
-    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
-
-
 def is_scalar(value: Any) -> bool:
-    return isinstance(internals.hint(value), bool | int | float | complex)
+    return isinstance(tensors.hint(value), bool | int | float | complex)
 
 
 class Store:
@@ -45,31 +42,31 @@ class Store:
         if not isinstance(value, torch.Tensor):
             if not is_scalar(value):
                 raise Unsupported(f"it takes a {type(value).__name__}")
-            return {"code": scalar_code(internals.hint(value))}
-        if internals.is_wrapper(value):
+            return {"code": scalar_code(tensors.hint(value))}
+        if tensors.is_wrapper(value):
             raise Unsupported(f"it takes a {type(value).__name__} that has no plain storage")
-        with internals.undisturbed():
+        with tensors.undisturbed():
             tensor = {
                 "dtype": dtype_name(value.dtype),
-                "sizes": [internals.hint(size) or 0 for size in value.shape],
-                "strides": [internals.hint(stride) or 0 for stride in value.stride()],
-                "offset": internals.hint(value.storage_offset()) or 0,
+                "sizes": [tensors.hint(size) or 0 for size in value.shape],
+                "strides": [tensors.hint(stride) or 0 for stride in value.stride()],
+                "offset": tensors.hint(value.storage_offset()) or 0,
                 "requires_grad": value.requires_grad,
                 "leaf": value.is_leaf,
                 "parameter": isinstance(value, torch.nn.Parameter),
                 "negated": value.is_neg(),
                 "conjugated": value.is_conj(),
-                "zero": internals.is_zero_tensor(value),
+                "zero": tensors.is_zero_tensor(value),
                 "inference": value.is_inference(),
             }
             return {"tensor": tensor | {"storage": self._storage(value, tensor, owner)}}
 
     def _storage(self, value: Any, tensor: Json, owner: str) -> str:
-        identity = owner or str(internals.storage_identity(value))
+        identity = owner or str(tensors.storage_identity(value))
         if not owner and (known := next((name for name in self.storages if name.startswith(identity + ":")), None)):
             return known
         storage = value.untyped_storage()
-        if internals.is_fake(value) or value.is_meta or tensor["zero"] or storage.nbytes() == 0:
+        if tensors.is_fake(value) or value.is_meta or tensor["zero"] or storage.nbytes() == 0:
             spans = zip(tensor["sizes"], tensor["strides"], strict=True)
             size = (
                 tensor["offset"] + 1 + sum((size - 1) * stride for size, stride in spans) if all(tensor["sizes"]) else 0

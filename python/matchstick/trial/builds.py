@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from matchstick import internals
+from matchstick.internals import hooks
 
 # Not a compiler that was killed or a full disk, which need not happen again.
 _ERROR_IN_SOURCE = re.compile(rb":\d+:\d+: error: ")
@@ -23,19 +23,19 @@ def refused() -> Iterator[None]:
     """A compile does all that comes before the build of its first kernel, and then raises."""
     original = subprocess.run
 
-    def around(run: internals.Around, *args: Any, **kwargs: Any) -> Any:
+    def around(run: hooks.Around, *args: Any, **kwargs: Any) -> Any:
         if args and _kernel_of(args[0]):
             raise InterruptedError("no kernel is built here")
         return run(*args, **kwargs)
 
-    internals.wrap(subprocess, "run", around)
+    hooks.wrap(subprocess, "run", around)
     try:
         yield
     finally:
         subprocess.run = original
 
 
-def _atomically(run: internals.Around, command: list[str], cache: Path, **kwargs: Any) -> Any:
+def _atomically(run: hooks.Around, command: list[str], cache: Path, **kwargs: Any) -> Any:
     """Inductor takes any file that exists for a finished build, and a trial may be killed at any moment."""
     at = command.index("-o") + 1
     output = Path(command[at])
@@ -51,7 +51,7 @@ def _atomically(run: internals.Around, command: list[str], cache: Path, **kwargs
 def share(cache: Path) -> None:
     """Inductor keeps the kernels that it has built, under a digest of source and flags. This keeps its errors too."""
 
-    def around(run: internals.Around, *args: Any, **kwargs: Any) -> Any:
+    def around(run: hooks.Around, *args: Any, **kwargs: Any) -> Any:
         if len(args) != 1 or not isinstance(args[0], list) or "-o" not in args[0][:-1]:
             return run(*args, **kwargs)
         kernel = _kernel_of(args[0])
@@ -67,4 +67,4 @@ def share(cache: Path) -> None:
                 errors.with_suffix(".partial").rename(errors)
             raise
 
-    internals.wrap(subprocess, "run", around)
+    hooks.wrap(subprocess, "run", around)

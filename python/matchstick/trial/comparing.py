@@ -8,7 +8,7 @@ import torch
 
 from matchstick.accuracy.calls import CallCheck, on_gradients
 from matchstick.accuracy.results import Findings
-from matchstick.record.places import Json
+from matchstick.places import Json
 
 
 @contextlib.contextmanager

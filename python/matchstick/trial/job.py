@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from matchstick import probe
+from matchstick.places import Json
 from matchstick.record import failures
-from matchstick.record.places import Json
 
 OUTCOME = "outcome.json"
 GATE_LOG = "gates.jsonl"
@@ -51,16 +51,16 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
         return execute(script, job, {})
     import torch
 
-    from matchstick import internals
+    from matchstick.internals import configs, hooks
     from matchstick.trial import comparing, observing, switching, syntax
 
-    internals.use_graph_cache(job["folder"])
+    configs.use_graph_cache(job["folder"])
     if job["mode"] in ("eager", "observe"):
         torch.compile = lambda function, **_options: function
         os.environ["TORCH_COMPILE_DISABLE"] = "1"  # For a script that has another entry point.
     else:
         outcome["before_build"] = True
-        internals.before_build(before_build)
+        hooks.before_build(before_build)
     if job["mode"] == "observe":
         expressions = syntax.SyntaxObserver(script.decode(), job["sources"], outcome)
         nodes = observing.Observer(Path(job["home"], "data"), outcome)

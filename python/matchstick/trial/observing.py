@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from matchstick.record.places import Json
+from matchstick.places import Json
 from matchstick.record.values import Store, Unsupported, is_scalar
 
 LARGEST_BYTES = 16 << 20

@@ -10,7 +10,7 @@ import torch
 
 from matchstick import gates
 from matchstick.internals import gating
-from matchstick.record.places import Json
+from matchstick.places import Json
 
 INDUCTOR_ONLY = ("mode", "options")
 

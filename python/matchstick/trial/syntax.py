@@ -1,4 +1,4 @@
-"""Hands the engine the syntax trees of a script's carried source, with the value that each expression had in eager."""
+"""Hands the engine the syntax trees of a script's extracted source, with each expression's value in eager."""
 
 import ast
 import itertools
@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from matchstick.carry.literals import constant_code, tensor_code
-from matchstick.record.places import Json
+from matchstick.extract.literals import constant_code, tensor_code
+from matchstick.places import Json
 
 MAX_VALUE_TEXT = 120
 MAX_ITEMS = 8

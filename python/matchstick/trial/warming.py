@@ -18,21 +18,20 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
     gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
     import torch
 
-    from matchstick import internals
-    from matchstick.internals import gpus
+    from matchstick.internals import configs, gpus
     from matchstick.trial import builds, comparing, observing, switching, syntax  # noqa: F401
 
     builds.share(kernels)
     if inductor:
-        internals.probe_cpp_compiler()
-    internals.configure("_inductor", "compile_threads", 1)
+        configs.probe_cpp_compiler()
+    configs.configure("_inductor", "compile_threads", 1)
     if not torch.cuda.is_available():  # Any compile starts CUDA where there is one.
         with contextlib.suppress(Exception), builds.refused():
             torch.compile(lambda x: x.sin() + 1, backend="inductor" if inductor else "eager")(torch.ones(2))
         torch.compiler.reset()
-        internals.configure("_inductor", "compile_threads", BUILD_THREADS)
+        configs.configure("_inductor", "compile_threads", BUILD_THREADS)
         gpus.say_there_is_none()
-    internals.release_threads()
+    configs.release_threads()
     gc.freeze()
     gc.enable()
     return {"torch": str(torch.__version__)}
@@ -55,6 +54,7 @@ def import_ahead(compiler: bool, scratch: Path) -> None:
         fcntl.flock(turn, fcntl.LOCK_EX)
         importlib.import_module("torch")
         if compiler:
-            importlib.import_module("matchstick.internals").import_inductor()
+            importlib.import_module("torch._dynamo")
+            importlib.import_module("torch._inductor.compile_fx")
     gc.freeze()
     gc.enable()

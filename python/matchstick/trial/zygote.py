@@ -12,8 +12,8 @@ from matchstick import probe
 POLL_MILLISECONDS = 50
 
 
-def _keep(worker: int, connection: int) -> NoReturn:
-    """As the engine's keepers do: when the worker ends or the engine hangs up, nothing that it started is left."""
+def _supervise(worker: int, connection: int) -> NoReturn:
+    """As the engine's supervisors do: when the worker ends or the engine hangs up, nothing that it started is left."""
     hang_up = select.poll()
     hang_up.register(connection, select.POLLRDHUP)
     while not hang_up.poll(POLL_MILLISECONDS) and not os.waitpid(worker, os.WNOHANG)[0]:
@@ -33,7 +33,7 @@ def fork_workers(requests: int) -> int:
             os.set_inheritable(connections[0], False)
             probe.adopt_orphans()
             if worker := os.fork():
-                _keep(worker, connections[0])
+                _supervise(worker, connections[0])
             return connections[0]
         os.close(connections[0])
     sys.exit(0)

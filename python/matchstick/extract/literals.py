@@ -5,6 +5,7 @@ import enum
 import importlib
 import inspect
 import logging
+import math
 import operator
 import pathlib
 import re
@@ -14,15 +15,18 @@ from typing import Any
 
 import torch
 
-from matchstick import internals
-from matchstick.record.values import scalar_code
+from matchstick.internals import ops, tensors
 
 MAX_SPELLED_ELEMENTS = 64
 ALWAYS_IMPORTED = {"torch", "torch.nn", "torch.nn.functional", "torch.compiler.config", "torch._dynamo.config"}
 _NAMESPACES = (
     *("builtins", "operator", "math", "torch", "torch.nn", "torch.nn.functional", "torch.linalg", "torch.fft"),
-    *("torch.special", "torch.autograd", "torch.compiler", "torch.fx", "torch.Tensor", *internals.PRIVATE_NAMESPACES),
+    *("torch.special", "torch.autograd", "torch.compiler", "torch.fx", "torch.Tensor", *ops.PRIVATE_NAMESPACES),
 )
+
+
+def scalar_code(value: Any) -> str:
+    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
 
 
 def constant_code(value: Any) -> str | None:
@@ -54,12 +58,12 @@ def standard_object(value: Any) -> tuple[str, str] | None:
 
 def tensor_code(tensor: Any, spelled: int = MAX_SPELLED_ELEMENTS) -> str:
     """The exact values of a small tensor, and random ones of the same range for a larger."""
-    with internals.undisturbed():
+    with tensors.undisturbed():
         plain = tensor.detach()
         shape = str(tuple(plain.shape))
         keywords = "" if plain.dtype == torch.float32 else f", dtype={plain.dtype}"
         keywords += "" if plain.device.type == "cpu" else f', device="{plain.device}"'
-        if plain.is_meta or internals.is_wrapper(plain) or plain.numel() == 0:
+        if plain.is_meta or tensors.is_wrapper(plain) or plain.numel() == 0:
             code = f"torch.zeros({shape}{keywords})"
         elif plain.numel() <= spelled and plain.isfinite().all():
             code = f"torch.tensor({plain.tolist()}{keywords})"
@@ -85,7 +89,7 @@ def public_name(value: Any) -> str | None:
     name = getattr(value, "__name__", None)
     if not isinstance(name, str) or not name.isidentifier():
         return None
-    if isinstance(value, internals.HigherOrderOperator):
+    if isinstance(value, ops.HigherOrderOperator):
         return f"torch.ops.higher_order.{name}"
     for namespace in _NAMESPACES:
         for spelling in (name, name.partition("_")[2] if namespace.endswith(name.partition("_")[0]) else name):

@@ -22,7 +22,7 @@ def is_platform(file: str) -> bool:
     """Whether the file belongs to Python, to torch or to us: code that a repro has, or must not have."""
     import torch
 
-    if file.startswith((os.path.dirname(torch.__file__) + "/", os.path.dirname(os.path.dirname(__file__)) + "/")):
+    if file.startswith((os.path.dirname(torch.__file__) + "/", os.path.dirname(__file__) + "/")):
         return True
     return file.startswith("<frozen") or (os.path.realpath(file).startswith(_STANDARD) and not is_installed(file))
 

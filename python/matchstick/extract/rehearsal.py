@@ -1,4 +1,4 @@
-"""Attributes are carried if their name is mentioned anywhere, so many are never used. One of those that cannot be
+"""Attributes are extracted if their name is mentioned anywhere, so many are never used. One of those that cannot be
 rebuilt must not take the whole script down."""
 
 import ast
@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from matchstick.record.places import Json
+from matchstick.places import Json
 
 
 def _runs(statement: ast.stmt, names: dict[str, Any]) -> bool:
     try:
-        exec(compile(ast.Module([statement], []), "<carried>", "exec", dont_inherit=True), names)
+        exec(compile(ast.Module([statement], []), "<extracted>", "exec", dont_inherit=True), names)
     except Exception:
         return False
     return True

@@ -1,9 +1,11 @@
-"""From a kernel that would not build back to the graph. All that is left of the way there is the kernel's name."""
+"""From the frames of a failed compile back to the graph. Of a kernel that would not build, only the name is left."""
 
 import linecache
 import re
 from types import FrameType
 from typing import Any
+
+import torch
 
 _KERNEL = re.compile(r"(?:cpp|triton)_\w*?fused(_\w+_)\d+")
 
@@ -30,3 +32,15 @@ def nodes_of_failed_kernel(walk: list[tuple[FrameType, int]]) -> list[Any]:
         if (op := op_of(node)) and f"_{op}_" in name:
             by_op.setdefault(op, []).append(node)
     return min(by_op.values(), key=len, default=[])
+
+
+def nodes_behind(value: Any) -> list[Any]:
+    """The graph nodes that one of the compiler's local variables stands for."""
+    if isinstance(value, torch.fx.Node):
+        return [value]
+    if not type(value).__module__.startswith("torch._inductor"):
+        return []
+    members = getattr(value, "__dict__", {})
+    if "snodes" in members:
+        return [node for part in members["snodes"] for node in nodes_behind(part)]
+    return list(members["origins"]) if members.get("origins") else nodes_behind(members.get("node"))

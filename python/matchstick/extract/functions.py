@@ -106,7 +106,7 @@ def outer_values(function: types.FunctionType) -> dict[str, object]:
 
 
 class Rebind(ast.NodeTransformer):
-    """Points a function's outer names at their carried definitions."""
+    """Points a function's outer names at their extracted definitions."""
 
     def __init__(self, expressions: dict[str, str]) -> None:
         self.expressions = expressions

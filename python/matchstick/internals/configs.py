@@ -1,0 +1,77 @@
+"""The compiler's configs, caches and threads."""
+
+import contextlib
+import ctypes
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+CONFIG_MODULES = (
+    "torch._dynamo.config",
+    "torch._inductor.config",
+    "torch._functorch.config",
+    "torch.fx.experimental._config",
+    "torch.compiler.config",
+)
+
+
+def changed_configs() -> Iterator[tuple[str, str, Any]]:
+    """The module, key and value of each compiler config that is not at its default."""
+    for name in CONFIG_MODULES:
+        if (module := sys.modules.get(name)) is not None:
+            for key, value in module._get_dict(skip_default=True).items():
+                if value != module._config[key].default:
+                    yield name, key, value
+
+
+def _module(package: str) -> Any:
+    return importlib.import_module(f"torch.{package}.config")
+
+
+def configure(module: str, key: str, value: Any) -> None:
+    setattr(_module(module), key, value)
+
+
+def without_autograd_cache() -> contextlib.AbstractContextManager[Any]:
+    patch: contextlib.AbstractContextManager[Any] = _module("_functorch").patch(enable_autograd_cache=False)
+    return patch
+
+
+def checks_forward_only() -> bool:
+    return bool(_module("_dynamo").repro_forward_only)
+
+
+def checks_floats_only() -> bool:
+    return bool(_module("_dynamo").repro_ignore_non_fp)
+
+
+def cache_folder() -> str:
+    from torch._inductor.runtime.cache_dir_utils import default_cache_dir
+
+    return os.environ.get("TORCHINDUCTOR_CACHE_DIR") or str(default_cache_dir())
+
+
+def use_graph_cache(folder: str) -> None:
+    """Compiled graphs are cached here, and built kernels where they were."""
+    from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
+    from torch._inductor.codecache import FxGraphCache
+
+    FxGraphCache._get_tmp_dir = staticmethod(lambda: os.path.join(folder, "fxgraph"))
+    AOTAutogradCache._get_tmp_dir = staticmethod(lambda: os.path.join(folder, "aotautograd"))
+
+
+def probe_cpp_compiler() -> None:
+    """Does the slow work that every compile would otherwise repeat, short of compiling."""
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    with contextlib.suppress(Exception):  # With no C++ compiler, a trial that needs one will say so.
+        pick_vec_isa()
+
+
+def release_threads() -> None:
+    """GNU OpenMP deadlocks in a fork if its pool is alive. The pool is rebuilt when it is next needed."""
+    pause_hard = 2
+    if (pause := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None)) is not None:
+        pause(pause_hard)

@@ -1,0 +1,131 @@
+"""Where our code is put into PyTorch's, and how it is kept out of sight there."""
+
+import contextlib
+import functools
+import os
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._dynamo import convert_frame, eval_frame, output_graph
+
+Around = Callable[..., Any]
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
+
+
+def wrap(owner: Any, name: str, around: Around) -> None:
+    """Calls `around(original, ...)` in place of the function, and keeps our frames out of its tracebacks."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return around(original, *args, **kwargs)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
+
+    setattr(owner, name, wrapper)
+
+
+def is_ours(code: types.CodeType) -> bool:
+    return code.co_filename.startswith(_PACKAGE)
+
+
+def hide_our_frames(error: BaseException) -> None:
+    trace = error.__traceback__
+    while trace is not None and is_ours(trace.tb_frame.f_code):
+        trace = trace.tb_next
+    error.__traceback__ = trace
+
+
+def keep_tracer_out() -> None:
+    """Our hooks are on the stack when a compiled function calls backward()."""
+    torch._dynamo.trace_rules.SKIP_DIRS.append(_PACKAGE)
+    torch._dynamo.trace_rules._recompile_re()
+
+
+def untraced(function: Around) -> Around:
+    """Keeps Dynamo out of all that the function calls, too."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any) -> Any:
+        tracer = _set_eval_frame(None)
+        try:
+            return function(*args)
+        finally:
+            _set_eval_frame(tracer)
+
+    return wrapper
+
+
+@contextlib.contextmanager
+def tracing_stopped() -> Iterator[None]:
+    """For running the user's code as plain Python, even from inside the compiler."""
+    tracer, stance = _set_eval_frame(None), eval_frame._stance.stance
+    eval_frame._stance.stance = "force_eager"
+    try:
+        yield
+    finally:
+        eval_frame._stance.stance = stance
+        _set_eval_frame(tracer)
+
+
+def is_control_flow(error: BaseException) -> bool:
+    """Activation checkpointing ends each recomputation by raising this through the compiled code."""
+    return type(error).__name__ == "_StopRecomputationError"
+
+
+def without_saved_tensor_hooks() -> contextlib.AbstractContextManager[Any]:
+    """Checkpointing must not take the tensors that a check saves for the program's own."""
+    if torch._C._autograd._top_saved_tensors_default_hooks(True) is None:
+        return contextlib.nullcontext()
+    hooks: contextlib.AbstractContextManager[Any] = torch.autograd.graph.saved_tensors_hooks(
+        torch.Tensor.detach, lambda x: x
+    )
+    return hooks
+
+
+def before_saving(callback: Callable[[Any], None]) -> None:
+    """torch.save opens its file in C++, where Python's audit hooks do not see it."""
+
+    def around(original: Around, target: Any) -> Any:
+        callback(target)
+        return original(target)
+
+    wrap(torch.serialization, "_open_zipfile_writer", around)
+
+
+def around_tracing(around: Around) -> None:
+    """`around(original, converter, frame, ...)`. What it raises reaches the program."""
+    wrap(convert_frame.CatchErrorsWrapper, "__call__", around)
+
+
+def around_backend(around: Around) -> None:
+    """`around(original, output_graph, graph_module, inputs)`, for any backend and with real inputs."""
+    wrap(output_graph.OutputGraph, "call_user_compiler", around)
+
+
+def around_inductor(around: Around) -> None:
+    """`around(original, graph_module, fake_inputs, ..., is_backward=)`. An AOTAutograd cache hit skips it."""
+    from torch._inductor import compile_fx
+
+    wrap(compile_fx, "_compile_fx_inner", around)
+
+
+def around_backward(around: Around) -> None:
+    wrap(torch.autograd, "_engine_run_backward", around)
+
+
+def before_build(callback: Callable[[], None]) -> None:
+    """When Inductor has generated code, and is about to build or load it."""
+    from torch._inductor import codecache
+
+    def around(original: Around, *args: Any, **kwargs: Any) -> Any:
+        callback()
+        return original(*args, **kwargs)
+
+    wrap(codecache.PyCodeCache, "load_by_key_path", around)
+    wrap(codecache.AotCodeCompiler, "compile", around)
