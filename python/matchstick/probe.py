@@ -33,6 +33,7 @@ _callbacks: list[object] = []
 enter = _library.matchstick_enter
 fail_now = _library.matchstick_fail_now
 detach = _library.matchstick_detach
+records_variable = _library.matchstick_records_variable
 adopt_orphans = _library.matchstick_adopt_orphans
 kill_descendants = _library.matchstick_kill_descendants
 

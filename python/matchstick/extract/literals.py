@@ -1,11 +1,11 @@
 """Expressions for the values that need no definition: constants, tensors, and what torch or Python can name."""
 
+import cmath
 import contextvars
 import enum
 import importlib
 import inspect
 import logging
-import math
 import operator
 import pathlib
 import re
@@ -26,7 +26,11 @@ _NAMESPACES = (
 
 
 def scalar_code(value: Any) -> str:
-    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
+    """Also for nested lists of scalars. Python has no literals for the `inf` and `nan` that it prints."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(scalar_code, value))}]"
+    kind = "complex" if isinstance(value, complex) else "float"
+    return f'{kind}("{value}")' if isinstance(value, float | complex) and not cmath.isfinite(value) else repr(value)
 
 
 def constant_code(value: Any) -> str | None:
@@ -65,8 +69,8 @@ def tensor_code(tensor: Any, spelled: int = MAX_SPELLED_ELEMENTS) -> str:
         keywords += "" if plain.device.type == "cpu" else f', device="{plain.device}"'
         if plain.is_meta or tensors.is_wrapper(plain) or plain.numel() == 0:
             code = f"torch.zeros({shape}{keywords})"
-        elif plain.numel() <= spelled and plain.isfinite().all():
-            code = f"torch.tensor({plain.tolist()}{keywords})"
+        elif plain.numel() <= spelled:
+            code = f"torch.tensor({scalar_code(plain.tolist())}{keywords})"
         elif plain.is_floating_point() or plain.is_complex():
             code = f"torch.randn({shape}{keywords})"
         else:

@@ -23,10 +23,11 @@ PASS_DRIVERS = ("_recursive_pre_grad_passes", "_recursive_joint_graph_passes", "
 CONFIGS = {f"torch._{name}.config": name for name in ("dynamo", "functorch", "inductor")}
 # A flag that is set is worth clearing, unless it only watches the compiler: that would hide a failure, not cure it.
 WATCHING_FLAG = re.compile(
-    r"assert|check|verify|valid|guard|raise|error|log|trace\.|debug|verbose|metric|report|precompile"
+    r"^trace\.|(?<![a-z])(assert|assertion|check|crosscheck|verify|validate|validation|guard|raise|error|log|logging"
+    r"|debug|verbose|metric|report|precompile)s?(?![a-z])"  # Whole words: an epilogue is no log.
 )
 # Most flags that are clear are features or debugging aids. These are the ones that make the compiler more cautious.
-CAUTIOUS_FLAG = re.compile(r"emulate_|eager_numerics|same_precision|fallback_random|\bspecialize_|\bcapture_")
+CAUTIOUS_FLAG = re.compile(r"\b(emulate_|eager_numerics|fallback_random|specialize_|capture_)|same_precision")
 # The remedies that change no config are not part of the caches' keys.
 FRESH_CACHES = 'torch.compiler.config.cache_key_tag = "workaround"'
 CONTEXT_LINES = 2

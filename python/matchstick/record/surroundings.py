@@ -5,19 +5,15 @@ import re
 
 import torch
 
+from matchstick import probe
 from matchstick.extract.extractor import Extractor
 from matchstick.internals import configs
 
 # Configs that Dynamo sets for the length of a compile, or that only say where and how much to log.
 _INCIDENTAL = re.compile(
-    r"repro_|^debug$|^trace\.|verbose|(^|_)log(s|ging)?(_|$)|suppress_errors|compile_threads|worker_|_dir$|fake_tensor_allow_unsafe_data_ptr_access"
-    r"|assume_static_by_default|automatic_dynamic_shapes$|_autograd_backward_strict_mode"
-)
-_VARIABLES = re.compile(
-    r"(TORCHINDUCTOR|TORCHDYNAMO|TRITON|ATEN)_.*|CXX|PYTORCH_(CUDA_)?ALLOC_CONF|CUDA_LAUNCH_BLOCKING"
-)
-_INCIDENTAL_VARIABLES = re.compile(
-    r"DIR|PATH|HOME|REPRO|DEBUG|VERBOSE|DISABLE$|THREADS|VEC_ISA_OK|TOKEN|KEY|SECRET|PASSWORD|REDIS"
+    r"^debug$|^trace\.|_dir$|(?<![a-z])(repro|verbose|log|worker|compile_threads|suppress_errors)(?![a-z])"
+    r"|^(assume_static_by_default|automatic_dynamic_shapes|fake_tensor_allow_unsafe_data_ptr_access)$"
+    r"|^_autograd_backward_strict_mode"
 )
 
 
@@ -54,8 +50,4 @@ def current_settings(extractor: Extractor) -> list[str]:
 
 
 def current_environment() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if _VARIABLES.fullmatch(name) and not _INCIDENTAL_VARIABLES.search(name)
-    }
+    return {name: value for name, value in os.environ.items() if probe.records_variable(os.fsencode(name))}
