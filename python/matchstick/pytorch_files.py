@@ -39,6 +39,19 @@ def reading(file: Path) -> Iterator[None]:
         )
 
 
+def runnable(program: Any, file: Path) -> Any:
+    if program.example_inputs is None:
+        refuse(f"{file} holds no example inputs. Save the program again with its example_inputs set.")
+    return program
+
+
+def load_archive(file: Path) -> Any:
+    import torch
+
+    with reading(file):
+        return runnable(torch.export.load(file), file)
+
+
 def saved_data(recorded: str, script: Path, given: str | None) -> str:
     """A script names its data by the absolute path at which it was written, and both may have moved since."""
     name = Path(recorded).name
@@ -70,19 +83,13 @@ def replay_program(flags: argparse.Namespace, program: Any, options: dict[str, A
 
     from matchstick.internals import exporting
 
-    if program.example_inputs is None:
-        refuse(f"{flags.file} holds no example inputs. Save the program again with its example_inputs set.")
     args, kwargs = program.example_inputs
-
-    def compile_and_call() -> None:
+    # Only torch.compile's results are compared with eager's.
+    if flags.accuracy or flags.backend or not aot_first:
         module = program.module(check_guards=False)
         dynamic = flags.tracing_mode == "symbolic" or None
         with torch.no_grad():
             torch.compile(module, backend=flags.backend or "inductor", dynamic=dynamic)(*args, **kwargs)
-
-    # Only torch.compile's results are compared with eager's.
-    if flags.accuracy or flags.backend or not aot_first:
-        compile_and_call()
     if not flags.backend:
         exporting.run_aot_inductor(program, options)
 
@@ -93,7 +100,7 @@ def replay(flags: argparse.Namespace, kind: str, subject: Any, load_args: Any = 
     from matchstick.internals import dynamo, repro_scripts
 
     if kind == "aoti":
-        return replay_program(flags, subject, recorded.get("config_patches"), aot_first=True)
+        return replay_program(flags, runnable(subject, flags.file), recorded.get("config_patches"), aot_first=True)
     with reading(flags.file):
         args = repro_scripts.read_inputs(
             load_args, None if flags.no_save_dir else flags.save_dir or recorded.get("save_dir")
@@ -125,14 +132,6 @@ def run_script(flags: argparse.Namespace) -> None:
     exec(main, vars(module))
 
 
-def run_archive(flags: argparse.Namespace) -> None:
-    import torch
-
-    with reading(flags.file):
-        program = torch.export.load(flags.file)
-    replay_program(flags, program, None, aot_first=False)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
@@ -142,7 +141,10 @@ def main() -> None:
     for name in ("--save-dir", "--backend", "--tracing-mode"):
         parser.add_argument(name)
     flags = parser.parse_args()
-    (run_archive if flags.file.suffix == ".pt2" else run_script)(flags)
+    if flags.file.suffix == ".pt2":
+        replay_program(flags, load_archive(flags.file), None, aot_first=False)
+    else:
+        run_script(flags)
 
 
 if __name__ == "__main__":

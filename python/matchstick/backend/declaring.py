@@ -8,17 +8,14 @@ from typing import Any
 import torch
 from torch.fx.node import map_arg
 
-from matchstick.internals import lowering
-from matchstick.places import Json, source_of
+from matchstick.exporter import Exporter
+from matchstick.internals import lowering, tensors
+from matchstick.places import Json
 
 # The functions of sizes that the compiler has rules for. They run in Python when an operand is no integer.
-SIZE_FUNCTIONS = {
-    **{
-        getattr(operator, name): f"operator.{name}"
-        for name in ("add", "sub", "mul", "floordiv", "mod", "pow", "neg", "getitem")
-    },
-    **{getattr(torch, name): f"torch.{name}" for name in ("sym_min", "sym_max", "sym_sum")},
-}
+SIZE_OPERATORS = ("add", "sub", "mul", "floordiv", "mod", "pow", "neg", "getitem")
+SIZE_FUNCTIONS = {getattr(operator, name): f"operator.{name}" for name in SIZE_OPERATORS}
+SIZE_FUNCTIONS |= {getattr(torch, name): f"torch.{name}" for name in ("sym_min", "sym_max", "sym_sum")}
 SPELLED_DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
 CONSTANTS = {
     *(getattr(torch, name) for name in SPELLED_DTYPES.split()),
@@ -35,17 +32,12 @@ def _device(device: Any) -> str:
 
 
 def _constant(value: Any) -> Any:
-    if isinstance(value, str) or (type(value) is int and -(2**63) <= value < 2**63):
-        return value
     if isinstance(value, float):
         return {"code": repr(float(value)) if math.isfinite(value) else f"float('{value}')"}
     if isinstance(value, torch.device) and value.type in ("cpu", "cuda"):
         return {"code": f"torch.device('{'cpu' if value.type == 'cpu' else _device(value)}')"}
-    if (
-        value is None
-        or isinstance(value, bool)
-        or (isinstance(value, torch.dtype | torch.layout | torch.memory_format) and value in CONSTANTS)
-    ):
+    spelled = isinstance(value, torch.dtype | torch.layout | torch.memory_format) and value in CONSTANTS
+    if spelled or isinstance(value, bool | None):
         return {"code": str(value)}
     raise _OnlyInPython
 
@@ -55,15 +47,11 @@ def _value(fake: Any, aliases: bool = False) -> Any:
         return [_value(item, aliases) for item in fake]
     if isinstance(fake, torch.SymInt) or type(fake) is int:
         return {"int": lowering.size_expression(fake)}
-    if (
-        not isinstance(fake, torch.Tensor)
-        or fake.layout != torch.strided
-        or fake.is_nested
-        or fake.device.type not in ("cpu", "cuda")
-    ):
+    strided = isinstance(fake, torch.Tensor) and fake.layout == torch.strided and not fake.is_nested
+    if not strided or fake.device.type not in ("cpu", "cuda"):
         return None if fake is None else {}
     value = {
-        "dtype": str(fake.dtype).removeprefix("torch."),
+        "dtype": tensors.dtype_name(fake.dtype),
         "device": _device(fake.device),
         "sizes": [lowering.size_expression(size) for size in fake.shape],
     }
@@ -71,84 +59,61 @@ def _value(fake: Any, aliases: bool = False) -> Any:
     return value if order is None else value | {"order": order}
 
 
-class Declaration:
-    def __init__(self, module: Any) -> None:
-        self.module = module
-        self.hosts: list[Callable[[list[Any]], Any]] = []
-        self.constants: list[Any] = []  # The graph's attributes, which are passed after its inputs.
-        self.values: Json = {}
-        self.effects: Json = {}
-        inputs, results = [], []
-        calls: list[Json] = []
-        for node in module.graph.nodes:
-            if node.op == "output":
-                results = [self._result(result, calls) for result in node.args[0]]
-            elif node.op == "call_function":
-                calls.append(self._call(node))
-            else:
-                inputs.append(node)
-                self.values[node.name] = _value(node.meta.get("val"))
-        inputs.sort(key=lambda node: node.op == "get_attr")
-        self.constants += [operator.attrgetter(node.target)(module) for node in inputs if node.op == "get_attr"]
-        nodes = [{"name": node.name, "kind": "input"} for node in inputs] + calls
-        self.document = {
-            "graph": {"nodes": nodes, "result": {"tuple": results}},
-            "values": self.values,
-            "effects": self.effects,
-        }
+class Declaration(Exporter):
+    lists_only = True
 
-    def _argument(self, value: Any) -> Any:
-        if isinstance(value, torch.fx.Node):
-            return {"node": value.name}
-        return (
-            {"list": [self._argument(item) for item in value]} if isinstance(value, tuple | list) else _constant(value)
-        )
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        attributes = module.graph.find_nodes(op="get_attr")
+        self.constants = [self.attribute(node) for node in attributes]  # They are passed after the graph's inputs.
+        self.hosts: list[Callable[[list[Any]], Any]] = []
+        self.values: Json = {node.name: _value(node.meta.get("val")) for node in (*self.placeholders, *attributes)}
+        self.effects: Json = {}
+        self.nodes += [{"name": name, "kind": "input"} for name in self.values]
+        graph = {"nodes": self.nodes, "result": {"tuple": [self._result(result) for result in self.write_calls()]}}
+        self.document = {"graph": graph, "values": self.values, "effects": self.effects}
+
+    def leaf(self, value: Any) -> Any:
+        return {"node": value.name} if isinstance(value, torch.fx.Node) else _constant(value)
 
     def _host(self, name: str, function: Callable[[list[Any]], Any]) -> None:
         self.effects.setdefault(name, {})["host"] = len(self.hosts)
         self.hosts.append(function)
 
-    def _result(self, result: Any, calls: list[Json]) -> Any:
+    def _result(self, result: Any) -> Any:
         if isinstance(result, torch.fx.Node | int | float | None):
-            return self._argument(result)
+            return self.argument(result)
         name = f"result.{len(self.hosts)}"
         self._host(name, lambda _: result)
         self.values[name] = {}
-        calls.append({"name": name, "target": "python.constant"})
+        self.nodes.append({"name": name, "target": "python.constant"})
         return {"node": name}
 
-    def _call(self, node: Any) -> Json:
-        record = {"name": node.name, "source": source_of(node)}
+    def write_call(self, node: Any) -> None:
         function, schema = node.target, lowering.schema_of(node.target)
         given = schema.bind(node.args, node.kwargs) if schema else node.args
         self.effects[node.name] = dict(schema.effects) if schema else {"ordered": function not in SIZE_FUNCTIONS}
         # Without a value there is nothing to expect of it.
         self.values[node.name] = _value(node.meta.get("val", node), "aliases" in self.effects[node.name])
         try:
-            if (
-                schema
-                and schema.is_dispatched
-                and not any(
-                    self.values[each.name] == {} and not lowering.is_boxable(each.meta.get("val"))
-                    for each in node.all_input_nodes
-                )
-            ):
-                return record | {"target": f"torch.ops.{function}", "args": [self._argument(value) for value in given]}
-            if function in SIZE_FUNCTIONS and not node.kwargs:
-                arguments = [self._argument(value) for value in given]
-                self._host(node.name, lambda operands: function(*operands))
-                return record | {"target": SIZE_FUNCTIONS[function], "args": arguments}
+            self.nodes.append(self._dispatched(node, schema, given))
         except _OnlyInPython:
-            pass
-        return record | self._in_python(node, given)
+            self.nodes.append(self._in_python(node, given))
+
+    def _dispatched(self, node: Any, schema: lowering.Schema | None, given: Any) -> Json:
+        function, objects = node.target, (each for each in node.all_input_nodes if self.values[each.name] == {})
+        if schema and schema.is_dispatched and all(lowering.is_boxable(each.meta.get("val")) for each in objects):
+            return self.call(node, f"torch.ops.{function}", given)
+        if function not in SIZE_FUNCTIONS or node.kwargs:
+            raise _OnlyInPython
+        record = self.call(node, SIZE_FUNCTIONS[function], given)
+        self._host(node.name, lambda operands: function(*operands))
+        return record
 
     def _in_python(self, node: Any, given: Any) -> Json:
         """For what the dispatcher cannot call, such as a higher-order op. Its arguments are the nodes that it reads."""
-        operands, function, arguments = (
-            node.all_input_nodes,
-            lowering.callable_of(node.target),
-            (node.args, node.kwargs),
-        )
+        operands, arguments = node.all_input_nodes, (node.args, node.kwargs)
+        function = lowering.callable_of(node.target)
         effects = self.effects[node.name]
 
         def positions(position: int) -> list[int]:
@@ -169,4 +134,4 @@ class Declaration:
 
         self._host(node.name, call)
         name = "".join(letter if letter.isalnum() else "_" for letter in getattr(node.target, "__name__", "call"))
-        return {"target": f"python.{name}", "args": [{"node": each.name} for each in operands]}
+        return self.call(node, f"python.{name}", operands)

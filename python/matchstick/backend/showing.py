@@ -16,7 +16,7 @@ import torch
 
 from matchstick import backend
 from matchstick.internals import lowering
-from matchstick.pytorch_files import reading, refuse
+from matchstick.pytorch_files import load_archive, refuse
 
 
 class Shown:
@@ -39,10 +39,7 @@ class Shown:
 
 
 def run_archive(file: Path) -> None:
-    with reading(file):
-        program = torch.export.load(file)
-    if program.example_inputs is None:
-        refuse(f"{file} holds no example inputs. Save the program again with its example_inputs set.")
+    program = load_archive(file)
     args, kwargs = program.example_inputs
     lowering.mark_exported_sizes(program)
     with torch.no_grad():

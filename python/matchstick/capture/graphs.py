@@ -11,8 +11,8 @@ from matchstick.extract.extractor import Extractor
 from matchstick.extract.literals import scalar_code
 from matchstick.internals import dynamo, tensors
 from matchstick.places import Json
-from matchstick.record.graphs import GraphWriter, Signature, compile_options
-from matchstick.record.surroundings import current_modes, current_settings
+from matchstick.record.graphs import Signature, write_graph
+from matchstick.record.surroundings import current_modes, how_compiled
 from matchstick.record.values import Store, Unsupported, is_scalar
 
 # A healthy program should not wait for gigabytes of weights to be written. What is past these limits is sampled before
@@ -95,14 +95,9 @@ def record_graph(
     graph = RecordedGraph(log, log.next_id(), backend, None, scalars)
     try:
         extractor = Extractor()
-        writer = GraphWriter(extractor)
-        case = {"graph": writer.write(module, origins), "options": compile_options(backend, extractor)}
-        case |= {
-            "compiler": backend.compiler,
-            "settings": current_settings(extractor),
-            "definitions": extractor.finish(),
-        }
-        graph.signature = writer.signature
+        written, signature = write_graph(module, extractor, origins)
+        case = {"graph": written, **how_compiled(backend, extractor), "definitions": extractor.finish()}
+        graph.signature = signature
         graph.call_for(inputs)
         log.add("graph", id=graph.id, case=case, **fields)
     except OSError:

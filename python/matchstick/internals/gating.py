@@ -16,6 +16,7 @@ import torch
 
 from matchstick import gates
 from matchstick.internals.hooks import Around, wrap
+from matchstick.internals.tensors import dtype_name
 from matchstick.places import source_of
 
 PASS_MODULES = ("pre_grad", "joint_graph", "post_grad")
@@ -238,7 +239,7 @@ def _gate_decompositions() -> None:
 
 def _brief(value: Any) -> str:
     if isinstance(value, torch.Tensor):
-        return f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"
+        return f"{dtype_name(value.dtype)}{list(value.shape)}"
     return f"[{', '.join(map(_brief, value))}]" if isinstance(value, list | tuple) else str(value)
 
 

@@ -24,6 +24,10 @@ def undisturbed() -> Iterator[None]:
         yield
 
 
+def dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def hint(value: Any) -> Any:
     """The number behind a symbolic scalar, without adding a guard."""
     return value.node.hint if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else value

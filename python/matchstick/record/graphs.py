@@ -1,22 +1,23 @@
 """FX graphs in the engine's IR."""
 
-import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from matchstick import exporter
 from matchstick.extract.extractor import Extractor
 from matchstick.extract.operators import extract_process_group
-from matchstick.internals import dynamo, ops, tensors
-from matchstick.places import Json, source_of
+from matchstick.internals import ops, tensors
+from matchstick.places import Json
 from matchstick.record import higher_order
 from matchstick.record.values import Unsupported, is_scalar
 
 _LAYOUT_OF = re.compile(r"(.*)\.(size|stride|storage_offset)\(\)(?:\[(\d+)\])?")
 _NAME_IN_ORIGIN = re.compile(r"\['?(\w+)'?\]|\.([A-Za-z]\w*)")
+_CONTEXT: Json = {"name": "ctx", "kind": "input", "yields": "object"}
 
 
 def yields(value: Any) -> str:
@@ -29,26 +30,8 @@ def yields(value: Any) -> str:
     return "nothing" if value is None else "object"
 
 
-def constant(value: Any, extractor: Extractor, convert: Any = None) -> Any:
-    """An argument. `convert` handles the items of containers."""
-    convert = convert or (lambda item: constant(item, extractor))
-    if type(value) is str or (type(value) is int and -(2**63) <= value < 2**63):
-        return value
-    if isinstance(value, tuple | list):
-        return {"tuple" if isinstance(value, tuple) else "list": [convert(item) for item in value]}
-    if isinstance(value, dict):
-        return {"dict": [convert(part) for entry in value.items() for part in entry]}
-    if isinstance(value, slice):
-        return {"slice": [convert(value.start), convert(value.stop), convert(value.step)]}
+def constant(extractor: Extractor, value: Any) -> Json:
     return {"code": extractor.expression(tensors.hint(value))}
-
-
-def compile_options(backend: dynamo.Backend, extractor: Extractor) -> list[Json]:
-    if backend.choice is dynamo.inductor_alone:
-        others = compile_options(replace(backend, choice="inductor"), extractor)
-        return [{"name": "backend", "value": {"code": "inductor_alone"}}, *others]
-    keywords = backend.keywords if backend.is_inductor else {"backend": backend.choice} | backend.keywords
-    return [{"name": name, "value": constant(value, extractor)} for name, value in keywords.items()]
 
 
 def _example(node: Any) -> Any:
@@ -81,80 +64,60 @@ class Signature:
         return values | {name: values[name].item() for name in self.boxed} | self.constants
 
 
-class GraphWriter:
-    def __init__(self, extractor: Extractor) -> None:
-        self.extractor = extractor
-        self.subgraphs: dict[str, Json] = {}
-        self.signature = Signature()
-
-    def write(self, module: Any, origins: Sequence[tuple[str, bool]] = ()) -> Json:
-        graph = _Body(self, module, "").outermost(origins)
-        return graph | {"subgraphs": list(self.subgraphs.values())}
+def write_graph(module: Any, extractor: Extractor, origins: Sequence[tuple[str, bool]]) -> tuple[Json, Signature]:
+    body = _Body(module, extractor, Signature(), {})
+    body.write_inputs(origins or [("", False)] * len(body.placeholders))
+    outputs = [body.argument(output) for output in tensors.tree_leaves(body.write_calls())]
+    body.signature.outputs = [output.get("node", "") if isinstance(output, dict) else "" for output in outputs]
+    graph = {"nodes": body.nodes, "result": {"tuple": outputs}, "subgraphs": list(body.subgraphs.values())}
+    return graph, body.signature
 
 
-class _Body:
-    def __init__(self, writer: GraphWriter, module: Any, prefix: str) -> None:
-        self.writer = writer
-        self.extractor = writer.extractor
-        self.module = module
-        self.prefix = prefix
-        self.nodes: list[Json] = []
+class _Body(exporter.Exporter):
+    """The graph or one of its subgraphs, which all share the signature and the table of subgraphs."""
+
+    def __init__(self, module: Any, extractor: Extractor, signature: Signature, subgraphs: Json, prefix: str = ""):
+        super().__init__(module)
+        self.extractor, self.signature, self.subgraphs, self.prefix = extractor, signature, subgraphs, prefix
         self.stand_ins: dict[Any, Any] = {}  # The arguments for FX nodes that get no node of their own.
 
-    def outermost(self, origins: Sequence[tuple[str, bool]]) -> Json:
-        signature = self.writer.signature
-        placeholders = self.module.graph.find_nodes(op="placeholder")
-        origins = origins or [("", False)] * len(placeholders)
-        by_origin = {origin: node for node, (origin, _) in zip(placeholders, origins, strict=True)}
+    def write_inputs(self, origins: Sequence[tuple[str, bool]]) -> None:
+        by_origin = {origin: node for node, (origin, _) in zip(self.placeholders, origins, strict=True)}
         derived = []
-        for position, (node, (origin, boxed)) in enumerate(zip(placeholders, origins, strict=True)):
+        for position, (node, (origin, boxed)) in enumerate(zip(self.placeholders, origins, strict=True)):
             layout = _LAYOUT_OF.fullmatch(origin)
             if layout and layout[1] in by_origin:
                 args = [{"node": by_origin[layout[1]].name}, *([int(layout[3])] if layout[3] else [])]
-                derived += [self.describe(node, kind="method", target=layout[2], args=args, label=layout[2])] * bool(
-                    node.users
-                )
+                if node.users:
+                    derived.append(self.describe(node, kind="method", target=layout[2], args=args, label=layout[2]))
                 continue
-            record = self.describe(
-                node, kind="input", origin=origin, label=_input_label(origin) if origin else node.name
-            )
+            label = _input_label(origin) if origin else node.name
+            record = self.describe(node, kind="input", origin=origin, label=label)
             if boxed and all(user.target == "item" for user in node.users):
                 self.stand_ins |= dict.fromkeys(node.users, {"node": node.name})  # noqa: RUF024
                 record |= {"yields": "scalar", "symbols": ["number"]}
-                signature.boxed.add(node.name)
-            signature.inputs[node.name] = position
+                self.signature.boxed.add(node.name)
+            self.signature.inputs[node.name] = position
             self.nodes.append(record)
         self.nodes += derived
-        outputs = [self.argument(output) for output in tensors.tree_leaves(self.calls())]
-        signature.outputs = [output.get("node", "") if isinstance(output, dict) else "" for output in outputs]
-        return {"nodes": self.nodes, "result": {"tuple": outputs}}
 
     def describe(self, node: Any, **fields: Any) -> Json:
         value = _example(node)
         label = re.sub(r"(_default)?(_\d+)*$", "", node.name)
         return {"name": node.name, "yields": yields(value), "symbols": _symbols(value), "label": label} | fields
 
-    def parameters(self, count: int | None = None) -> list[Any]:
-        placeholders: list[Any] = self.module.graph.find_nodes(op="placeholder")
-        for node in placeholders[:count]:
+    def write_parameters(self, count: int | None = None) -> None:
+        for node in self.placeholders[:count]:
             label = re.sub(r"^l_|(_+\d*)+$", "", node.name).rpartition("parameters_")[2]
             self.nodes.append(self.describe(node, kind="input", label=label))
-        return placeholders
 
-    def calls(self, grad_mode: bool = True) -> Any:
-        """Writes every call, and returns the FX graph's result."""
-        for node in self.module.graph.nodes:
-            if node.op == "output":
-                return node.args[0]
-            if node.op == "call_module":
-                raise Unsupported(f"it calls the module {node.target} as a whole")
-            if node.op in ("call_function", "call_method") and node not in self.stand_ins:
-                record = self.call(node)
-                if grad_mode or not record["target"].endswith("set_grad_enabled"):
-                    self.nodes.append(record)
-        return ()
+    def write_call(self, node: Any) -> None:
+        if node.op == "call_module":
+            raise Unsupported(f"it calls the module {node.target} as a whole")
+        if node not in self.stand_ins:
+            self.nodes.append(self.describe(node) | self.replayable_call(node))
 
-    def call(self, node: Any) -> Json:
+    def replayable_call(self, node: Any) -> Json:
         name = getattr(node.target, "__name__", "")
         args, kwargs, kind = list(node.args), dict(node.kwargs), "function"
         if node.op == "call_method":
@@ -172,82 +135,77 @@ class _Body:
         elif (adapter := higher_order.adapter(self.extractor, node.target)) is not None:
             target = adapter
         else:
-            self.writer.signature.doubtful |= higher_order.may_not_replay(node.target)
+            self.signature.doubtful |= higher_order.may_not_replay(node.target)
             target = self.extractor.target(node.target)
-        written = [self.argument(value) for value in args]
+        record = self.call(node, target, args, kwargs)
         if "c10d" in target and args and isinstance(args[-1], str):
-            written[-1] = {"code": extract_process_group(self.extractor, args[-1])}
-        keywords = [{"name": key, "value": self.argument(value)} for key, value in kwargs.items()]
-        return self.describe(node, kind=kind, target=target, args=written, kwargs=keywords, source=source_of(node))
+            record["args"][-1] = {"code": extract_process_group(self.extractor, args[-1])}
+        return record | {"kind": kind}
 
-    def argument(self, value: Any) -> Any:
+    def leaf(self, value: Any) -> Any:
         if not isinstance(value, torch.fx.Node):
-            return constant(value, self.extractor, self.argument)
+            return constant(self.extractor, value)
         if value.op == "get_attr" and value not in self.stand_ins:
-            self.stand_ins[value] = self.attribute(value)
+            self.stand_ins[value] = self.write_attribute(value)
         return self.stand_ins.get(value, {"node": value.name})
 
-    def attribute(self, node: Any) -> Json:
-        value = operator.attrgetter(node.target)(self.module)
+    def write_attribute(self, node: Any) -> Json:
+        value = self.attribute(node)
         if isinstance(value, torch.fx.GraphModule):
             body = self.nested(node)
-            body.parameters()
-            return body.finish(body.argument(body.calls()))
+            body.write_parameters()
+            return body.finish(body.write_calls())
         if isinstance(value, torch.Tensor) and not self.prefix:
-            self.writer.signature.constants[node.name] = value
+            self.signature.constants[node.name] = value
             self.nodes.append({"name": node.name, "kind": "input", "label": "constant"})
             return {"node": node.name}
         return {"code": self.extractor.expression(value)}
 
     def nested(self, node: Any) -> "_Body":
-        return _Body(self.writer, operator.attrgetter(node.target)(self.module), f"{self.prefix}{node.target}_")
+        prefix = f"{self.prefix}{node.target}_"
+        return _Body(self.attribute(node), self.extractor, self.signature, self.subgraphs, prefix)
 
-    def finish(self, result: Any) -> Json:
-        name = self.prefix.rstrip("_")
-        self.writer.subgraphs[name] = {"name": name, "nodes": self.nodes, "result": result}
+    def finish(self, result: Any, grad_mode: bool = True) -> Json:
+        name, result = self.prefix.rstrip("_"), self.argument(result)
+        nodes = [node for node in self.nodes if grad_mode or not node.get("target", "").endswith("set_grad_enabled")]
+        self.subgraphs[name] = {"name": name, "nodes": nodes, "result": result}
         return {"subgraph": name}
 
-    def on_context(self, target: str, args: list[Any]) -> None:
-        record = {"name": f"ctx.{len(self.nodes)}", "yields": "nothing", "args": [{"node": "ctx"}, *args]}
+    def on_context(self, target: str, values: list[Any]) -> None:
+        args = [{"node": "ctx"}, *map(self.argument, values)]
+        record = {"name": f"ctx.{len(self.nodes)}", "yields": "nothing", "args": args}
         self.nodes.append(record | {"target": target, "kind": "function" if target == "setattr" else "method"})
 
     def autograd_function(self, node: Any) -> Json:
         """Dynamo passes what forward saves as further results and arguments. A class passes it through `ctx`."""
         forward, backward = self.nested(node.args[0]), self.nested(node.args[1])
-        for body in (forward, backward):
-            body.nodes.append({"name": "ctx", "kind": "input", "yields": "object"})
         # Older releases give each subgraph a context too, as a first argument that it does not use.
-        contexts = len(forward.parameters()) - len(node.args[2:])
-        del forward.nodes[1 : 1 + contexts]
-        results, saved = forward.calls(grad_mode=False)
+        contexts = len(forward.placeholders) - len(node.args[2:])
+        forward.write_parameters()
+        forward.nodes[:contexts] = [_CONTEXT]
+        results, saved = forward.write_calls()
         kept = [value for value in saved if isinstance(_example(value), torch.Tensor)]
         if kept:
-            forward.on_context("save_for_backward", [forward.argument(value) for value in kept])
+            forward.on_context("save_for_backward", kept)
         for method, key in (("mark_non_differentiable", "non_differentiable_idx"), ("mark_dirty", "dirty_idx")):
             if marked := [tensors.tree_leaves(results)[index] for index in node.kwargs.get(key, ())]:
-                forward.on_context(method, [forward.argument(value) for value in marked])
+                forward.on_context(method, marked)
 
-        gradients = len(backward.module.graph.find_nodes(op="placeholder")) - len(saved)
-        parameters = backward.parameters(gradients)[gradients:]
-        del backward.nodes[1 : 1 + contexts]
-        for index, (value, parameter) in enumerate(zip(saved, parameters, strict=True)):
+        gradients = len(backward.placeholders) - len(saved)
+        backward.write_parameters(gradients)
+        backward.nodes[:contexts] = [_CONTEXT]
+        for index, (value, parameter) in enumerate(zip(saved, backward.placeholders[gradients:], strict=True)):
             attribute = "saved_tensors" if value in kept else f"saved_{index}"
             read: Json = {"target": "getattr", "args": [{"node": "ctx"}, attribute]}
             if value in kept:
                 backward.nodes.append(read | {"name": f"ctx.saved.{index}", "yields": "tuple", "label": "saved"})
-                read = {
-                    "target": "operator.getitem",
-                    "args": [{"node": f"ctx.saved.{index}"}, kept.index(value)],
-                }
+                read = {"target": "operator.getitem", "args": [{"node": f"ctx.saved.{index}"}, kept.index(value)]}
             else:
-                forward.on_context("setattr", [attribute, forward.argument(value)])
+                forward.on_context("setattr", [attribute, value])
             backward.nodes.append(backward.describe(parameter, **read))
-        subgraphs = [
-            forward.finish(forward.argument(results)),
-            backward.finish(backward.argument(backward.calls(grad_mode=False))),
-        ]
-        args = subgraphs + [self.argument(value) for value in node.args[2:]]
-        return self.describe(node, target="autograd_function", args=args, source=source_of(node), label="results")
+        subgraphs = [forward.finish(results, grad_mode=False), backward.finish(backward.write_calls(), grad_mode=False)]
+        record = self.call(node, "autograd_function", node.args[2:])
+        return record | {"args": subgraphs + record["args"], "label": "results"}
 
     def triton_launch(self, node: Any) -> Json:
         kernel, constants = ops.triton_launch(node.kwargs)
@@ -258,9 +216,5 @@ class _Body:
         self.nodes.append(
             {"name": launcher, "target": "operator.getitem", "args": subscript, "yields": "object", "label": "launch"}
         )
-        keywords = [
-            {"name": key, "value": self.argument(value)} for key, value in (node.kwargs["kwargs"] | constants).items()
-        ]
-        return self.describe(
-            node, kind="method", target="__call__", args=[{"node": launcher}], kwargs=keywords, source=source_of(node)
-        )
+        record = self.call(node, "__call__", [], node.kwargs["kwargs"] | constants)
+        return record | {"kind": "method", "args": [{"node": launcher}]}

@@ -17,9 +17,8 @@ from matchstick.extract.literals import constant_code
 from matchstick.internals import dynamo, tensors
 from matchstick.places import Json, is_installed, is_platform
 from matchstick.record import failures
-from matchstick.record.graphs import compile_options
-from matchstick.record.surroundings import current_modes, current_settings
-from matchstick.record.values import Store, dtype_name
+from matchstick.record.surroundings import current_modes, how_compiled
+from matchstick.record.values import Store
 
 MAX_ARGUMENT_TEXT = 60
 
@@ -56,7 +55,7 @@ class Invocation:
 def describe_arguments(code: types.CodeType, local: dict[str, Any]) -> str:
     def brief(value: Any) -> str:
         if isinstance(value, torch.Tensor):
-            return f"a {dtype_name(value.dtype)} tensor of {list(value.shape)}"
+            return f"a {tensors.dtype_name(value.dtype)} tensor of {list(value.shape)}"
         return (constant_code(value) or f"a {type(value).__name__}")[:MAX_ARGUMENT_TEXT]
 
     names = [name for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if name in local]
@@ -263,9 +262,7 @@ def case_of(
             "calls": [call_record(extractor, call) for call in calls],
             "differentiated": list(outputs) if tracked else [],
             "marks_dynamic": any(node.get("symbols") for node in nodes),
-            "compiler": backend.compiler,
-            "options": compile_options(backend, extractor),
-            "settings": current_settings(extractor),
+            **how_compiled(backend, extractor),
         }
 
     case, definitions = extract_what_ran(ran, build)

@@ -1,13 +1,17 @@
 """The state around a compile that a failure may depend on: modes, configs, global switches and the environment."""
 
+import functools
 import os
 import re
+from dataclasses import replace
 
 import torch
 
-from matchstick import probe
+from matchstick import exporter, probe
 from matchstick.extract.extractor import Extractor
-from matchstick.internals import configs
+from matchstick.internals import configs, dynamo
+from matchstick.places import Json
+from matchstick.record.graphs import constant
 
 # Configs that Dynamo sets for the length of a compile, or that only say where and how much to log.
 _INCIDENTAL = re.compile(
@@ -47,6 +51,20 @@ def current_settings(extractor: Extractor) -> list[str]:
         if not _INCIDENTAL.search(key):
             settings.append(f"{extractor.module(module)}.{key} = {extractor.expression(value, key.rpartition('.')[2])}")
     return settings
+
+
+def compile_options(backend: dynamo.Backend, extractor: Extractor) -> list[Json]:
+    if backend.choice is dynamo.inductor_alone:
+        others = compile_options(replace(backend, choice="inductor"), extractor)
+        return [{"name": "backend", "value": {"code": "inductor_alone"}}, *others]
+    keywords = backend.keywords if backend.is_inductor else {"backend": backend.choice} | backend.keywords
+    return exporter.keywords(keywords, functools.partial(constant, extractor))
+
+
+def how_compiled(backend: dynamo.Backend, extractor: Extractor) -> Json:
+    """The fields of a case that say what compiles it."""
+    options = compile_options(backend, extractor)
+    return {"compiler": backend.compiler, "options": options, "settings": current_settings(extractor)}
 
 
 def current_environment() -> dict[str, str]:

@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 
+from matchstick import exporter
 from matchstick.extract.extractor import Extractor
 from matchstick.internals import dynamo, tensors
 from matchstick.places import Json, is_platform, source_line
-from matchstick.record.graphs import compile_options, constant, yields
-from matchstick.record.surroundings import current_modes, current_settings
+from matchstick.record.graphs import constant, yields
+from matchstick.record.surroundings import current_modes, how_compiled
 from matchstick.record.values import Store
 
 LARGEST_BYTES = 8 << 20
@@ -40,23 +41,23 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self._names[id(value)] = (value, name)
         return {"node": name}
 
-    def _argument(self, value: Any) -> Any:
+    def _leaf(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
-            return constant(value, self.extractor, self._argument)
+            return constant(self.extractor, value)
         if id(value) not in self._names:
             self.values[self._add(value, kind="input", label="x")["node"]] = self.store.describe(value)
         return {"node": self._names[id(value)][1]}
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        frames = (
-            frame for frame, _ in traceback.walk_stack(sys._getframe()) if not is_platform(frame.f_code.co_filename)
+        frame = next(
+            each for each, _ in traceback.walk_stack(sys._getframe()) if not is_platform(each.f_code.co_filename)
         )
-        frame = next(frames)
-        at_line = (frame.f_code.co_filename, frame.f_lineno) == self.line
+        line = (frame.f_code.co_filename, frame.f_lineno)
+        at_line = line == self.line
         if self.outputs and not at_line:
             raise _PastTheLine
-        written = [self._argument(value) for value in args]
-        keywords = [{"name": key, "value": self._argument(value)} for key, value in (kwargs or {}).items()]
+        written = [exporter.argument(value, self._leaf) for value in args]
+        keywords = exporter.keywords(kwargs or {}, self._leaf)
         result = function(*args, **kwargs or {})
         name = function.__name__
         if not tensors.tensors_in(result) and name != "__setitem__":
@@ -69,12 +70,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             call = {"kind": "method", "target": name, "args": written}
         else:
             call = {"target": self.extractor.expression(function), "args": written}
-        node = self._add(
-            result,
-            kwargs=keywords,
-            source=source_line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name),
-            **call,
-        )
+        node = self._add(result, kwargs=keywords, source=source_line(*line, frame.f_code.co_name), **call)
         for index, item in enumerate(result if isinstance(result, tuple | list) else ()):
             self._add(item, target="operator.getitem", args=[node, index], label="part")
         self.outputs += [node] * at_line
@@ -83,7 +79,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 def case(program: Callable[[], Any], line: tuple[str, int], backend: dynamo.Backend, data: Path) -> Json | None:
     recorder = _Recorder(line, Store(data, LARGEST_BYTES, BUDGET_BYTES))
-    modes, settings = current_modes(), current_settings(recorder.extractor)
+    modes, compiled = current_modes(), how_compiled(backend, recorder.extractor)
     with contextlib.suppress(_PastTheLine, Exception), recorder:
         program()
     if not recorder.outputs:
@@ -93,8 +89,6 @@ def case(program: Callable[[], Any], line: tuple[str, int], backend: dynamo.Back
         "graph": {"nodes": recorder.nodes, "result": {"tuple": recorder.outputs}},
         "calls": [{"values": recorder.values, "modes": modes}],
         "storages": recorder.store.storages,
-        "compiler": backend.compiler,
-        "options": compile_options(backend, recorder.extractor),
-        "settings": settings,
+        **compiled,
         "definitions": recorder.extractor.finish(),
     }

@@ -20,10 +20,6 @@ class Unsupported(Exception):
     """Something that a case cannot hold."""
 
 
-def dtype_name(dtype: Any) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
 def is_scalar(value: Any) -> bool:
     return isinstance(tensors.hint(value), bool | int | float | complex)
 
@@ -47,7 +43,7 @@ class Store:
             raise Unsupported(f"it takes a {type(value).__name__} that has no plain storage")
         with tensors.undisturbed():
             tensor = {
-                "dtype": dtype_name(value.dtype),
+                "dtype": tensors.dtype_name(value.dtype),
                 "sizes": [tensors.hint(size) or 0 for size in value.shape],
                 "strides": [tensors.hint(stride) or 0 for stride in value.stride()],
                 "offset": tensors.hint(value.storage_offset()) or 0,
