@@ -132,9 +132,19 @@ MATCHSTICK_EXPORT void matchstick_enter(int phase, int call, int thread) {
 }
 
 MATCHSTICK_EXPORT void matchstick_compare(const double* compiled, const double* eager, const double* spread,
-                                          int64_t count, double epsilon, matchstick::Comparison* comparison) {
-  const auto size = static_cast<size_t>(count);
-  *comparison = matchstick::Compare({compiled, size}, {eager, size}, {spread, size}, epsilon);
+                                          size_t count, double epsilon, matchstick::Comparison* comparison) {
+  *comparison = matchstick::Compare({compiled, count}, {eager, count}, {spread, count}, epsilon);
+}
+
+MATCHSTICK_EXPORT void matchstick_compare_types(const char* dtype, const int64_t* sizes, size_t rank,
+                                                const char* eager_dtype, const int64_t* eager_sizes, size_t eager_rank,
+                                                matchstick::Comparison* comparison) {
+  *comparison = matchstick::CompareTypes({dtype, {sizes, rank}}, {eager_dtype, {eager_sizes, eager_rank}});
+}
+
+MATCHSTICK_EXPORT void matchstick_compare_aliasing(const int64_t* compiled, const int64_t* eager, size_t count,
+                                                   matchstick::AliasingDifference* difference) {
+  *difference = matchstick::CompareAliasing({compiled, count}, {eager, count});
 }
 
 MATCHSTICK_EXPORT int matchstick_records_variable(const char* name) { return matchstick::IsRecordedVariable(name); }

@@ -8,6 +8,7 @@ namespace matchstick {
 namespace {
 
 constexpr double kWorstSeverity = 1e6;
+constexpr double kSeverityWorthALook = 10;
 constexpr double kOwnSpreads = 4;
 constexpr double kTypicalSpreads = 8;
 constexpr int64_t kFlipsPerMiss = 16;
@@ -35,6 +36,10 @@ double Typical(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(kept));
 }
 
+int64_t FirstSharer(std::span<const int64_t> storages, int64_t result) {
+  return storages[result] == 0 ? result : std::ranges::find(storages, storages[result]) - storages.begin();
+}
+
 }  // namespace
 
 Comparison Compare(std::span<const double> compiled, std::span<const double> eager, std::span<const double> spread,
@@ -60,7 +65,22 @@ Comparison Compare(std::span<const double> compiled, std::span<const double> eag
   if (epsilon == 0 && comparison.wrong * kFlipsPerMiss < comparison.different) {
     return {.different = comparison.different};
   }
+  comparison.gross = comparison.severity > kSeverityWorthALook;
   return comparison;
+}
+
+Comparison CompareTypes(const ResultType& compiled, const ResultType& eager) {
+  if (compiled.dtype == eager.dtype && std::ranges::equal(compiled.sizes, eager.sizes)) return {};
+  return {.different = 1, .wrong = 1, .severity = kWorstSeverity, .gross = true};
+}
+
+AliasingDifference CompareAliasing(std::span<const int64_t> compiled, std::span<const int64_t> eager) {
+  for (int64_t result = 0; result < std::ssize(eager); ++result) {
+    const int64_t ours = FirstSharer(compiled, result);
+    const int64_t theirs = FirstSharer(eager, result);
+    if (ours != theirs) return {.result = result, .other = ours == result ? theirs : ours, .severity = kWorstSeverity};
+  }
+  return {};
 }
 
 }  // namespace matchstick

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace matchstick {
 
@@ -13,6 +14,7 @@ struct Comparison {
   int64_t wrong = 0;      // Those of them that rounding cannot explain.
   int64_t worst = 0;
   double severity = 0;  // The worst element's error over its allowance: above 1 it is wrong.
+  bool gross = false;   // It is so far off that it is worth a closer look, even if a spread then explains it.
 };
 
 // `spread` is how far each element of the eager result moves when only its rounding changes: in float64, or with noise
@@ -20,6 +22,21 @@ struct Comparison {
 // `epsilon` is the dtype's, and 0 for integers and booleans, which must be exact wherever their spread is 0.
 Comparison Compare(std::span<const double> compiled, std::span<const double> eager, std::span<const double> spread,
                    double epsilon);
+
+struct ResultType {
+  std::string_view dtype;
+  std::span<const int64_t> sizes;
+};
+// Rounding never explains another dtype or shape.
+Comparison CompareTypes(const ResultType& compiled, const ResultType& eager);
+
+struct AliasingDifference {
+  int64_t result = 0;   // The first that shares memory otherwise than in eager.
+  int64_t other = 0;    // An earlier result, with which it shares memory on one side only.
+  double severity = 0;  // 0 if there is none.
+};
+// Takes the address of each result's storage, or 0 for one that has no memory.
+AliasingDifference CompareAliasing(std::span<const int64_t> compiled, std::span<const int64_t> eager);
 
 }  // namespace matchstick
 

@@ -3,7 +3,8 @@
 import ctypes
 import enum
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from matchstick.command import NATIVE
 
@@ -22,12 +23,17 @@ class Comparison(ctypes.Structure):
         ("wrong", ctypes.c_int64),
         ("worst", ctypes.c_int64),
         ("severity", ctypes.c_double),
+        ("gross", ctypes.c_bool),
     )
+
+
+class AliasingDifference(ctypes.Structure):
+    _fields_ = (("result", ctypes.c_int64), ("other", ctypes.c_int64), ("severity", ctypes.c_double))
 
 
 # PyDLL keeps the GIL, so that a call costs no switch between threads.
 _library = ctypes.PyDLL(str(NATIVE / "libmatchstick_probe.so"))
-_library.matchstick_compare.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_double, ctypes.c_void_p]
+_library.matchstick_compare.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_size_t, ctypes.c_double, ctypes.c_void_p]
 _callbacks: list[object] = []
 
 enter = _library.matchstick_enter
@@ -50,3 +56,20 @@ def compare(compiled: int, eager: int, spread: int, count: int, epsilon: float) 
     comparison = Comparison()
     _library.matchstick_compare(compiled, eager, spread, count, epsilon, ctypes.byref(comparison))
     return comparison
+
+
+def _span(numbers: Sequence[int]) -> tuple[Any, Any]:
+    return (ctypes.c_int64 * len(numbers))(*numbers), ctypes.c_size_t(len(numbers))
+
+
+def compare_types(compiled: Any, eager: Any) -> Comparison:
+    comparison = Comparison()
+    types = [part for tensor in (compiled, eager) for part in (str(tensor.dtype).encode(), *_span(tensor.shape))]
+    _library.matchstick_compare_types(*types, ctypes.byref(comparison))
+    return comparison
+
+
+def compare_aliasing(compiled: Sequence[int], eager: Sequence[int]) -> AliasingDifference:
+    difference = AliasingDifference()
+    _library.matchstick_compare_aliasing(_span(compiled)[0], *_span(eager), ctypes.byref(difference))
+    return difference

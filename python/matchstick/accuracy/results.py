@@ -14,7 +14,6 @@ from matchstick.internals import configs, tensors
 from matchstick.places import Json
 
 JITTERED_RUNS = 8
-GROSS_SEVERITY = 10
 MAX_DIVERGENCES = 20
 _NOUNS = {"outputs": "output", "inputs": "argument", "gradients": "the gradient of argument"}
 
@@ -57,14 +56,9 @@ def _distance(left: Any, right: Any) -> Any:
     return torch.where(same, 0, (left - right).abs().nan_to_num(math.inf, math.inf))
 
 
-def _divergence(key: Key, detail: str, severity: float = 1e6, error: float = 0) -> Json:
-    return {
-        "aspect": key[0],
-        "index": key[1],
-        "detail": f"{_NOUNS[key[0]]} {key[1]} {detail}",
-        "severity": severity,
-        "error": error,
-    }
+def _divergence(key: Key, detail: str, severity: float, error: float = 0) -> Json:
+    detail = f"{_NOUNS[key[0]]} {key[1]} {detail}"
+    return {"aspect": key[0], "index": key[1], "detail": detail, "severity": severity, "error": error}
 
 
 class _Pair:
@@ -108,15 +102,14 @@ def compare(
         ours, theirs = compiled[key], eager[key]
         if configs.checks_floats_only() and not (theirs.is_floating_point() or theirs.is_complex()):
             continue
-        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-            found[key] = _divergence(
-                key, f"is {ours.dtype} {list(ours.shape)} where eager has {theirs.dtype} {list(theirs.shape)}"
-            )
+        if (types := probe.compare_types(ours, theirs)).wrong:
+            detail = f"is {ours.dtype} {list(ours.shape)} where eager has {theirs.dtype} {list(theirs.shape)}"
+            found[key] = _divergence(key, detail, types.severity)
         elif not torch.equal(ours, theirs):
             pair = _Pair(ours, theirs)
             comparison = pair.compare()
             findings.rounding |= comparison.different > 0
-            findings.gross |= comparison.severity > GROSS_SEVERITY
+            findings.gross |= comparison.gross
             if comparison.wrong:
                 suspects[key] = pair
 
@@ -150,17 +143,10 @@ def _moves(suspects: dict[Key, _Pair], again: Results) -> bool:
 
 
 def compare_aliasing(compiled: Results, eager: Results, findings: Findings) -> None:
-    def first_sharers(results: Results) -> dict[Key, Key]:
-        owners: dict[int, Key] = {}
-        shared = {key: results[key] for key in eager if key in compiled and eager[key].numel() > 0}
-        return {
-            key: owners.setdefault(value.untyped_storage().data_ptr() or -len(owners) - 1, key)
-            for key, value in shared.items()
-        }
-
-    ours, theirs = first_sharers(compiled), first_sharers(eager)
-    for key in (key for key in ours if ours[key] != theirs[key]):
-        verb, other = ("shares", ours[key]) if ours[key] != key else ("does not share", theirs[key])
-        detail = f"{verb} memory with {_NOUNS[other[0]]} {other[1]}, unlike in eager"
-        findings.divergences.append(_divergence(key, detail) | {"aspect": "aliasing"})
-        return
+    keys = [key for key in eager if key in compiled and eager[key].numel() > 0]
+    ours, theirs = ([results[key].untyped_storage().data_ptr() for key in keys] for results in (compiled, eager))
+    if (found := probe.compare_aliasing(ours, theirs)).severity:
+        verb = "shares" if ours[found.result] and ours[found.result] == ours[found.other] else "does not share"
+        aspect, index = keys[found.other]
+        detail = f"{verb} memory with {_NOUNS[aspect]} {index}, unlike in eager"
+        findings.divergences.append(_divergence(keys[found.result], detail, found.severity) | {"aspect": "aliasing"})
