@@ -1,11 +1,10 @@
 """Imported at start-up by matchstick.pth when REPRO_AFTER is set. Waits for the program to import torch's compiler."""
 
 import contextlib
-import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+
+from matchstick.internals.imports import ImportWatcher
 
 COMPILER = "torch._dynamo"
 # These are hooked once they are whole. Any of the three may import the others, in any order.
@@ -32,40 +31,17 @@ def give_up(cause: str) -> None:
         os.write(STDERR, f"matchstick: {message}\n".encode(errors="replace"))
 
 
-class CompilerFinder:
-    def __init__(self) -> None:
-        self.awaited = {COMPILER, *AHEAD_OF_TIME}
-        self.searching = False
+def watch_program() -> None:
+    if COMPILER in watcher.awaited:
+        return
+    try:
+        from matchstick.capture import watch
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.awaited or self.searching:
-            return None
-        self.searching = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self.searching = False
-        if spec is None or spec.loader is None:
-            return spec
-        execute = spec.loader.exec_module
-
-        def execute_and_watch(module: ModuleType) -> None:
-            execute(module)
-            self.awaited.discard(name)
-            if COMPILER not in self.awaited:
-                self.watch()
-
-        spec.loader.exec_module = execute_and_watch  # type: ignore[method-assign]
-        return spec
-
-    def watch(self) -> None:
-        try:
-            from matchstick.capture import watch
-
-            watch.start(START_FOLDER, STDERR, give_up, AHEAD_OF_TIME - self.awaited)
-        except Exception as error:
-            self.awaited.clear()
-            give_up(f"{type(error).__name__}: {error}")
+        watch.start(START_FOLDER, STDERR, give_up, AHEAD_OF_TIME - watcher.awaited)
+    except Exception as error:
+        watcher.awaited.clear()
+        give_up(f"{type(error).__name__}: {error}")
 
 
-sys.meta_path.insert(0, CompilerFinder())
+watcher = ImportWatcher({COMPILER, *AHEAD_OF_TIME}, watch_program)
+sys.meta_path.insert(0, watcher)

@@ -3,7 +3,6 @@
 Graphs are compiled for the target and written down, but run by PyTorch, so that no GPU is needed.
 """
 
-import functools
 import re
 import runpy
 import shutil
@@ -15,7 +14,7 @@ from typing import Any
 import torch
 
 from matchstick import backend
-from matchstick.internals import lowering
+from matchstick.internals import hooks, lowering
 from matchstick.pytorch_files import load_archive, refuse
 
 
@@ -51,17 +50,12 @@ def main(file: Path, target: str, out: Path) -> None:
     if out.is_file() or not all(re.fullmatch(r"graph\d+-[\w-]+", each.name) and each.is_dir() for each in earlier):
         refuse(f"{out} holds other things than an earlier compilation. Name an empty folder with --out.")
     shown = Shown(backend.Options(str(out.absolute()), verify=True, architecture=int(target.partition("_")[2] or 0)))
-    real_compile = torch.compile
 
-    def compile_and_show(function: Any = None, **options: Any) -> Any:
+    def compile_and_show(real_compile: hooks.Around, function: Any, **options: Any) -> Any:
         kept = {name: value for name, value in options.items() if name not in ("mode", "options")}
-        return (
-            real_compile(function, **kept | {"backend": shown.dynamo})
-            if function
-            else functools.partial(compile_and_show, **options)
-        )
+        return real_compile(function, **kept | {"backend": shown.dynamo})
 
-    torch.compile = compile_and_show
+    hooks.around_compile(compile_and_show)
     try:
         backend.native.runtime()
         for folder in earlier:

@@ -195,8 +195,7 @@ class Recompiles:
         def record() -> Json:
             both = _uncompiled(lambda: [copy.deepcopy(call).run() for call in calls])
             survey = sources.survey(both, lambda _code: None, [])
-            case = sources.case_of(calls, survey.ran, _backend_for(outermost), Store(log.data))
-            return case | {"settings": [*case["settings"], "torch._dynamo.config.recompile_limit = 1"]}
+            return sources.case_of(calls, survey.ran, _backend_for(outermost), Store(log.data))
 
         case = copies.run_in_copy(record, log.data)
         return {"sources": [case] if case else []}

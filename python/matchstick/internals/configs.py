@@ -1,13 +1,18 @@
-"""The compiler's configs, caches and threads."""
+"""The compiler's configs, caches and threads. Importing this does not import torch."""
 
 import contextlib
 import ctypes
 import importlib
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from matchstick.internals.imports import ImportWatcher
+
+COMPILER_MODULES = ("torch._dynamo", "torch._inductor.compile_fx")
+_CONFIG_CLASS_MODULE = "torch.utils._config_module"
 CONFIG_MODULES = (
     "torch._dynamo.config",
     "torch._inductor.config",
@@ -19,11 +24,38 @@ CONFIG_MODULES = (
 
 def changed_configs() -> Iterator[tuple[str, str, Any]]:
     """The module, key and value of each compiler config that is not at its default."""
-    for name in CONFIG_MODULES:
-        if (module := sys.modules.get(name)) is not None:
-            for key, value in module._get_dict(skip_default=True).items():
-                if value != module._config[key].default:
-                    yield name, key, value
+    for module in filter(None, map(sys.modules.get, CONFIG_MODULES)):
+        for key, value in module._get_dict(skip_default=True).items():
+            if value != module._config[key].default:
+                yield module.__name__, key, value
+
+
+@contextlib.contextmanager
+def reads_noted() -> Iterator[set[str]]:
+    """Collects each dotted name of the configs that the block reads, short of listing them all. It may import torch."""
+    names: set[str] = set()
+
+    def start_noting() -> None:
+        config_class = sys.modules[_CONFIG_CLASS_MODULE].ConfigModule
+        read = config_class.__getattr__
+
+        def noted_read(module: Any, key: str) -> Any:
+            value = read(module, key)
+            if all(frame.f_code.co_name != "_get_dict" for frame, _ in traceback.walk_stack(sys._getframe())):
+                names.add(f"{module.__name__}.{key}")
+            return value
+
+        config_class.__getattr__ = noted_read
+        undo.callback(setattr, config_class, "__getattr__", read)
+
+    with contextlib.ExitStack() as undo:
+        sys.meta_path.insert(0, watcher := ImportWatcher({_CONFIG_CLASS_MODULE}, start_noting))
+        undo.callback(sys.meta_path.remove, watcher)
+        if _CONFIG_CLASS_MODULE in sys.modules:
+            start_noting()
+        yield names
+    for module in filter(None, map(sys.modules.get, CONFIG_MODULES)):
+        names |= {f"{module.__name__}.{key}" for key, entry in module._config.items() if entry.alias in names}
 
 
 def _module(package: str) -> Any:

@@ -12,6 +12,8 @@ from torch._dynamo import eval_frame, output_graph
 
 from matchstick.internals.hooks import Around, wrap
 
+_TIMING_COUNTERS = (".benchmark_cpu", ".benchmark_gpu", "select_algorithm_autotune")
+
 
 @dataclass
 class CompiledCall:
@@ -151,6 +153,16 @@ def work_done() -> tuple[int, int]:
     """By Dynamo's own count: the frames that it has traced, and the graphs that it has compiled."""
     counters = torch._dynamo.utils.counters
     return counters.get("frames", {}).get("total", 0), counters.get("stats", {}).get("unique_graphs", 0)
+
+
+def kernels_timed() -> int:
+    """Each timing by Inductor's benchmarker counts, and each autotuning, whose timings may be in other processes."""
+    counts = torch._dynamo.utils.counters.get("inductor", {})
+    return sum(count for name, count in counts.items() if name.endswith(_TIMING_COUNTERS))
+
+
+def forget_timings() -> None:
+    torch._dynamo.utils.counters.pop("inductor", None)
 
 
 def user_stack(error: BaseException) -> list[tuple[str, int, str]]:

@@ -98,6 +98,16 @@ def before_saving(callback: Callable[[Any], None]) -> None:
     wrap(torch.serialization, "_open_zipfile_writer", around)
 
 
+def around_compile(around: Around) -> None:
+    """`around(original, function, **options)`, also where torch.compile is a decorator or is given `model=`."""
+    original = torch.compile
+
+    def stand_in(model: Any = None, **options: Any) -> Any:
+        return functools.partial(stand_in, **options) if model is None else around(original, model, **options)
+
+    torch.compile = stand_in
+
+
 def around_tracing(around: Around) -> None:
     """`around(original, converter, frame, ...)`. What it raises reaches the program."""
     wrap(convert_frame.CatchErrorsWrapper, "__call__", around)

@@ -81,8 +81,11 @@ def describe_exception(error: BaseException) -> Json:
 
         with contextlib.suppress(Exception):  # It looks into half-built objects, and is only for a guess.
             outcome |= _blame(chain)
+        measured: Json = {"kernels_timed": dynamo.kernels_timed()}
         if exceptions[0]["type"] == "FailOnRecompileLimitHit":
-            exceptions[0]["message"] = "the recompile limit is hit; the guard that fails: " + dynamo.failing_guard()
+            measured["failing_guard"] = dynamo.failing_guard()
+        if measured := {name: value for name, value in measured.items() if value}:
+            outcome["measurements"] = measured
     return outcome
 
 

@@ -13,11 +13,11 @@ from matchstick.internals import configs, dynamo
 from matchstick.places import Json
 from matchstick.record.graphs import constant
 
-# Configs that Dynamo sets for the length of a compile, or that only say where and how much to log.
+# Configs that Dynamo or our own hooks set for a compile, or that only say where and how much to log.
 _INCIDENTAL = re.compile(
     r"^debug$|^trace\.|_dir$|(?<![a-z])(repro|verbose|log|worker|compile_threads|suppress_errors)(?![a-z])"
     r"|^(assume_static_by_default|automatic_dynamic_shapes|fake_tensor_allow_unsafe_data_ptr_access)$"
-    r"|^_autograd_backward_strict_mode"
+    r"|^_autograd_backward_strict_mode|^fail_on_(recompile|cache)_limit_hit$"
 )
 
 

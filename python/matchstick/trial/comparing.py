@@ -8,6 +8,7 @@ import torch
 
 from matchstick.accuracy.calls import CallCheck, on_gradients
 from matchstick.accuracy.results import Findings
+from matchstick.internals import hooks
 from matchstick.places import Json
 
 
@@ -17,9 +18,8 @@ def every_call(outcome: Json) -> Iterator[None]:
     findings.caveats.extend(outcome.get("caveats", []))
     outcome.update(divergences=findings.divergences, caveats=findings.caveats)
     backwards: list[tuple[CallCheck, dict[int, Any]]] = []
-    real_compile = torch.compile
 
-    def checking_compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    def checking_compile(real_compile: hooks.Around, function: Any, **options: Any) -> Callable[..., Any]:
         compiled = real_compile(function, **options)
 
         def call(*args: Any) -> Any:
@@ -43,7 +43,8 @@ def every_call(outcome: Json) -> Iterator[None]:
         if findings.divergences:
             raise AssertionError
 
-    torch.compile, torch.testing.assert_close = checking_compile, check_gradients
+    hooks.around_compile(checking_compile)
+    torch.testing.assert_close = check_gradients
     try:
         yield
     except AssertionError:

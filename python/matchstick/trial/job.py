@@ -44,20 +44,16 @@ def execute(script: Any, job: Json, names: Json) -> None:
 def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
     if not warm:
-        if (
-            job["mode"] == "eager"
-        ):  # Nearly all of this run is imports. The compiled one is left exactly as it would be.
+        # Nearly all of an eager run is imports. The compiled one is left exactly as it would be.
+        if job["mode"] == "eager":
             gc.set_threshold(50_000)
         return execute(script, job, {})
-    import torch
-
     from matchstick.internals import configs, hooks
     from matchstick.trial import comparing, observing, switching, syntax
 
     configs.use_graph_cache(job["folder"])
     if job["mode"] in ("eager", "observe"):
-        torch.compile = lambda function, **_options: function
-        os.environ["TORCH_COMPILE_DISABLE"] = "1"  # For a script that has another entry point.
+        observing.leave_uncompiled(outcome)
     else:
         outcome["before_build"] = True
         hooks.before_build(before_build)
@@ -94,12 +90,12 @@ def sample_before_timeout(seconds: float, keep: Callable[[Any], bool]) -> None:
     start()
 
 
-def run_job(job: Json, warm: bool) -> None:
+def run_job(job: Json, warm: bool, outcome: Json) -> None:
+    """`outcome` has what is known beforehand, which is reported however the job ends."""
     os.chdir(job["folder"])
     sys.path[0] = job["home" if job["imports_from_home"] else "folder"]
     sys.dont_write_bytecode |= job["imports_from_home"]
     limit_memory(job["memory_bytes"])
-    outcome: Json = {}
     process = os.getpid()
     known = set(sys.modules)
     saving = threading.RLock()
@@ -126,6 +122,8 @@ def run_job(job: Json, warm: bool) -> None:
             save({"ending": "finished", "imported": imported()})
             os._exit(0)
 
+    if outcome:
+        save({})
     probe.watch(report_crash)
     probe.enter(probe.Phase.RUNNING, 0, threading.get_native_id())
     if job["sample_seconds"]:

@@ -1,15 +1,44 @@
-"""Records the value of every node in an uncompiled run, so that the engine can cut the graph at any of them."""
+"""An uncompiled run: its compile options, and the value of every node, so that the engine can cut at any of them."""
 
+import contextlib
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from matchstick.places import Json
+from matchstick.internals import hooks
+from matchstick.places import Json, is_platform
 from matchstick.record.values import Store, Unsupported, is_scalar
 
 LARGEST_BYTES = 16 << 20
 BUDGET_BYTES = 256 << 20
+MAX_OPTION_TEXT = 120
+
+
+def _short_argument(value: Any) -> Any:
+    text = repr(value) if isinstance(value, int | float | dict) else getattr(value, "__name__", type(value).__name__)
+    return value if isinstance(value, str) else {"code": text[:MAX_OPTION_TEXT]}
+
+
+def leave_uncompiled(outcome: Json) -> None:
+    """torch.compile only notes the options that the script gives it."""
+    given: Json = {}
+
+    def note(_compile: Any, function: Any, **options: Any) -> Any:
+        caller = sys._getframe(2).f_code
+        # Module.compile passes the script's on. Ops such as cond have their own.
+        if caller.co_name == "compile" or not is_platform(caller.co_filename):
+            given.update(options)
+            outcome["options"] = [
+                {"name": key, "value": _short_argument(value)} for key, value in given.items() if value is not None
+            ]
+        return function
+
+    outcome["options"] = []
+    hooks.around_compile(note)
+    os.environ["TORCH_COMPILE_DISABLE"] = "1"  # For a script that has another entry point.
 
 
 class Observer:
@@ -24,7 +53,5 @@ class Observer:
 
     def __call__(self, node: str, value: Any) -> None:
         if isinstance(value, torch.Tensor) or is_scalar(value):
-            try:
+            with contextlib.suppress(Unsupported):
                 self.calls[-1][node] = self.store.describe(value, owner=node)
-            except Unsupported:
-                return

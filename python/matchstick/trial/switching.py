@@ -2,14 +2,13 @@
 
 import inspect
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from matchstick import gates
-from matchstick.internals import gating
+from matchstick.internals import gating, hooks
 from matchstick.places import Json
 
 INDUCTOR_ONLY = ("mode", "options")
@@ -27,9 +26,9 @@ def apply(switches: Json, log: Path, outcome: Json) -> None:
     if switches.get("gated"):
         gates.set_switches(switches, log)
         outcome["caveats"] = gating.install(switches.get("detail", False))
-    real_compile, preludes = torch.compile, [switches.get("prelude", "")]
+    preludes = [switches.get("prelude", "")]
 
-    def switched_compile(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    def switched_compile(real_compile: hooks.Around, function: Any, **options: Any) -> Any:
         # Here, and not before the script, so that the script's own settings do not undo it.
         while preludes:
             exec(preludes.pop(), {"torch": torch})
@@ -39,4 +38,4 @@ def apply(switches: Json, log: Path, outcome: Json) -> None:
             options = {name: value for name, value in options.items() if name not in INDUCTOR_ONLY}
         return real_compile(function, **(options | changes))
 
-    torch.compile = switched_compile
+    hooks.around_compile(switched_compile)

@@ -7,6 +7,9 @@ import importlib
 import os
 from pathlib import Path
 
+from matchstick.internals import configs
+from matchstick.places import Json
+
 BUILD_THREADS = 3
 
 
@@ -18,7 +21,7 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
     gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
     import torch
 
-    from matchstick.internals import configs, gpus
+    from matchstick.internals import dynamo, gpus
     from matchstick.trial import builds, comparing, observing, switching, syntax  # noqa: F401
 
     builds.share(kernels)
@@ -31,6 +34,7 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
         torch.compiler.reset()
         configs.configure("_inductor", "compile_threads", BUILD_THREADS)
         gpus.say_there_is_none()
+    dynamo.forget_timings()
     configs.release_threads()
     gc.freeze()
     gc.enable()
@@ -47,14 +51,14 @@ def import_likewise(modules: list[str]) -> None:
     gc.freeze()
 
 
-def import_ahead(compiler: bool, scratch: Path) -> None:
+def import_ahead(compiler: bool, scratch: Path) -> Json:
     """What a fresh job would begin with. Such workers take turns, to leave the other cores to the search."""
     gc.disable()
-    with contextlib.suppress(Exception), open(scratch / "importing", "w") as turn:  # The script meets the same error.
+    # If an import fails, the script meets the same error.
+    with configs.reads_noted() as read, contextlib.suppress(Exception), open(scratch / "importing", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        importlib.import_module("torch")
-        if compiler:
-            importlib.import_module("torch._dynamo")
-            importlib.import_module("torch._inductor.compile_fx")
+        for name in ("torch", *(configs.COMPILER_MODULES if compiler else ())):
+            importlib.import_module(name)
     gc.freeze()
     gc.enable()
+    return {"read_early": sorted(read)}

@@ -9,6 +9,7 @@ cache of its own and runs one job, which starts as a new interpreter would, or w
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -18,16 +19,15 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from matchstick import gates, probe
+from matchstick.places import Json
 from matchstick.trial import caches, warming, zygote
 from matchstick.trial.job import GATE_LOG, OUTCOME, run_job
 
-Json = dict[str, Any]
-
 KEPT_OUTPUT_BYTES = 4096
 POLL_SECONDS = 0.01
+WATCHDOG_MESSAGE = re.compile(rb"Timeout \(\d+:\d\d:\d\d")  # What faulthandler prints at a script's own limit.
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Child:
     output: int
 
 
-def fork_child(warm: bool, private: list[int], prepare: Callable[[], None] = lambda: None) -> Child:
+def fork_child(warm: bool, private: list[int], prepare: Callable[[], Json] = dict) -> Child:
     (output, child_output), (child_orders, orders) = os.pipe(), os.pipe()
     process = os.fork()
     if process == 0:
@@ -49,10 +49,10 @@ def fork_child(warm: bool, private: list[int], prepare: Callable[[], None] = lam
                 os.dup2(child_output, stream)
             for descriptor in (output, child_output, orders, *private):
                 os.close(descriptor)
-            prepare()
+            outcome = prepare()
             with open(child_orders, "rb") as order:
                 job = json.load(order)
-            run_job(job, warm)
+            run_job(job, warm, outcome)
         except OSError as error:  # A full disk has no room for the outcome, so the engine learns of it from the output.
             os.write(2, f"{error}\n".encode(errors="replace"))
         finally:
@@ -94,8 +94,9 @@ def serve(job: Json, child: Child, requests: int) -> Json:
     with contextlib.suppress(OSError, ValueError):
         outcome = json.loads(Path(job["folder"], OUTCOME).read_bytes())
     code = None if status is None else os.waitstatus_to_exitcode(status)
-    # The second is a script's own limit. Its watchdog reads the stack of a running thread, which can crash.
-    if code is None or (code in (1, -signal.SIGSEGV) and b"Timeout (" in tail):
+    if WATCHDOG_MESSAGE.search(tail):
+        outcome.setdefault("measurements", {})["watchdog"] = 1
+    if code is None:
         outcome["ending"] = "timed out"
     elif code < 0:
         outcome |= {"ending": "signal", "code": -code}
