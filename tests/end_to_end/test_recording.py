@@ -53,6 +53,10 @@ def test_configs_that_change_how_logging_is_traced_are_recorded():
     assert "log_graph" not in settings
 
 
+def test_the_switch_that_makes_the_recompile_limit_raise_is_not_recorded():
+    assert "limit_hit" not in settings_under(fail_on_recompile_limit_hit=True)
+
+
 def test_the_variables_that_change_a_compile_are_recorded(monkeypatch):
     kept = {"TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "TORCHINDUCTOR_MAX_AUTOTUNE"}
     dropped = {"TORCHINDUCTOR_COMPILE_THREADS", "TORCHINDUCTOR_CACHE_DIR", "TRITON_TOKEN", "EDITOR"}
