@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+from matchstick.places import Json
 
 _off: set[str] = set()
 _narrowed: dict[str, set[str]] = {}  # Gates that are on only for these uses.

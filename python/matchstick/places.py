@@ -29,13 +29,8 @@ def is_platform(file: str) -> bool:
 
 def source_line(file: str, line: int, function: str) -> Json:
     code = linecache.getline(file, line).strip()
-    return {
-        "file": file,
-        "line": line,
-        "function": function,
-        "code": code,
-        "library": is_installed(file) or is_platform(file),
-    }
+    library = is_installed(file) or is_platform(file)
+    return {"file": file, "line": line, "function": function, "code": code, "library": library}
 
 
 def source_of(node: Any) -> Json:

@@ -92,11 +92,8 @@ class Judge:
         except Exception:
             if not self._raised.exists():
                 self._raised.touch()
-                print(
-                    f"matchstick: an exception counts as no. The first:\n{traceback.format_exc()}",
-                    file=sys.stderr,
-                    flush=True,
-                )
+                first = traceback.format_exc()
+                print(f"matchstick: an exception counts as no. The first:\n{first}", file=sys.stderr, flush=True)
         with contextlib.suppress(OSError):
             connection.sendall(b"y" if accepted else b"n")
 
@@ -111,16 +108,15 @@ class Judge:
                     return
                 question += chunk
             script = Path(os.fsdecode(question[:-1]))
-            if not copies.can_fork():
+
+            def reply_until_hang_up() -> None:
+                threading.Thread(target=_end_with, args=(connection,), daemon=True).start()
                 self._reply(connection, script)
-            elif fork := copies.fork():
-                self._forks.add(fork)
+
+            if copies.can_fork():
+                self._forks.add(copies.fork(reply_until_hang_up))
             else:
-                try:
-                    threading.Thread(target=_end_with, args=(connection,), daemon=True).start()
-                    self._reply(connection, script)
-                finally:
-                    os._exit(0)
+                self._reply(connection, script)
 
 
 def _end_with(connection: socket.socket) -> None:

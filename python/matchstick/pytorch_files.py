@@ -102,9 +102,8 @@ def replay(flags: argparse.Namespace, kind: str, subject: Any, load_args: Any = 
     if kind == "aoti":
         return replay_program(flags, runnable(subject, flags.file), recorded.get("config_patches"), aot_first=True)
     with reading(flags.file):
-        args = repro_scripts.read_inputs(
-            load_args, None if flags.no_save_dir else flags.save_dir or recorded.get("save_dir")
-        )
+        save_dir = None if flags.no_save_dir else flags.save_dir or recorded.get("save_dir")
+        args = repro_scripts.read_inputs(load_args, save_dir)
     backend = flags.backend or (dynamo.inductor_alone if kind == "after_aot" else recorded.get("backend", "inductor"))
     if not callable(backend) and backend not in torch.compiler.list_backends(exclude_tags=()):
         refuse(f"{flags.file} needs a backend that is not registered here ({backend}). Name one with --backend.")

@@ -77,9 +77,7 @@ class CallCheck:
         self.random_state = random_state()
         self.random = False  # Whether the function draws random numbers. Known after `forward`.
         self.grad_enabled = torch.is_grad_enabled()
-        self.autocasts = {
-            device: torch.get_autocast_dtype(device) for device in ("cpu", "cuda") if torch.is_autocast_enabled(device)
-        }
+        self.autocasts = tensors.autocasts()
 
     @contextlib.contextmanager
     def modes(self) -> Iterator[None]:

@@ -114,10 +114,11 @@ def compare(
                 suspects[key] = pair
 
     variants: list[Variant] = [*[Float64()] * float64, *(Jitter(seed) for seed in range(JITTERED_RUNS))]
-    if suspects and _moves(suspects, again := rerun(contextlib.nullcontext())):
-        findings.caveat("eager is not deterministic here, so elements that vary between its runs were excused")
-        for key, pair in suspects.items():
-            pair.add(again.get(key))
+    again = rerun(contextlib.nullcontext()) if suspects else {}
+    for key, pair in suspects.items():
+        pair.add(again.get(key))
+        if pair.spread.any():
+            findings.caveat("eager is not deterministic here, so elements that vary between its runs were excused")
     for variant in variants:
         if not (suspects := {key: pair for key, pair in suspects.items() if pair.compare().wrong}):
             break
@@ -133,13 +134,6 @@ def compare(
             pair.add(results.get(key))
     found |= {key: pair.describe(key) for key, pair in suspects.items() if pair.compare().wrong}
     findings.divergences += [found[key] for key in eager if key in found][:MAX_DIVERGENCES]
-
-
-def _moves(suspects: dict[Key, _Pair], again: Results) -> bool:
-    return any(
-        key not in again or again[key].shape != pair.shape or bool(_distance(_numbers(again[key]), pair.eager).any())
-        for key, pair in suspects.items()
-    )
 
 
 def compare_aliasing(compiled: Results, eager: Results, findings: Findings) -> None:

@@ -11,13 +11,8 @@ from matchstick.accuracy.calls import drew_since, random_state
 from matchstick.internals import tensors
 
 # Where the functions that are built in, and so have no signature, take their rate of dropout.
-_RATE_POSITIONS = {
-    "scaled_dot_product_attention": 4,
-    "dropout": 1,
-    "dropout_": 1,
-    "native_dropout": 1,
-    "feature_dropout": 1,
-}
+_RATE_POSITIONS = dict.fromkeys(("dropout", "dropout_", "native_dropout", "feature_dropout"), 1)
+_RATE_POSITIONS["scaled_dot_product_attention"] = 4
 
 
 def copy_module(module: Any) -> Any:
@@ -40,43 +35,35 @@ def _switch_off_dropout(node: Any) -> None:
         node.update_kwarg(keyword, 0.0)
 
 
-class _Decisions(torch.fx.Interpreter):  # type: ignore[misc]
-    def __init__(self, module: Any) -> None:
+class _Run(torch.fx.Interpreter):  # type: ignore[misc]
+    """Runs a graph, and notes the nodes that make integers or booleans of floats, and what the random ones drew."""
+
+    def __init__(self, module: Any, args: Sequence[Any]) -> None:
         super().__init__(module)
-        self.found: list[Any] = []
+        self.decisions: list[Any] = []
+        self.drawn: dict[Any, Any] = {}
+        self.run(*args)
 
     def run_node(self, node: Any) -> Any:
-        operands = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
+        operands, state = tensors.tensors_in(self.fetch_args_kwargs_from_env(node)), random_state()
         value = super().run_node(node)
         discrete = isinstance(value, torch.Tensor) and not value.is_floating_point() and not value.is_complex()
         if discrete and any(operand.is_floating_point() for operand in operands):
-            self.found.append(node)
+            self.decisions.append(node)
+        if drew_since(state) and isinstance(value, torch.Tensor):
+            self.drawn[node] = value.detach().clone()
         return value
 
 
 def with_decisions(module: Any, args: Sequence[Any]) -> Any:
     """The graph, returning also each integer or boolean that it makes of floats. None if those are all returned."""
-    decisions = _Decisions(copy_module(module))
-    decisions.run(*args)
-    output = decisions.graph.output_node()
-    if not (hidden := [node for node in decisions.found if node not in output.all_input_nodes]):
+    run = _Run(copy_module(module), args)
+    output = run.graph.output_node()
+    if not (hidden := [node for node in run.decisions if node not in output.all_input_nodes]):
         return None
     output.args = ((*tensors.tree_leaves(output.args), *hidden),)
-    decisions.module.recompile()
-    return decisions.module
-
-
-class _Draws(torch.fx.Interpreter):  # type: ignore[misc]
-    def __init__(self, module: Any) -> None:
-        super().__init__(module)
-        self.drawn: dict[Any, Any] = {}
-
-    def run_node(self, node: Any) -> Any:
-        state = random_state()
-        value = super().run_node(node)
-        if drew_since(state) and isinstance(value, torch.Tensor):
-            self.drawn[node] = value.detach().clone()
-        return value
+    run.module.recompile()
+    return run.module
 
 
 class Shadow:
@@ -85,19 +72,18 @@ class Shadow:
     def __init__(self, module: Any) -> None:
         self._drawing = copy_module(module)
         for part in self._drawing.modules():
-            for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
-                _switch_off_dropout(node)
             if isinstance(part, torch.fx.GraphModule):
+                for node in part.graph.nodes:
+                    _switch_off_dropout(node)
                 part.recompile()
         self.module: Any = None
 
     def draw(self, args: Sequence[Any]) -> list[Any]:
         """The further inputs for a call. The first time, this also builds `module`."""
-        draws = _Draws(self._drawing)
-        draws.run(*args)
+        drawn = _Run(self._drawing, args).drawn
         if self.module is None:
-            self.module = self._without({node.name for node in draws.drawn})
-        return list(draws.drawn.values())
+            self.module = self._without({node.name for node in drawn})
+        return list(drawn.values())
 
     def _without(self, names: set[str]) -> Any:
         module = copy_module(self._drawing)

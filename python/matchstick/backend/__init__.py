@@ -111,6 +111,5 @@ def compile_graph(
     if unknown := sorted(set(options or {}) - set(known)):
         raise ValueError(f"Matchstick has no option {unknown[0]!r}. Remove it; the options are {', '.join(known)}.")
     native.runtime()
-    return lowering.through_autograd(
-        module, inputs, functools.partial(CompiledGraph, options=Options(**(options or {})))
-    )
+    compile_aten = functools.partial(CompiledGraph, options=Options(**(options or {})))
+    return lowering.through_autograd(module, inputs, compile_aten)

@@ -4,13 +4,14 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 
 from matchstick.accuracy import tracer
 from matchstick.accuracy.calls import CallCheck, copy_arguments, on_gradients, random_state_kept
 from matchstick.accuracy.results import Findings, compare
-from matchstick.accuracy.shadow import Shadow, copy_module, with_decisions
+from matchstick.accuracy.shadow import Shadow, with_decisions
 from matchstick.capture import copies, tracing
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.log import Log
@@ -38,29 +39,25 @@ class Checker:
 
     @contextlib.contextmanager
     def _checking(self, what: str, place: Callable[[], Json]) -> Iterator[Findings]:
-        findings, muted = Findings(), self.reporter.muted
-        self.reporter.muted = True
+        findings = Findings()
         try:
-            with random_state_kept(), hooks.without_saved_tensor_hooks():
+            with (
+                mock.patch.object(self.reporter, "muted", True),
+                random_state_kept(),
+                hooks.without_saved_tensor_hooks(),
+            ):
                 yield findings
         except Exception as error:
-            findings.caveat(
-                f"{what} could not be checked ({type(error).__name__}: {str(error).partition(chr(10))[0][:200]})"
-            )
-        finally:
-            self.reporter.muted = muted
+            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+            findings.caveat(f"{what} could not be checked ({cause})")
         for caveat in findings.caveats:
             self._once("caveat", caveat)
         if findings.rounding:
             self._once("rounding")
         if findings.divergences and not self.done:
             self.done = True
-            self.reporter.report_wrong_result(
-                {"divergences": findings.divergences, "caveats": findings.caveats}, place()
-            )
-
-    def add_graph(self, graph: RecordedGraph, module: Any) -> None:
-        graph.uncompiled = copy_module(module)
+            outcome = {"divergences": findings.divergences, "caveats": findings.caveats}
+            self.reporter.report_wrong_result(outcome, place())
 
     def before_call(self, graph: RecordedGraph, compiled: Callable[..., Any], args: Sequence[Any]) -> CallCheck | None:
         if self.done or graph.uncompiled is None:
@@ -93,11 +90,8 @@ class Checker:
             module = with_decisions(graph.uncompiled, copy_arguments(check.arguments)[0])
             self._decisions[graph.id] = module and dynamo.compile_with(graph.backend, module)
         if (compiled := self._decisions[graph.id]) is not None:
-            self._in_decisions = True
-            try:
+            with mock.patch.object(self, "_in_decisions", True):
                 compiled(*copy_arguments(check.arguments)[0])
-            finally:
-                self._in_decisions = False
 
     def _check_shadow(self, graph: RecordedGraph, check: CallCheck) -> None:
         """The shadow is compiled like any function, and so is itself watched, checked and, if it is wrong, captured."""
@@ -108,11 +102,8 @@ class Checker:
         drawn = shadow.draw(copy_arguments(check.arguments)[0])
         if graph.id not in self._shadows:
             self._shadows[graph.id] = (shadow, dynamo.compile_with(graph.backend, shadow.module))
-        self._in_shadow = True
-        try:
+        with mock.patch.object(self, "_in_shadow", True):
             outputs = tensors.tensors_in(self._shadows[graph.id][1](*args, *drawn))
-        finally:
-            self._in_shadow = False
         if tracked := [output for output in outputs if output.requires_grad]:
             torch.autograd.backward(tracked, [torch.randn_like(output) for output in tracked])
 

@@ -21,15 +21,8 @@ LIMIT_SECONDS = 1800
 COLLECTIVE_SECONDS = 60  # A fork that calls a collective waits for ever.
 _WRITING = os.O_WRONLY | os.O_RDWR
 _CHANGES_FILES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "os.link", "os.symlink", "os.chmod"}
-_REACHES_OUT = {
-    "socket.connect",
-    "socket.sendto",
-    "subprocess.Popen",
-    "os.system",
-    "os.exec",
-    "os.kill",
-    "os.posix_spawn",
-}
+_STARTS_PROCESSES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
+_REACHES_OUT = {"socket.connect", "socket.sendto", "os.kill", *_STARTS_PROCESSES}
 _inside = False
 
 
@@ -45,11 +38,18 @@ def can_fork() -> bool:
     return not torch.cuda.is_initialized()
 
 
-def fork() -> int:
+def fork(work: Callable[[], int | None]) -> int:
+    """Starts a fork that does the work, and exits with the status that it returns, or with 1."""
     configs.release_threads()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        return os.fork()
+        process, status = os.fork(), 1
+    if process:
+        return process
+    try:
+        status = work() or 0
+    finally:
+        os._exit(status)
 
 
 def obstacle() -> str | None:
@@ -100,17 +100,16 @@ def run_in_copy(function: Callable[[], Result], data: Path) -> Result | None:
     """None if the copy died, or tried to write anywhere but in `data` and the compiler's cache."""
     state = random.getstate()
     answers, reply = os.pipe()
-    copy = fork()
-    if copy == 0:
-        try:
-            random.setstate(state)
-            _isolate(reply)
-            with _without_side_effects(data):
-                answer = pickle.dumps(function())
-            with os.fdopen(reply, "wb") as stream:
-                stream.write(answer)
-        finally:
-            os._exit(0)
+
+    def send_result() -> None:
+        random.setstate(state)
+        _isolate(reply)
+        with _without_side_effects(data):
+            answer = pickle.dumps(function())
+        with os.fdopen(reply, "wb") as stream:
+            stream.write(answer)
+
+    copy = fork(send_result)
     os.close(reply)
     with os.fdopen(answers, "rb") as stream:
         answer = stream.read()

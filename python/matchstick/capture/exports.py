@@ -12,10 +12,9 @@ from matchstick.capture.log import Log
 from matchstick.capture.reporter import Activity, Reporter
 from matchstick.capture.tracing import Explainer
 from matchstick.internals import dynamo, exporting
+from matchstick.internals.hooks import Around
 from matchstick.places import Json
 from matchstick.probe import Phase
-
-Function = Callable[..., Any]
 
 
 class Exports:
@@ -28,41 +27,37 @@ class Exports:
         return None if self.busy or self.reporter.activity.phase != Phase.IDLE else self.reporter.begin()
 
     @contextlib.contextmanager
-    def _during(self, activity: Activity) -> Iterator[None]:
+    def _during(self, activity: Activity, place: Callable[[BaseException], Json]) -> Iterator[None]:
         previous, self.busy = self.reporter.enter(activity), True
         try:
             yield
+        except BaseException as error:
+            self.reporter.report_exception(error, functools.partial(place, error))
+            raise
         finally:
             self.busy = False
             self.reporter.enter(previous)
 
-    def around_export(
-        self, export: Function, module: Any, args: Any, kwargs: Any = None, *more: Any, **how: Any
-    ) -> Any:
+    def around_export(self, export: Around, module: Any, args: Any, kwargs: Any = None, *more: Any, **how: Any) -> Any:
         if (log := self._begin()) is None:
             return export(module, args, kwargs, *more, **how)
         keywords = {"strict": True} if how.get("strict", True) else {}
         backend = dynamo.Backend(None, "inductor", keywords, compiler="through_export")
         call = dynamo.CompiledCall(module, module, tuple(args), dict(kwargs or {}), fullgraph=True, dynamic=None)
-        with self._during(Activity(Phase.TRACING)):
-            try:
-                return export(module, args, kwargs, *more, **how)
-            except BaseException as error:
-                self.reporter.report_exception(error, functools.partial(self._place_of, log, error, call, backend))
-                raise
 
-    def _place_of(self, log: Log, error: Any, call: dynamo.CompiledCall, backend: dynamo.Backend) -> Json:
-        self.reporter.enter(Activity())
-        return self.explainer.explain_export(log, error, call, backend)
+        def place(error: BaseException) -> Json:
+            self.reporter.enter(Activity())
+            return self.explainer.explain_export(log, error, call, backend)
 
-    def around_aot_inductor(self, build: Function, module: Any, args: Any, kwargs: Any = None, **how: Any) -> Any:
+        with self._during(Activity(Phase.TRACING), place):
+            return export(module, args, kwargs, *more, **how)
+
+    def around_aot_inductor(self, build: Around, module: Any, args: Any, kwargs: Any = None, **how: Any) -> Any:
         activity = None
         if (log := self._begin()) is not None:
             with self.reporter.recording():
-                options, inputs = (
-                    exporting.telling_options(how.get("inductor_configs")),
-                    exporting.flat_inputs(module, args, kwargs),
-                )
+                options = exporting.telling_options(how.get("inductor_configs"))
+                inputs = exporting.flat_inputs(module, args, kwargs)
                 keywords = {"options": options} if options else {}
                 backend = dynamo.Backend(None, "inductor", keywords, compiler="through_aot_inductor")
                 with torch.no_grad():
@@ -70,9 +65,5 @@ class Exports:
                 activity = Activity(Phase.COMPILING, graph, graph.latest["id"], inputs, fresh=True)
         if activity is None:
             return build(module, args, kwargs, **how)
-        with self._during(activity):
-            try:
-                return build(module, args, kwargs, **how)
-            except BaseException as error:
-                self.reporter.report_exception(error, activity.exact_place)
-                raise
+        with self._during(activity, lambda _error: activity.exact_place()):
+            return build(module, args, kwargs, **how)

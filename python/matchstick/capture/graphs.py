@@ -11,14 +11,10 @@ from matchstick.extract.extractor import Extractor
 from matchstick.extract.literals import scalar_code
 from matchstick.internals import dynamo, tensors
 from matchstick.places import Json
-from matchstick.record.graphs import Signature, write_graph
+from matchstick.record.graphs import Origins, Signature, write_graph
 from matchstick.record.surroundings import current_modes, how_compiled
-from matchstick.record.values import Store, Unsupported, is_scalar
+from matchstick.record.values import BUDGET_BYTES, LARGEST_BYTES, Store, Unsupported, is_scalar
 
-# A healthy program should not wait for gigabytes of weights to be written. What is past these limits is sampled before
-# the call, and written whole once it has failed.
-LARGEST_BYTES = 8 << 20
-BUDGET_BYTES = 128 << 20
 MAX_CALLS = 8
 
 
@@ -84,12 +80,7 @@ class RecordedGraph:
 
 
 def record_graph(
-    log: Log,
-    module: Any,
-    inputs: Sequence[Any],
-    backend: dynamo.Backend,
-    origins: Sequence[tuple[str, bool]] = (),
-    **fields: Any,
+    log: Log, module: Any, inputs: Sequence[Any], backend: dynamo.Backend, origins: Origins = (), **fields: Any
 ) -> RecordedGraph:
     scalars = [position for position, value in enumerate(inputs) if is_scalar(value)]
     graph = RecordedGraph(log, log.next_id(), backend, None, scalars)
@@ -127,15 +118,10 @@ def record_aten_graph(
     remaining = [value for value in reals if isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)]
     inputs = []
     for fake in fakes:
-        alike = (
-            index
-            for index, real in enumerate(remaining)
-            if isinstance(fake, torch.Tensor) and layout(real) == layout(fake)
-        )
-        index = next(alike, None)
-        value = fake if index is None else remaining.pop(index)
+        wanted = layout(fake) if isinstance(fake, torch.Tensor) else None
+        index = next((index for index, real in enumerate(remaining) if wanted and layout(real) == wanted), None)
         with tensors.undisturbed():
-            inputs.append(value if index is None else value.detach())
+            inputs.append(fake if index is None else remaining.pop(index).detach())
     backend = dynamo.Backend(None, "inductor", parent.backend.keywords | {"fullgraph": True})
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
         record_graph(parent.log, module, inputs, backend, lowers=parent.id, backward=backward)

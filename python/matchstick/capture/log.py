@@ -82,15 +82,8 @@ class Log:
             self.data.mkdir()
             shutil.copyfile(NATIVE / "launcher.txt", self.folder / "minifier_launcher.py")
             limit = max(resource.getrlimit(resource.RLIMIT_DATA)[0], 0) or gpus.requested_limit()
-            version, environment = str(torch.__version__), current_environment()
-            self.add(
-                "process",
-                after=request.after,
-                level=request.level,
-                torch=version,
-                memory_limit=limit,
-                environment=environment,
-            )
+            process = {"after": request.after, "level": request.level, "torch": str(torch.__version__)}
+            self.add("process", **process, memory_limit=limit, environment=current_environment())
             with open(self.folder / "state", "w+b") as state:
                 probe.watch(on_crash, state.fileno(), -1 if self.supervised else self._start_watcher(request.stderr))
         except OSError:
@@ -100,12 +93,10 @@ class Log:
     def _start_watcher(self, stderr: int) -> int:
         ours, theirs = socket.socketpair()
         with theirs:
-            streams = [
-                (os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate((theirs.fileno(), stderr, stderr))
-            ]
-            os.posix_spawn(
-                ENGINE, ["matchstick", "__watch", str(self.folder)], engine_environment(), file_actions=streams
-            )
+            streams = enumerate((theirs.fileno(), stderr, stderr))
+            actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in streams]
+            command = ["matchstick", "__watch", str(self.folder)]
+            os.posix_spawn(ENGINE, command, engine_environment(), file_actions=actions)
         # The socket must outlive Python's own shutdown, since the exit status is known only after it.
         self._watcher = ours.detach()
         return self._watcher

@@ -25,6 +25,8 @@ def _watched(program: Callable[[], object], request: Request) -> int:
             return 1
         finally:
             probe.detach()
+            sys.stdout.flush()  # A fork exits without doing so.
+            sys.stderr.flush()
         current.reporter.note("fatal", failure=-1)
         return 0
 
@@ -37,14 +39,7 @@ def record(program: Callable[[], object], processes: Path, accuracy: bool) -> in
     if not forked:
         return _watched(program, request) << 8
     sys.stdout.flush()  # Or the fork would print it again.
-    if (fork := copies.fork()) == 0:
-        status = 1
-        try:
-            status = _watched(program, request)
-            sys.stdout.flush()
-            sys.stderr.flush()
-        finally:
-            os._exit(status)
+    fork = copies.fork(lambda: _watched(program, request))
     try:
         return os.waitpid(fork, 0)[1]
     except KeyboardInterrupt:

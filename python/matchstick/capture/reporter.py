@@ -35,8 +35,7 @@ class Activity:
     native_thread: int = field(default_factory=threading.get_native_id)
 
     def recorded_place(self) -> Json:
-        backward = self.graph is not None and self.phase == Phase.BACKWARD
-        return {"call": self.call} | (self.graph.backward if self.graph and backward else {})
+        return {"call": self.call} | (self.graph.backward if self.graph and self.phase == Phase.BACKWARD else {})
 
     def exact_place(self) -> Json:
         """Records the very arguments of the failing call, if they can still be read."""
@@ -132,10 +131,8 @@ class Reporter:
         """A notebook or a prompt outlives its failures, and ends with status 0."""
         if self.log is not None and not self.off and is_interactive():
             if not self.request.processes:
-                print(
-                    f"matchstick: to minify this failure: python {self.log.folder}/minifier_launcher.py",
-                    file=sys.stderr,
-                )
+                command = f"python {self.log.folder}/minifier_launcher.py"
+                print(f"matchstick: to minify this failure: {command}", file=sys.stderr)
             probe.fail_now()
             self.log, self._failures = None, 0
 
@@ -151,9 +148,8 @@ class Reporter:
             elif isinstance(error, KeyboardInterrupt):
                 stack = failures.stack_of(sys._getframe()) + outcome["exceptions"][0]["frames"]
                 waited = time.monotonic() - self.activity.since
-                self.report(
-                    {"ending": "timed out", "stacks": [stack], "seconds": waited}, self.activity.recorded_place(), error
-                )
+                outcome = {"ending": "timed out", "stacks": [stack], "seconds": waited}
+                self.report(outcome, self.activity.recorded_place(), error)
 
     def report_wrong_result(self, outcome: Json, place: Json) -> None:
         self.report(outcome, place)
@@ -180,9 +176,8 @@ class Reporter:
             activity = self._latest()
             remaining = timeout if activity.phase == Phase.IDLE else activity.since + timeout - time.monotonic()
             if remaining <= 0:
-                failures.sample_stacks(
-                    activity.thread, SAMPLED_SECONDS, functools.partial(self._report_stuck, activity)
-                )
+                report = functools.partial(self._report_stuck, activity)
+                failures.sample_stacks(activity.thread, SAMPLED_SECONDS, report)
             time.sleep(remaining if remaining > 0 else timeout)
 
     def _report_stuck(self, activity: Activity, stacks: list[list[Json]]) -> bool:

@@ -1,6 +1,7 @@
 """Failures that belong to no graph. The call is run again uncompiled, to record the Python that leads to them."""
 
 import copy
+import functools
 import sys
 import traceback
 import types
@@ -35,19 +36,21 @@ def _backend_for(call: dynamo.CompiledCall) -> dynamo.Backend:
 
 
 def _uncompiled(function: Callable[[], Any]) -> Callable[[], Any]:
-    def run() -> Any:
-        with hooks.tracing_stopped():
-            return function()
+    return hooks.tracing_stopped()(function)
 
-    return run
+
+def _user_lines(error: BaseException, start: types.CodeType, with_tracebacks: bool = False) -> list[Line]:
+    """The lines that led to the error, innermost first, as far as the function at which tracing began."""
+    lines: list[Line] = []
+    for link in failures.chain_of(error):
+        lines += [(file, line) for file, line, _ in reversed(dynamo.user_stack(link))]
+        walk = list(traceback.walk_tb(link.__traceback__)) if with_tracebacks else []
+        lines += [(frame.f_code.co_filename, line) for frame, line in reversed(walk)]
+    return [*(line for line in lines if not is_platform(line[0])), (start.co_filename, start.co_firstlineno)]
 
 
 def _whole(call: dynamo.CompiledCall) -> Callable[[], Any]:
     return _uncompiled(lambda: call.function(*call.args, **call.kwargs))
-
-
-def _in_copies(log: Log) -> Runner:
-    return lambda function: copies.run_in_copy(function, log.data)
 
 
 @dataclass
@@ -103,13 +106,9 @@ class Explainer:
         call = dynamo.outermost_compiled_call(sys._getframe())
         if call is None:
             return place
-        chain = failures.chain_of(error)
-        traced = [(file, line) for link in chain for file, line, _ in reversed(dynamo.user_stack(link))]
-        lines = [line for line in traced if not is_platform(line[0])]
-        lines.append((frame.f_code.co_filename, frame.f_code.co_firstlineno))
-        invocation = Invocation.of(frame.f_code, frame.f_globals, dict(frame.f_locals))
         inlined = {code_key(code) for code in dynamo.inlined_code(error)}
-        trail = _Trail(invocation, call, lines, inlined, backend or _backend_for(call))
+        lines = _user_lines(error, frame.f_code)
+        trail = _Trail(Invocation.of(frame), call, lines, inlined, backend or _backend_for(call))
         return place | self._follow_when_safe(log, error, trail)
 
     def explain_export(
@@ -120,22 +119,15 @@ class Explainer:
         forward = getattr(module.forward, "__func__", None)
         if not isinstance(forward, types.FunctionType):
             return {}
-        lines: list[Line] = []
-        for link in failures.chain_of(error):
-            lines += [(file, line) for file, line, _ in reversed(dynamo.user_stack(link))]
-            lines += reversed(
-                [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(link.__traceback__)]
-            )
-        lines = [line for line in lines if not is_platform(line[0])]
-        lines.append((forward.__code__.co_filename, forward.__code__.co_firstlineno))
+        lines = _user_lines(error, forward.__code__, with_tracebacks=True)
         invocation = Invocation(forward, [("self", module), *(("x", value) for value in call.args)], call.kwargs, [])
         return self._follow_when_safe(log, error, _Trail(invocation, call, lines, set(), backend))
 
     def _follow_when_safe(self, log: Log, error: BaseException, trail: _Trail) -> Json:
         if copies.can_fork():
-            return trail.follow(log, _in_copies(log))
+            return trail.follow(log, functools.partial(copies.run_in_copy, data=log.data))
         if is_interactive():
-            return trail.follow(log, lambda function: copies.run_in_place(function, log.data))
+            return trail.follow(log, functools.partial(copies.run_in_place, data=log.data))
         self._postponed = (trail, failures.describe_exception(error), error)
         return {}
 
@@ -144,12 +136,12 @@ class Explainer:
         if self._postponed is None:
             return None
         trail, outcome, error = self._postponed
-        return outcome, trail.follow(log, lambda function: copies.run_in_place(function, log.data)), error
+        return outcome, trail.follow(log, functools.partial(copies.run_in_place, data=log.data)), error
 
 
 def explain_wrong_result(log: Log, call: dynamo.CompiledCall) -> Json:
     """No line is known to be at fault, so each of the user's own functions is a suspect, and then the whole call."""
-    program, run = _whole(call), _in_copies(log)
+    program, run = _whole(call), functools.partial(copies.run_in_copy, data=log.data)
     ranks: dict[types.CodeType, int] = {}
 
     def rank(code: types.CodeType) -> int | None:
@@ -178,7 +170,7 @@ class Recompiles:
         code = frame.f_code
         if is_platform(code.co_filename) or not sources.can_stand_alone(code):
             return
-        call = Invocation.of(code, frame.f_globals, dict(frame.f_locals))
+        call = Invocation.of(frame)
         arguments = (call.args, call.kwargs)
         modules = [leaf for leaf in tensors.tree_leaves(arguments) if isinstance(leaf, torch.nn.Module)]
         shared = tensors.tensors_in([arguments, *([*each.parameters(), *each.buffers()] for each in modules)])

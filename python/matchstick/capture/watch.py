@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from matchstick.accuracy.calls import on_gradients
+from matchstick.accuracy.shadow import copy_module
 from matchstick.capture import copies, graphs, tracing
 from matchstick.capture.checking import Checker
 from matchstick.capture.exports import Exports
@@ -48,9 +49,7 @@ class Watch:
         new, self._hooks = needed - self._hooks, needed | self._hooks
         if "compiler" in new:
             hooks.keep_tracer_out()
-            hooks.around_tracing(self.around_tracing)
-            hooks.around_backend(self.around_backend)
-            hooks.around_backward(self.around_backward)
+            hooks.around_dynamo(self.around_tracing, self.around_backend, self.around_backward)
             os.register_at_fork(after_in_child=lambda: self.reporter.after_fork())
         if exporting.AOT_INDUCTOR in new:
             exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
@@ -100,7 +99,7 @@ class Watch:
                 function = self._functions.setdefault(dynamo.traced_code(output_graph), len(self._functions) + 1)
                 graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, function)
                 if self.checker is not None:
-                    self.checker.add_graph(graph, module)
+                    graph.uncompiled = copy_module(module)
         if graph is None:
             return compile_graph(output_graph, module, inputs)
         if graph.backend.is_inductor and self.request.after != "dynamo" and not self._inductor_is_hooked:
@@ -126,9 +125,8 @@ class Watch:
         activity = self.reporter.activity
         if activity.graph is not None and self.reporter.begin() is not None:
             with self.reporter.recording():
-                graphs.record_aten_graph(
-                    activity.graph, module, fakes, activity.args or (), bool(kwargs.get("is_backward"))
-                )
+                reals, backward = activity.args or (), bool(kwargs.get("is_backward"))
+                graphs.record_aten_graph(activity.graph, module, fakes, reals, backward)
         return compile_graph(module, fakes, *args, **kwargs)
 
     def _watched(self, graph: RecordedGraph, compiled: Function) -> Function:

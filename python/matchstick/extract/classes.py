@@ -18,6 +18,7 @@ from matchstick.extract.definitions import Definitions
 from matchstick.internals import tensors
 
 _DECORATORS = {staticmethod: "__func__", classmethod: "__func__", property: "fget"}
+_LAYERS = "torch.nn.modules."
 # Methods that torch or Python call without any extracted code naming them.
 _IMPLICIT = {"forward", "backward", "setup_context"}
 
@@ -39,10 +40,8 @@ def _members(extractor: Definitions, cls: type) -> dict[str, Any]:
         function = _function_in(member)
         special = name.startswith("__") and name.endswith("__")
         if function is None:
-            internal = (
-                special or name in fields or name in ("_abc_impl", "_backward_cls") or inspect.isdatadescriptor(member)
-            )
-            needed = not internal and extractor.wanted(name)
+            internal = special or name in fields or name in ("_abc_impl", "_backward_cls")
+            needed = not internal and not inspect.isdatadescriptor(member) and extractor.wanted(name)
         elif extractor.ran is None:
             needed = functions.has_source(function.__code__) and name != "__init__"
         else:
@@ -104,9 +103,8 @@ def class_of(extractor: Definitions, cls: Any) -> str:
     if "__dataclass_fields__" in vars(cls):
         head, fields = f"@{extractor.module('dataclasses')}.dataclass\n{head}", _fields(extractor, cls)
     writers = [_member_writer(extractor, key, member) for key, member in _members(extractor, cls).items()]
-    definition = extractor.define(
-        name, "", extractor.note(cls.__qualname__, cls.__module__.replace("__main__", "the program"))
-    )
+    note = extractor.note(cls.__qualname__, cls.__module__.replace("__main__", "the program"))
+    definition = extractor.define(name, "", note)
 
     def write() -> None:
         body = "\n\n".join([*(["\n".join(fields)] if fields else []), *(writer() for writer in writers)]) or "pass"
@@ -156,7 +154,7 @@ def _creation(extractor: Definitions, value: Any) -> list[str] | None:
 
 def instance(extractor: Definitions, value: Any, hint: str) -> str:
     cls = type(value)
-    if isinstance(value, torch.nn.Module) and cls.__module__.startswith("torch.nn.modules."):
+    if isinstance(value, torch.nn.Module) and cls.__module__.startswith(_LAYERS):
         return _torch_module(extractor, value, hint)
     creation = _creation(extractor, value)
     if creation is None:
@@ -172,9 +170,7 @@ def instance(extractor: Definitions, value: Any, hint: str) -> str:
         members |= object.__getattribute__(value, "__dict__") if hasattr(value, "__dict__") else {}
     # An imported class runs code that is not extracted, and may read any attribute.
     whole = not is_extracted(extractor, cls) and not isinstance(value, types.ModuleType)
-    whole |= any(
-        base.__module__.startswith("torch.nn.modules.") and base is not torch.nn.Module for base in cls.__mro__
-    )
+    whole |= any(base.__module__.startswith(_LAYERS) and base is not torch.nn.Module for base in cls.__mro__)
     guarded = not isinstance(value, torch.nn.Module) and any(
         "__setattr__" in (_members(extractor, base) if is_extracted(extractor, base) else vars(base))
         for base in cls.__mro__[:-1]
@@ -190,13 +186,10 @@ def instance(extractor: Definitions, value: Any, hint: str) -> str:
         else:
             lines.append(f"{name}.{key} = {code}" if plain else f"setattr({name}, {key!r}, {code})")
     if isinstance(value, dict):
-        base = (
-            f"{extractor.module('collections')}.OrderedDict" if isinstance(value, collections.OrderedDict) else "dict"
-        )
+        base = extractor.expression(collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict)
         for key, item in dict.items(value):
-            lines.append(
-                f"{base}.__setitem__({name}, {extractor.expression(key)}, {extractor.expression(item, str(key))})"
-            )
+            entry = f"{extractor.expression(key)}, {extractor.expression(item, str(key))}"
+            lines.append(f"{base}.__setitem__({name}, {entry})")
     elif isinstance(value, list):
         lines.append(f"list.extend({name}, {extractor.expression(list(value), hint)})")
     if text := "\n".join(filter(None, [extractor.unwritten.pop(name, ""), *lines])):

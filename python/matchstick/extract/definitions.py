@@ -145,9 +145,8 @@ class Definitions(abc.ABC):
         if not functions.has_source(code):
             return self.missing(f"the function {function.__qualname__}", hint)
         wish = hint if code.co_name in ("<lambda>", "_") else code.co_name
-        name = self.remember(
-            function, self.name("_".join(function.__qualname__.split(".")[-2:]) if wish in _RESERVED else wish)
-        )
+        qualified = "_".join(function.__qualname__.split(".")[-2:])
+        name = self.remember(function, self.name(qualified if wish in _RESERVED else wish))
         if self.ran is not None and functions.code_key(code) not in self.ran and not decorator:
             self.define(name, f"def {name}(*args, **kwargs):\n    pass")
             return name

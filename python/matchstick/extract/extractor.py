@@ -13,7 +13,7 @@ import torch
 from matchstick.extract import classes, functions, literals, operators, patches
 from matchstick.extract.definitions import Definitions
 from matchstick.extract.rehearsal import drop_what_cannot_run
-from matchstick.internals import dynamo
+from matchstick.internals import dynamo, tensors
 from matchstick.places import Json, is_platform
 
 Built = TypeVar("Built")
@@ -23,6 +23,10 @@ MAX_ITEMS = 1000
 
 class Extractor(Definitions):
     """Knows how to write each kind of value."""
+
+    def leaf(self, value: Any) -> Json:
+        """A constant among the arguments of a graph node."""
+        return {"code": self.expression(tensors.hint(value))}
 
     def target(self, function: Any) -> str:
         """The dotted name of what a graph node calls."""

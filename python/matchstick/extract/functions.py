@@ -34,11 +34,8 @@ def _is_source_of(node: ast.AST, code: types.CodeType) -> bool:
     columns = [
         column for line, _, column, end in getattr(code, "co_positions", tuple)() if line == node.body.lineno and end
     ]
-    return (
-        not columns
-        or min(columns) in (node.body.col_offset, node.body.col_offset + 1)
-        or node.body.col_offset in columns
-    )
+    start = node.body.col_offset
+    return not columns or min(columns) in (start, start + 1) or start in columns
 
 
 @functools.lru_cache(maxsize=1024)
@@ -125,6 +122,5 @@ class Rebind(ast.NodeTransformer):
 def mentioned_attributes(node: ast.AST) -> set[str]:
     """The attribute names that the code may look up, by a dot or as a string."""
     names = {inner.attr for inner in ast.walk(node) if isinstance(inner, ast.Attribute)}
-    return names | {
-        inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant) and isinstance(inner.value, str)
-    }
+    constants = [inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant)]
+    return names | {value for value in constants if isinstance(value, str)}

@@ -80,10 +80,10 @@ def tensor_code(tensor: Any, spelled: int = MAX_SPELLED_ELEMENTS) -> str:
     return code + (".requires_grad_()" if tensor.requires_grad else "")
 
 
-def _resolve(path: str) -> Any:
-    root, _, rest = path.partition(".")
+def _resolve(module: str, path: str) -> Any:
+    """None if the module has no such member."""
     try:
-        return operator.attrgetter(rest)(importlib.import_module(root)) if rest else importlib.import_module(root)
+        return operator.attrgetter(path)(importlib.import_module(module)) if path else importlib.import_module(module)
     except AttributeError:
         return None
 
@@ -96,8 +96,9 @@ def public_name(value: Any) -> str | None:
     if isinstance(value, ops.HigherOrderOperator):
         return f"torch.ops.higher_order.{name}"
     for namespace in _NAMESPACES:
+        root, _, path = namespace.partition(".")
         for spelling in (name, name.partition("_")[2] if namespace.endswith(name.partition("_")[0]) else name):
-            if inspect.getattr_static(_resolve(namespace), spelling, None) is value:
+            if inspect.getattr_static(_resolve(root, path), spelling, None) is value:
                 return f"{namespace}.{spelling}".removeprefix("builtins.")
     return None
 
@@ -111,13 +112,6 @@ def importable_name(value: Any) -> tuple[str, str] | None:
     if module == "__main__" or module not in sys.modules:
         return None
     for name in (getattr(value, "__qualname__", None), getattr(value, "__name__", None)):
-        if isinstance(name, str) and _lookup(sys.modules[module], name) == (value,):
+        if isinstance(name, str) and name and (_resolve(module, name),) == (value,):
             return module, name
     return next(((module, name) for name, member in vars(sys.modules[module]).items() if member is value), None)
-
-
-def _lookup(owner: Any, name: str) -> tuple[Any, ...]:
-    try:
-        return (operator.attrgetter(name)(owner),)
-    except AttributeError:
-        return ()

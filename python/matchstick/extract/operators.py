@@ -124,9 +124,8 @@ def extract_process_group(extractor: Definitions, group: str) -> str:
         store = extractor.module("torch.testing._internal.distributed.fake_pg") + ".FakeStore()"
         place = f"rank={torch.distributed.get_rank()}, world_size={torch.distributed.get_world_size()}"
         text = f'torch.distributed.init_process_group("fake", store={store}, {place})\n'
-        extractor.define(
-            name, f"{text}{name} = torch.distributed.group.WORLD.group_name", "runs as one rank of a fake process group"
-        )
+        text += f"{name} = torch.distributed.group.WORLD.group_name"
+        extractor.define(name, text, "runs as one rank of a fake process group")
         return name
 
     def define_group() -> str:
@@ -135,8 +134,5 @@ def extract_process_group(extractor: Definitions, group: str) -> str:
         return name
 
     world = extractor.once(("group", None), define_world)
-    return (
-        world
-        if len(groups[group]) == torch.distributed.get_world_size()
-        else extractor.once(("group", group), define_group)
-    )
+    everyone = len(groups[group]) == torch.distributed.get_world_size()
+    return world if everyone else extractor.once(("group", group), define_group)

@@ -34,10 +34,8 @@ def drop_what_cannot_run(definitions: list[Json]) -> list[Json]:
     rehearsed = []
     for definition in definitions:
         statements = ast.parse(definition["text"]).body
-        if (
-            not definition["provides"][0].startswith(("torch.ops.", "."))
-            and "torch.library.Library(" not in definition["text"]
-        ):
+        registers = definition["provides"][0].startswith(("torch.ops.", "."))
+        if not registers and "torch.library.Library(" not in definition["text"]:
             statements = [statement for statement in statements if _working(statement, names)]
         if statements:
             rehearsed.append(definition | {"text": "\n".join(ast.unparse(statement) for statement in statements)})

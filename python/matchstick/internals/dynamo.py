@@ -94,14 +94,10 @@ def backend_of(graph: Any) -> Backend:
         return Backend(function, "inductor", keywords | ({"options": function.config} if function.config else {}))
     if not isinstance(function, torch._TorchCompileWrapper):
         return Backend(function, function, keywords)
-    registry = torch._dynamo.backends.registry
-    installed = registry._BACKENDS.get(function.compiler_name) is not None
-    builtin = function.compiler_name in registry._BACKENDS and getattr(
-        function.compiler_fn, "__module__", ""
-    ).startswith("torch.")
-    return Backend(
-        function, function.compiler_name if installed or builtin else function.compiler_fn, keywords | function.kwargs
-    )
+    backends, name = torch._dynamo.backends.registry._BACKENDS, function.compiler_name
+    builtin = name in backends and getattr(function.compiler_fn, "__module__", "").startswith("torch.")
+    choice = name if builtin or backends.get(name) is not None else function.compiler_fn
+    return Backend(function, choice, keywords | function.kwargs)
 
 
 def compile_with(backend: Backend, module: Any) -> Callable[..., Any]:
@@ -126,12 +122,8 @@ def traced_code(graph: Any) -> types.CodeType:
 
 def input_origins(graph: Any) -> list[tuple[str, bool]]:
     """For each input: where Dynamo found it, and whether it is a Python number that is passed as a tensor."""
-    return [(source_name(argument.source), argument.pass_arg_as_tensor) for argument in graph.graphargs]
-
-
-def source_name(source: Any) -> str:
-    name = "" if source is None else source.name
-    return str(name() if callable(name) else name)
+    inputs = [("" if each.source is None else each.source.name, each.pass_arg_as_tensor) for each in graph.graphargs]
+    return [(str(name() if callable(name) else name), boxed) for name, boxed in inputs]
 
 
 def specialised_scalars(graph: Any) -> dict[str, int | float]:

@@ -7,6 +7,7 @@ import importlib
 import inspect
 import re
 import sys
+import types
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -36,7 +37,7 @@ MOST_LINES = 40
 
 _ordinals: weakref.WeakKeyDictionary[Any, collections.Counter[str]] = weakref.WeakKeyDictionary()
 _pass_remedies = [""]  # For the pass that is running.
-_in_passes = [False]
+_passes = types.SimpleNamespace(running=False)
 _detail = False
 
 
@@ -140,11 +141,8 @@ def _gate_passes() -> None:
             _pass_remedies.pop()
 
     def around_driver(original: Around, *args: Any, **kwargs: Any) -> Any:
-        _in_passes.append(True)
-        try:
+        with mock.patch.object(_passes, "running", True):
             return original(*args, **kwargs)
-        finally:
-            _in_passes.pop()
 
     for method in ("apply_gm_pass", "apply_graph_pass"):
         wrap(GraphTransformObserver, method, around_observed)
@@ -213,7 +211,7 @@ def _gate_decompositions() -> None:
     def around(original: Around, mode: Any, operator: Any, *args: Any) -> Any:
         older = vars(proxy_tensor).get("CURRENT_DECOMPOSITION_TABLE", ())
         # Passes trace their own patterns, and answer for them.
-        if _in_passes[-1] or operator not in getattr(mode, "decomposition_table", older):
+        if _passes.running or operator not in getattr(mode, "decomposition_table", older):
             return original(mode, operator, *args)
         gate = f"decomposition:{operator}"
         unlowered = operator not in lowering.lowerings
@@ -261,9 +259,7 @@ def _gate_lowerings() -> None:
         if gates.is_off(gate, use):
             node.meta["should_fallback"] = True
             fallback = lowering.fallback_handler(node.target, add_to_fallback_set=False)
-            with mock.patch.dict(
-                lowering.lowerings, {node.target: fallback}
-            ):  # Older releases ignore `should_fallback`.
+            with mock.patch.dict(lowering.lowerings, {node.target: fallback}):  # Older releases ignore that key.
                 return original(graph, node)
         remedy = "\n".join(["import torch._inductor.lowering", _fallback_line(node.target), FRESH_CACHES])
         before = node.format_node() if _detail else ""

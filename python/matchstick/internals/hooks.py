@@ -30,6 +30,14 @@ def wrap(owner: Any, name: str, around: Around) -> None:
     setattr(owner, name, wrapper)
 
 
+def before(owner: Any, name: str, callback: Callable[..., None]) -> None:
+    def around(original: Around, *args: Any, **kwargs: Any) -> Any:
+        callback(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    wrap(owner, name, around)
+
+
 def is_ours(code: types.CodeType) -> bool:
     return code.co_filename.startswith(_PACKAGE)
 
@@ -80,22 +88,14 @@ def is_control_flow(error: BaseException) -> bool:
 
 def without_saved_tensor_hooks() -> contextlib.AbstractContextManager[Any]:
     """Checkpointing must not take the tensors that a check saves for the program's own."""
-    if torch._C._autograd._top_saved_tensors_default_hooks(True) is None:
-        return contextlib.nullcontext()
-    hooks: contextlib.AbstractContextManager[Any] = torch.autograd.graph.saved_tensors_hooks(
-        torch.Tensor.detach, lambda x: x
-    )
-    return hooks
+    hooked = torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+    plain = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda x: x)
+    return plain if hooked else contextlib.nullcontext()
 
 
 def before_saving(callback: Callable[[Any], None]) -> None:
     """torch.save opens its file in C++, where Python's audit hooks do not see it."""
-
-    def around(original: Around, target: Any) -> Any:
-        callback(target)
-        return original(target)
-
-    wrap(torch.serialization, "_open_zipfile_writer", around)
+    before(torch.serialization, "_open_zipfile_writer", callback)
 
 
 def around_compile(around: Around) -> None:
@@ -108,14 +108,12 @@ def around_compile(around: Around) -> None:
     torch.compile = stand_in
 
 
-def around_tracing(around: Around) -> None:
-    """`around(original, converter, frame, ...)`. What it raises reaches the program."""
-    wrap(convert_frame.CatchErrorsWrapper, "__call__", around)
-
-
-def around_backend(around: Around) -> None:
-    """`around(original, output_graph, graph_module, inputs)`, for any backend and with real inputs."""
-    wrap(output_graph.OutputGraph, "call_user_compiler", around)
+def around_dynamo(tracing: Around, backend: Around, backward: Around) -> None:
+    """`tracing(original, converter, frame, ...)`: what it raises reaches the program.
+    `backend(original, output_graph, graph_module, inputs)`: for any backend, and with real inputs."""
+    wrap(convert_frame.CatchErrorsWrapper, "__call__", tracing)
+    wrap(output_graph.OutputGraph, "call_user_compiler", backend)
+    wrap(torch.autograd, "_engine_run_backward", backward)
 
 
 def around_inductor(around: Around) -> None:
@@ -125,17 +123,9 @@ def around_inductor(around: Around) -> None:
     wrap(compile_fx, "_compile_fx_inner", around)
 
 
-def around_backward(around: Around) -> None:
-    wrap(torch.autograd, "_engine_run_backward", around)
-
-
 def before_build(callback: Callable[[], None]) -> None:
     """When Inductor has generated code, and is about to build or load it."""
     from torch._inductor import codecache
 
-    def around(original: Around, *args: Any, **kwargs: Any) -> Any:
-        callback()
-        return original(*args, **kwargs)
-
-    wrap(codecache.PyCodeCache, "load_by_key_path", around)
-    wrap(codecache.AotCodeCompiler, "compile", around)
+    for owner, name in ((codecache.PyCodeCache, "load_by_key_path"), (codecache.AotCodeCompiler, "compile")):
+        before(owner, name, lambda *_args, **_kwargs: callback())

@@ -7,16 +7,9 @@ from typing import Any
 
 import torch
 
-_SYMPY_OPERATORS = {
-    "Add": "+",
-    "Mul": "*",
-    "FloorDiv": "//",
-    "CleanDiv": "//",
-    "Mod": "%",
-    "PythonMod": "%",
-    "Min": "min",
-    "Max": "max",
-}
+_BACKEND_KEYS = {torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA}
+_DIVISIONS = {"FloorDiv": "//", "CleanDiv": "//", "Mod": "%", "PythonMod": "%"}
+_SYMPY_OPERATORS = {"Add": "+", "Mul": "*", "Min": "min", "Max": "max", **_DIVISIONS}
 
 
 def through_autograd(module: Any, inputs: Sequence[Any], compile_aten: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,14 +21,9 @@ def through_autograd(module: Any, inputs: Sequence[Any], compile_aten: Callable[
 
     def partition(joint: Any, joint_inputs: Any, *, num_fwd_outputs: int, **options: Any) -> Any:
         # A saved tensor may change its strides unless the backward graph could tell.
-        ops = [
-            node.target
-            for node in joint.graph.nodes
-            if node.op == "call_function" and node.target.__name__ != "getitem"
-        ]
-        blind = all(
-            "strided" not in op.__name__ and getattr(op, "namespace", "aten") in ("aten", "prims") for op in ops
-        )
+        calls = [node.target for node in joint.graph.nodes if node.op == "call_function"]
+        known = all(getattr(op, "namespace", "aten") in ("aten", "prims") for op in calls)
+        blind = known and not any("strided" in op.__name__ for op in calls)
         fixed[0] = num_fwd_outputs if blind else None
         return min_cut_rematerialization_partition(joint, joint_inputs, num_fwd_outputs=num_fwd_outputs, **options)
 
@@ -73,16 +61,9 @@ def _schema(op: Any) -> Schema:
     if marked and any(result.alias_info for result in schema.returns):
         effects["aliases"] = marked[0][0]
     parameters = tuple((each.name, each.default_value) for each in schema.arguments)
-    returns_objects = any(
-        word in str(result.type) for result in schema.returns for word in ("classes", "PyObject", "Generator")
-    )
-    dispatched = (
-        torch._C._dispatch_has_kernel(op.name()) and not op.py_kernels.keys() & _BACKEND_KEYS and not returns_objects
-    )
-    return Schema(parameters, effects, dispatched)
-
-
-_BACKEND_KEYS = {torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA}
+    objects = any(word in str(each.type) for each in schema.returns for word in ("classes", "PyObject", "Generator"))
+    has_kernel = torch._C._dispatch_has_kernel(op.name()) and not op.py_kernels.keys() & _BACKEND_KEYS
+    return Schema(parameters, effects, has_kernel and not objects)
 
 
 def schema_of(target: Any) -> Schema | None:

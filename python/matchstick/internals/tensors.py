@@ -24,6 +24,10 @@ def undisturbed() -> Iterator[None]:
         yield
 
 
+def autocasts() -> dict[str, Any]:
+    return {device: torch.get_autocast_dtype(device) for device in ("cpu", "cuda") if torch.is_autocast_enabled(device)}
+
+
 def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 

@@ -38,11 +38,11 @@ def chain_of(error: BaseException | None) -> list[BaseException]:
     return chain
 
 
-def _message(error: BaseException) -> str:
-    try:
-        return str(error)[:MAX_MESSAGE]
-    except Exception:
-        return ""
+def _describe_link(error: BaseException) -> Json:
+    link = {"type": type(error).__name__, "message": "", "frames": _frames(traceback.walk_tb(error.__traceback__))}
+    with contextlib.suppress(Exception):
+        link["message"] = str(error)[:MAX_MESSAGE]
+    return link
 
 
 def _blame(chain: list[BaseException]) -> Json:
@@ -58,24 +58,15 @@ def _blame(chain: list[BaseException]) -> Json:
     for nodes in itertools.chain([blame.nodes_of_failed_kernel(walk)], in_hand):
         lines = [source_of(node) for node in nodes]
         if distinct := {(line["file"], line["line"]): line for line in lines if line}:
-            return {
-                "blamed": list(distinct.values()),
-                "suspects": sorted({blame.op_of(node) for node in nodes} - {""}),
-            }
+            suspects = sorted({blame.op_of(node) for node in nodes} - {""})
+            return {"blamed": list(distinct.values()), "suspects": suspects}
     return {}
 
 
 def describe_exception(error: BaseException) -> Json:
     chain = chain_of(error)
-    exceptions = [
-        {
-            "type": type(link).__name__,
-            "message": _message(link),
-            "frames": _frames(traceback.walk_tb(link.__traceback__)),
-        }
-        for link in chain
-    ]
-    outcome: Json = {"ending": "raised", "exceptions": exceptions, "peak_bytes": peak_bytes()}
+    exceptions = [_describe_link(link) for link in chain]
+    outcome: Json = {"ending": "raised", "exceptions": exceptions, "peak_bytes": memory_bytes()}
     if "torch._dynamo" in sys.modules:
         from matchstick.internals import dynamo
 
@@ -100,9 +91,10 @@ def memory_limit_lifted() -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_DATA, limits)
 
 
-def peak_bytes() -> int:
+def memory_bytes(field: str = "VmHWM") -> int:
+    """The peak by default."""
     with open("/proc/self/status") as status:
-        return next((int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM")), 0)
+        return next((int(line.split()[1]) << 10 for line in status if line.startswith(field)), 0)
 
 
 def sample_stacks(thread: int, seconds: float, report: Callable[[list[list[Json]]], bool]) -> None:

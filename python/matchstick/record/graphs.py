@@ -15,6 +15,8 @@ from matchstick.places import Json
 from matchstick.record import higher_order
 from matchstick.record.values import Unsupported, is_scalar
 
+Origins = Sequence[tuple[str, bool]]  # As dynamo.input_origins gives them.
+
 _LAYOUT_OF = re.compile(r"(.*)\.(size|stride|storage_offset)\(\)(?:\[(\d+)\])?")
 _NAME_IN_ORIGIN = re.compile(r"\['?(\w+)'?\]|\.([A-Za-z]\w*)")
 _CONTEXT: Json = {"name": "ctx", "kind": "input", "yields": "object"}
@@ -28,10 +30,6 @@ def yields(value: Any) -> str:
     if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) or is_scalar(value):
         return "scalar"
     return "nothing" if value is None else "object"
-
-
-def constant(extractor: Extractor, value: Any) -> Json:
-    return {"code": extractor.expression(tensors.hint(value))}
 
 
 def _example(node: Any) -> Any:
@@ -64,7 +62,7 @@ class Signature:
         return values | {name: values[name].item() for name in self.boxed} | self.constants
 
 
-def write_graph(module: Any, extractor: Extractor, origins: Sequence[tuple[str, bool]]) -> tuple[Json, Signature]:
+def write_graph(module: Any, extractor: Extractor, origins: Origins) -> tuple[Json, Signature]:
     body = _Body(module, extractor, Signature(), {})
     body.write_inputs(origins or [("", False)] * len(body.placeholders))
     outputs = [body.argument(output) for output in tensors.tree_leaves(body.write_calls())]
@@ -81,7 +79,7 @@ class _Body(exporter.Exporter):
         self.extractor, self.signature, self.subgraphs, self.prefix = extractor, signature, subgraphs, prefix
         self.stand_ins: dict[Any, Any] = {}  # The arguments for FX nodes that get no node of their own.
 
-    def write_inputs(self, origins: Sequence[tuple[str, bool]]) -> None:
+    def write_inputs(self, origins: Origins) -> None:
         by_origin = {origin: node for node, (origin, _) in zip(self.placeholders, origins, strict=True)}
         derived = []
         for position, (node, (origin, boxed)) in enumerate(zip(self.placeholders, origins, strict=True)):
@@ -144,7 +142,7 @@ class _Body(exporter.Exporter):
 
     def leaf(self, value: Any) -> Any:
         if not isinstance(value, torch.fx.Node):
-            return constant(self.extractor, value)
+            return self.extractor.leaf(value)
         if value.op == "get_attr" and value not in self.stand_ins:
             self.stand_ins[value] = self.write_attribute(value)
         return self.stand_ins.get(value, {"node": value.name})
@@ -213,8 +211,7 @@ class _Body(exporter.Exporter):
         grid = max(node.kwargs["grid"], key=lambda sizes: [size if isinstance(size, int) else 0 for size in sizes])
         launcher = f"{node.name}.grid"
         subscript = [{"code": self.extractor.expression(kernel)}, self.argument(tuple(grid))]
-        self.nodes.append(
-            {"name": launcher, "target": "operator.getitem", "args": subscript, "yields": "object", "label": "launch"}
-        )
+        launch = {"name": launcher, "target": "operator.getitem", "args": subscript}
+        self.nodes.append(launch | {"yields": "object", "label": "launch"})
         record = self.call(node, "__call__", [], node.kwargs["kwargs"] | constants)
         return record | {"kind": "method", "args": [{"node": launcher}]}

@@ -24,9 +24,8 @@ MAX_ARGUMENT_TEXT = 60
 
 
 def can_stand_alone(code: types.CodeType) -> bool:
-    return not code.co_flags & (
-        inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-    ) and has_source(code)
+    resumable = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    return not code.co_flags & resumable and has_source(code)
 
 
 @dataclass
@@ -39,14 +38,19 @@ class Invocation:
     last_line: int = 0  # If set, the function is extracted only this far.
 
     @staticmethod
-    def of(code: types.CodeType, module: dict[str, Any], local: dict[str, Any]) -> "Invocation":
+    def of(frame: Any) -> "Invocation":
         """From a frame that has not yet begun to run."""
+        code, local = frame.f_code, dict(frame.f_locals)
         cells = tuple(types.CellType(local[name]) if name in local else types.CellType() for name in code.co_freevars)
         names, rest, keywords = inspect.getargs(code)
         args = [(name, local[name]) for name in names[: code.co_argcount]]
         args += [(rest, value) for value in local[rest]] if rest else []
         kwargs = {name: local[name] for name in names[code.co_argcount :]} | (local[keywords] if keywords else {})
-        return Invocation(types.FunctionType(code, module, closure=cells), args, kwargs, current_modes())
+        return Invocation(types.FunctionType(code, frame.f_globals, closure=cells), args, kwargs, current_modes())
+
+    def arguments(self) -> dict[str, tuple[str, Any]]:
+        """The label and value of each, by the name of its input node."""
+        return {f"{pair[0]}.{index}": pair for index, pair in enumerate([*self.args, *self.kwargs.items()])}
 
     def run(self) -> Any:
         return self.function(*(value for _, value in self.args), **self.kwargs)
@@ -59,9 +63,8 @@ def describe_arguments(code: types.CodeType, local: dict[str, Any]) -> str:
         return (constant_code(value) or f"a {type(value).__name__}")[:MAX_ARGUMENT_TEXT]
 
     names = [name for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if name in local]
-    return f"{code.co_name} was called with " + (
-        ", ".join(f"{name} = {brief(local[name])}" for name in names) or "nothing"
-    )
+    arguments = ", ".join(f"{name} = {brief(local[name])}" for name in names)
+    return f"{code.co_name} was called with {arguments or 'nothing'}"
 
 
 @dataclass
@@ -83,14 +86,18 @@ class Survey:
 
 
 def _tracked_keys(result: Any) -> list[Any]:
-    items = (
-        result.items()
-        if isinstance(result, dict)
-        else enumerate(result)
-        if isinstance(result, tuple | list)
-        else [(None, result)]
-    )
+    items: Any = result.items() if isinstance(result, dict) else [(None, result)]
+    if isinstance(result, tuple | list):
+        items = enumerate(result)
     return [key for key, item in items if isinstance(item, torch.Tensor) and item.requires_grad]
+
+
+def _run_traced(program: Callable[[], Any], on_call: Any) -> None:
+    sys.settrace(on_call)
+    try:
+        program()
+    finally:
+        sys.settrace(None)
 
 
 def survey(
@@ -126,14 +133,10 @@ def survey(
         active[frame] = (found.picks.setdefault(code_key(code), Pick(place)), counts[code])
         return on_event
 
-    sys.settrace(on_call)
     try:
-        program()
+        _run_traced(program, on_call)
     except Exception as error:
-        sys.settrace(None)
         found.failure = failures.describe_exception(error)
-    finally:
-        sys.settrace(None)
     return found
 
 
@@ -161,7 +164,7 @@ def cases(
         if (pick := found.picks.get(code_key(code))) is not None:
             counts[code] = counts.get(code, -1) + 1
             if counts[code] == pick.ordinal:
-                call = Invocation.of(code, frame.f_globals, dict(frame.f_locals))
+                call = Invocation.of(frame)
                 tracked = None if lines else pick.tracked
                 # What comes after the failing line is seldom needed, and is often the hardest part to extract.
                 if pick.rank < len(lines):
@@ -171,11 +174,7 @@ def cases(
                 if pick.rank == innermost:  # As a last resort, it imports the libraries and does not copy them.
                     record(sys.maxsize, call, None, tracked)
 
-    sys.settrace(on_call)
-    try:
-        program()
-    finally:
-        sys.settrace(None)
+    _run_traced(program, on_call)
     return [case for _, case in sorted(recorded, key=lambda entry: entry[0])]
 
 
@@ -188,73 +187,49 @@ def _entry(extractor: Extractor, function: types.FunctionType) -> str:
     return f"{extractor.expression(cells['__class__'].cell_contents)}.{function.__name__}"
 
 
+def _is_plain_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)
+
+
+def _input_node(name: str, label: str, value: Any) -> Json:
+    dynamic = tensors.dynamic_dimensions(value)
+    symbols = [dynamic.get(dim, "") for dim in range(value.dim())] if dynamic else []
+    yields = "tensor" if _is_plain_tensor(value) else "object"
+    return {"name": name, "kind": "input", "label": label, "yields": yields, "symbols": symbols}
+
+
 def case_of(
-    calls: list[Invocation],
-    ran: set[CodeKey] | None,
-    backend: dynamo.Backend,
-    store: Store,
-    tracked: list[Any] | None = None,
+    calls: list[Invocation], ran: set[CodeKey] | None, backend: dynamo.Backend, store: Store, tracked: Any = None
 ) -> Json:
+    """`tracked` is that of a `Pick`."""
     last = calls[-1]
-
-    def arguments(call: Invocation) -> dict[str, tuple[str, Any]]:
-        return {
-            f"{label}.{index}": (label, value)
-            for index, (label, value) in enumerate([*call.args, *call.kwargs.items()])
-        }
-
-    def is_plain_tensor(value: Any) -> bool:
-        return isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)
-
-    def input_node(name: str, label: str, value: Any) -> Json:
-        dynamic = tensors.dynamic_dimensions(value)
-        symbols = [dynamic.get(dim, "") for dim in range(value.dim())] if dynamic else []
-        return {
-            "name": name,
-            "kind": "input",
-            "label": label,
-            "yields": "tensor" if is_plain_tensor(value) else "object",
-            "symbols": symbols,
-        }
+    outputs = {"result" if key is None else f"result.{key}": key for key in tracked or [None]}
 
     def call_record(extractor: Extractor, call: Invocation) -> Json:
         values = {
-            name: store.describe(value) if is_plain_tensor(value) else {"code": extractor.expression(value, label)}
-            for name, (label, value) in arguments(call).items()
+            name: store.describe(value) if _is_plain_tensor(value) else {"code": extractor.expression(value, label)}
+            for name, (label, value) in call.arguments().items()
         }
-        changing = [
-            name for name in call.constants if any(other.constants.get(name) != call.constants[name] for other in calls)
-        ]
         outer = outer_values(last.function)
         setup = [
-            f"{extractor.variable(outer[name], name)} = {extractor.expression(call.constants[name])}"
-            for name in changing
+            f"{extractor.variable(outer[name], name)} = {extractor.expression(value)}"
+            for name, value in call.constants.items()
+            if any(other.constants.get(name) != value for other in calls)
         ]
         return {"values": values, "modes": call.modes, "setup": setup, "backward": bool(tracked)}
 
     def build(extractor: Extractor) -> Json:
         if last.last_line:
             extractor.last_lines[last.function.__code__] = last.last_line
-        nodes = [input_node(name, *argument) for name, argument in arguments(last).items()]
-        passed = [{"node": node["name"]} for node in nodes]
-        keywords = [
-            {"name": key, "value": value} for key, value in zip(last.kwargs, passed[len(last.args) :], strict=True)
-        ]
-        nodes.append(
-            {
-                "name": "result",
-                "label": "out",
-                "target": _entry(extractor, last.function),
-                "args": passed[: len(last.args)],
-                "kwargs": keywords,
-            }
-        )
-        outputs = {"result" if key is None else f"result.{key}": key for key in tracked or [None]}
+        nodes = [_input_node(name, *argument) for name, argument in last.arguments().items()]
+        args = [{"node": node["name"]} for node in nodes]
+        keywords = [{"name": key, "value": args.pop(len(last.args))} for key in last.kwargs]
+        target = _entry(extractor, last.function)
+        nodes.append({"name": "result", "label": "out", "target": target, "args": args, "kwargs": keywords})
         for name, key in outputs.items():
             if key is not None:
-                nodes.append(
-                    {"name": name, "label": "out", "target": "operator.getitem", "args": [{"node": "result"}, key]}
-                )
+                args = [{"node": "result"}, key]
+                nodes.append({"name": name, "label": "out", "target": "operator.getitem", "args": args})
         return {
             "road": f"the source of {last.function.__name__}",
             "source_level": True,

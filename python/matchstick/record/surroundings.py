@@ -1,6 +1,5 @@
 """The state around a compile that a failure may depend on: modes, configs, global switches and the environment."""
 
-import functools
 import os
 import re
 from dataclasses import replace
@@ -9,9 +8,8 @@ import torch
 
 from matchstick import exporter, probe
 from matchstick.extract.extractor import Extractor
-from matchstick.internals import configs, dynamo
+from matchstick.internals import configs, dynamo, tensors
 from matchstick.places import Json
-from matchstick.record.graphs import constant
 
 # Configs that Dynamo or our own hooks set for a compile, or that only say where and how much to log.
 _INCIDENTAL = re.compile(
@@ -27,10 +25,7 @@ def current_modes() -> list[str]:
         modes.append("torch.inference_mode()")
     elif not torch.is_grad_enabled():
         modes.append("torch.no_grad()")
-    for device in ("cpu", "cuda"):
-        if torch.is_autocast_enabled(device):
-            modes.append(f'torch.autocast("{device}", dtype={torch.get_autocast_dtype(device)})')
-    return modes
+    return modes + [f'torch.autocast("{device}", dtype={dtype})' for device, dtype in tensors.autocasts().items()]
 
 
 def current_settings(extractor: Extractor) -> list[str]:
@@ -58,7 +53,7 @@ def compile_options(backend: dynamo.Backend, extractor: Extractor) -> list[Json]
         others = compile_options(replace(backend, choice="inductor"), extractor)
         return [{"name": "backend", "value": {"code": "inductor_alone"}}, *others]
     keywords = backend.keywords if backend.is_inductor else {"backend": backend.choice} | backend.keywords
-    return exporter.keywords(keywords, functools.partial(constant, extractor))
+    return exporter.keywords(keywords, extractor.leaf)
 
 
 def how_compiled(backend: dynamo.Backend, extractor: Extractor) -> Json:

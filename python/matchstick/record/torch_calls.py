@@ -13,12 +13,9 @@ from matchstick import exporter
 from matchstick.extract.extractor import Extractor
 from matchstick.internals import dynamo, tensors
 from matchstick.places import Json, is_platform, source_line
-from matchstick.record.graphs import constant, yields
+from matchstick.record.graphs import yields
 from matchstick.record.surroundings import current_modes, how_compiled
-from matchstick.record.values import Store
-
-LARGEST_BYTES = 8 << 20
-BUDGET_BYTES = 128 << 20
+from matchstick.record.values import BUDGET_BYTES, LARGEST_BYTES, Store
 
 
 class _PastTheLine(BaseException):
@@ -43,7 +40,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def _leaf(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
-            return constant(self.extractor, value)
+            return self.extractor.leaf(value)
         if id(value) not in self._names:
             self.values[self._add(value, kind="input", label="x")["node"]] = self.store.describe(value)
         return {"node": self._names[id(value)][1]}

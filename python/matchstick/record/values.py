@@ -14,6 +14,10 @@ from matchstick.internals import tensors
 from matchstick.places import Json
 
 SAMPLE_BYTES = 1 << 14
+# A healthy program should not wait for gigabytes of weights to be written. What is past these limits is sampled before
+# the call, and written whole once it has failed.
+LARGEST_BYTES = 8 << 20
+BUDGET_BYTES = 128 << 20
 
 
 class Unsupported(Exception):
@@ -64,9 +68,8 @@ class Store:
         storage = value.untyped_storage()
         if tensors.is_fake(value) or value.is_meta or tensor["zero"] or storage.nbytes() == 0:
             spans = zip(tensor["sizes"], tensor["strides"], strict=True)
-            size = (
-                tensor["offset"] + 1 + sum((size - 1) * stride for size, stride in spans) if all(tensor["sizes"]) else 0
-            )
+            last = tensor["offset"] + sum((size - 1) * stride for size, stride in spans)
+            size = last + 1 if all(tensor["sizes"]) else 0
             inexact = value.is_floating_point() or value.is_complex()
             fill: Json = {"kind": "normal"} if inexact and not tensor["zero"] else {"elements": ["0"]}
         else:

@@ -1,11 +1,13 @@
 """The C++ builds of warm workers, which share one cache. A kernel's takes longer than the rest of a trial."""
 
 import contextlib
+import functools
 import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from matchstick.internals import hooks
 
@@ -21,18 +23,14 @@ def _kernel_of(command: Any) -> Path | None:
 @contextlib.contextmanager
 def refused() -> Iterator[None]:
     """A compile does all that comes before the build of its first kernel, and then raises."""
-    original = subprocess.run
 
     def around(run: hooks.Around, *args: Any, **kwargs: Any) -> Any:
         if args and _kernel_of(args[0]):
             raise InterruptedError("no kernel is built here")
         return run(*args, **kwargs)
 
-    hooks.wrap(subprocess, "run", around)
-    try:
+    with mock.patch.object(subprocess, "run", functools.partial(around, subprocess.run)):
         yield
-    finally:
-        subprocess.run = original
 
 
 def _atomically(run: hooks.Around, command: list[str], cache: Path, **kwargs: Any) -> Any:

@@ -24,8 +24,7 @@ GATE_LOG = "gates.jsonl"
 
 def limit_memory(allowance: int) -> None:
     """Only the soft limit is set, so that a script can set its own."""
-    with open("/proc/self/status") as status:
-        used = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmData"))
+    used = failures.memory_bytes("VmData")
     _, hard = resource.getrlimit(resource.RLIMIT_DATA)
     resource.setrlimit(resource.RLIMIT_DATA, (used + allowance if hard < 0 else min(used + allowance, hard), hard))
     with contextlib.suppress(OSError):  # If the machine runs short all the same, the kernel takes the trial first.
@@ -138,4 +137,4 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
             ending = failures.describe_exception(error)
     faulthandler.cancel_dump_traceback_later()
     if os.getpid() == process:  # Not in a fork that the script made.
-        save(ending | {"peak_bytes": failures.peak_bytes(), "imported": imported()})
+        save(ending | {"peak_bytes": failures.memory_bytes(), "imported": imported()})
