@@ -87,21 +87,24 @@ template <class T> struct Sum {
   INLINE T result() const { return total; }
 };
 
-// Adds in blocks of 64, and those in blocks of 64, so that small terms never meet a total that would swallow them.
+// Adds in blocks of 32, three deep, so that small terms never meet a total that would swallow them.
 template <class T> struct LongSum {
-  T small, middle = small, large = small;
+  T small, middle = small, large = small, huge = small;
   u32 count = 0;
   template <class U> static INLINE U combine(U a, U b) { return a + b; }
   INLINE void add(T x) {
     small += x;
-    if (__builtin_expect(++count % 64 != 0, 1)) return;
+    if (__builtin_expect(++count % 32 != 0, 1)) return;
     middle += small;
     small = T{};
-    if (count % 4096 != 0) return;
+    if (count % 1024 != 0) return;
     large += middle;
     middle = T{};
+    if (count % 32768 != 0) return;
+    huge += large;
+    large = T{};
   }
-  INLINE T result() const { return large + (middle + small); }
+  INLINE T result() const { return huge + (large + (middle + small)); }
 };
 
 template <class T> struct Product {
