@@ -21,7 +21,7 @@ bool StartsWithAny(absl::string_view text, std::initializer_list<absl::string_vi
 
 bool IsOurs(const Frame& frame) {
   static const LazyRE2 kOurs = {
-      R"(/matchstick/(capture|trial|record|accuracy|extract|internals)/\w+\.py$|/matchstick/(api|gates|probe|pytorch_files)\.py$)"};
+      R"(/matchstick/(capture|trial|record|accuracy|extract|internals)/\w+\.py$|/matchstick/(api|exporter|gates|places|probe|pytorch_files)\.py$)"};
   return RE2::PartialMatch(frame.file, *kOurs);
 }
 
