@@ -45,7 +45,7 @@ void AddInputNeeds(const Case& subject, Lines& needs) {
 
 // Factories say little of a failure.
 Lines Telling(std::set<std::string> ops) {
-  static const LazyRE2 kMakesInput = {R"(|manual_seed|zeros|ones|rand\w*|tensor|requires_grad_)"};
+  static const LazyRE2 kMakesInput = {R"(|manual_seed|zeros|ones|rand\w*|tensor|requires_grad_|dump_\w+)"};
   std::erase_if(ops, [](const std::string& op) { return RE2::FullMatch(op, *kMakesInput); });
   return {ops.begin(), ops.end()};
 }
@@ -100,18 +100,20 @@ std::vector<std::string> OpsOf(const Case& subject) {
 std::vector<std::string> OpsInSource(const std::string& source) {
   static const LazyRE2 kOp = {R"(\.(\w+)\(| ([-+*/%@&|^]+=?|[<>=!]=|[<>]) |\](?: (=) )|[\w)](\[))", RE2::Latin1};
   std::set<std::string> ops;
-  size_t outermost = std::string::npos;  // The indentation of the `def` that the line is in.
-  for (absl::string_view line : absl::StrSplit(source, '\n', absl::SkipWhitespace())) {
-    const size_t indent = line.find_first_not_of(" \t");
+  std::optional<std::set<std::string>> returned;  // Those up to the last `return`.
+  bool inside = false;
+  // A pasted repro may have lost its indentation.
+  for (absl::string_view line : absl::StrSplit(source, '\n')) {
     line = absl::StripAsciiWhitespace(line);
     if (line == "def run(fn):") break;
-    if (absl::StartsWith(line, "#")) continue;
-    if (indent <= outermost) outermost = absl::StartsWith(line, "def ") ? indent : std::string::npos;
-    if (outermost == std::string::npos) continue;
+    if (absl::StartsWith(line, "compiled = ")) return Telling(returned.value_or(ops));  // The rest made its inputs.
+    inside |= absl::StartsWith(line, "def ");
+    if (!inside || absl::StartsWith(line, "#") || absl::StartsWith(line, "resource.")) continue;
     re2::StringPiece rest(line.data(), std::min(line.size(), line.find("  # ")));
     for (std::string call, symbol, store, index; RE2::FindAndConsume(&rest, *kOp, &call, &symbol, &store, &index);) {
       ops.insert(!store.empty() ? "[]=" : !index.empty() ? "[]" : call + symbol);
     }
+    if (absl::StartsWith(line, "return")) returned = ops;
   }
   return Telling(std::move(ops));
 }

@@ -18,7 +18,7 @@ bool HasUsersCode(const Case& subject);
 
 // The names and operator signs of what its graph and its included functions call, sorted.
 std::vector<std::string> OpsOf(const Case& subject);
-// The same for the functions in some Python source.
+// The same from text: Python source, or a repro of the first release, whose footer lacks them.
 std::vector<std::string> OpsInSource(const std::string& source);
 
 }  // namespace matchstick
