@@ -59,3 +59,33 @@ def test_budget_resume_and_verify(user, picky):
     refused = user.python("newer/minifier_launcher.py")
     assert refused.returncode == 2
     assert "has format 99" in refused.stderr
+
+
+def test_reductions_are_picked_by_name(user, picky):
+    assert "\nsingles " in user.matchstick("--list-reductions").stdout
+    script = user.write(picky + "torch.compile(lambda x: x.cos().sinh().exp(), backend=picky)(torch.ones(4, 5))")
+    assert "no reduction 'single'" in user.run(script, options=["--reductions", "single"], status=2).stderr
+    result = user.minify(script, options=["--reductions", "singles,sizes", "--skip-reductions", "sizes"])
+    assert (result["ops"]["after"], result["minimal"]) == (1, True)
+    assert "4, 5" in result["code"] or "[[" in result["code"]
+
+
+def test_a_repro_sets_the_variable_that_it_needs_and_verify_lends_it_none(user, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "1")
+    script = user.write("""
+        def threaded(graph, inputs):
+            import os
+
+            assert "TORCHINDUCTOR_CPP_DYNAMIC_THREADS" not in os.environ, "no dynamic threads"
+            return graph.forward
+
+        torch.compile(lambda x: x.cos(), backend=threaded)(torch.ones(1))
+    """)
+    repro = user.minify(script, options=["--budget", "0.01"])["repro"]
+    setting = 'os.environ["TORCHINDUCTOR_CPP_DYNAMIC_THREADS"] = "1"'
+    assert setting in repro
+    (user.folder / "without.py").write_text(repro.replace(setting, ""))
+    done = user.matchstick("verify", "without.py")
+    assert done.returncode == 1
+    assert "does not get your shell's" in done.stderr
+    assert "without.py passes" in done.stderr

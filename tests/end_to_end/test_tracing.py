@@ -88,6 +88,7 @@ def test_the_recompile_limit_shows_the_guard_and_two_calls(user):
             compiled(torch.ones(2))
     """)
     result = user.minify(script, options=["--recompiles"])
+    assert result["failure"]["kind"] == "recompiles"
     assert "self.phase" in result["failure"]["message"]
     assert result["code"].count("compiled(") == 2
 

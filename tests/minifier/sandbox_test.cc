@@ -54,6 +54,21 @@ TEST_F(SandboxTest, AReproGetsNoCompilerSettingFromTheShell) {
   for (const char* name : names) unsetenv(name);
 }
 
+TEST_F(SandboxTest, ImportsAheadOnlyForSettingsThatThoseImportsDoNotRead) {
+  const auto imported = [&](const std::string& setting) {
+    Sandbox sandbox({.python = MATCHSTICK_TEST_PYTHON}, folder / "scratch", observer);
+    EXPECT_TRUE(sandbox.PrepareFresh().ok());
+    const Job job = {.script = "import sys; print('torch' in sys.modules)",
+                     .seconds = 600,
+                     .memory_bytes = int64_t{8} << 30,
+                     .ours_alone = true,
+                     .settings = {setting}};
+    return sandbox.RunFresh(job, Stop())->output;
+  };
+  EXPECT_THAT(imported("torch._inductor.config.cpp.simdlen"), testing::EndsWith("True\n"));
+  EXPECT_THAT(imported("torch._inductor.config.post_grad_fusion_options"), testing::EndsWith("False\n"));
+}
+
 TEST_F(SandboxTest, ACrashHasItsStackAndNoCoreFile) {
   const Outcome outcome =
       Run("import ctypes, resource\nassert resource.getrlimit(resource.RLIMIT_CORE)[0] == 0\n"
