@@ -1,11 +1,9 @@
 #include "ir/graph.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
@@ -14,7 +12,7 @@ namespace {
 
 template <typename Range>
 auto* FindByName(Range& range, std::string_view name) {
-  auto found = std::find_if(range.begin(), range.end(), [&](const auto& item) { return item.name == name; });
+  auto found = std::ranges::find_if(range, [&](const auto& item) { return item.name == name; });
   return found == range.end() ? nullptr : &*found;
 }
 
@@ -28,7 +26,7 @@ std::vector<std::string> NodesUsedBy(const auto& user) {
 
 bool IsDottedName(const std::string& text) {
   const std::vector<std::string> parts = absl::StrSplit(text, '.');
-  return std::all_of(parts.begin(), parts.end(), IsIdentifier);
+  return std::ranges::all_of(parts, IsIdentifier);
 }
 
 absl::Status VerifyBody(const Graph& body, const Graph& outermost) {
@@ -61,12 +59,6 @@ absl::Status VerifyBody(const Graph& body, const Graph& outermost) {
 }
 
 }  // namespace
-
-Argument Argument::Reference(std::string node) { return {.kind = Kind::kNode, .text = std::move(node)}; }
-Argument Argument::Int(int64_t number) { return {.kind = Kind::kInt, .number = number}; }
-Argument Argument::String(std::string text) { return {.kind = Kind::kString, .text = std::move(text)}; }
-Argument Argument::Code(std::string expression) { return {.kind = Kind::kCode, .text = std::move(expression)}; }
-Argument Argument::Tuple(std::vector<Argument> items) { return {.kind = Kind::kTuple, .items = std::move(items)}; }
 
 void VisitArguments(const Argument& argument, absl::FunctionRef<void(const Argument&)> visit) {
   visit(argument);
@@ -114,7 +106,7 @@ void ReplaceUses(Graph& graph, const std::string& name, const Argument& replacem
 
 std::string OpName(const Node& node) {
   const std::vector<std::string> parts = absl::StrSplit(node.target, '.');
-  return absl::StartsWith(node.target, "torch.ops.") && parts.size() > 3 ? parts[3] : parts.back();
+  return node.target.starts_with("torch.ops.") && parts.size() > 3 ? parts[3] : parts.back();
 }
 
 bool Mutates(const Node& node) {
@@ -123,15 +115,15 @@ bool Mutates(const Node& node) {
                                             "ipow",    "iand", "ior",  "ixor", "ilshift",  "irshift",   "imatmul"};
   if (node.kind == Node::Kind::kInput || node.yields == Node::Yields::kScalar) return false;
   const std::string name = OpName(node);
-  if (absl::StartsWith(node.target, "operator.")) return in_place.contains(name);
-  if (absl::EndsWith(name, "_") && !absl::EndsWith(name, "__")) return true;
-  return std::any_of(node.kwargs.begin(), node.kwargs.end(), [](const Keyword& keyword) {
+  if (node.target.starts_with("operator.")) return in_place.contains(name);
+  if (name.ends_with("_") && !name.ends_with("__")) return true;
+  return std::ranges::any_of(node.kwargs, [](const Keyword& keyword) {
     return keyword.name == "out" || (keyword.name == "inplace" && keyword.value.text == "True");
   });
 }
 
 bool IsSymbolic(const Node& node) {
-  return std::any_of(node.symbols.begin(), node.symbols.end(), [](const std::string& size) { return !size.empty(); });
+  return !std::ranges::all_of(node.symbols, [](const std::string& size) { return size.empty(); });
 }
 
 int CountOps(const Graph& graph) {
@@ -152,7 +144,7 @@ int CountOps(const Graph& graph) {
 bool IsIdentifier(std::string_view text) {
   // Python allows letters outside ASCII in names; no such byte can end a name or a line.
   const auto is_part = [](unsigned char c) { return absl::ascii_isalnum(c) || c == '_' || c >= 0x80; };
-  return !text.empty() && !absl::ascii_isdigit(text[0]) && std::all_of(text.begin(), text.end(), is_part);
+  return !text.empty() && !absl::ascii_isdigit(text[0]) && std::ranges::all_of(text, is_part);
 }
 
 absl::Status VerifyGraph(const Graph& graph) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace matchstick {
@@ -22,11 +23,11 @@ struct Argument {
     kSlice,  // `items` is start, stop and step.
   };
 
-  static Argument Reference(std::string node);
-  static Argument Int(int64_t number);
-  static Argument String(std::string text);
-  static Argument Code(std::string expression);
-  static Argument Tuple(std::vector<Argument> items);
+  static Argument Reference(std::string node) { return {.kind = Kind::kNode, .text = std::move(node)}; }
+  static Argument Int(int64_t number) { return {.kind = Kind::kInt, .number = number}; }
+  static Argument String(std::string text) { return {.kind = Kind::kString, .text = std::move(text)}; }
+  static Argument Code(std::string expression) { return {.kind = Kind::kCode, .text = std::move(expression)}; }
+  static Argument Tuple(std::vector<Argument> items) { return {.kind = Kind::kTuple, .items = std::move(items)}; }
 
   bool operator==(const Argument&) const = default;
 

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
 #define RETURN_IF_ERROR(expression)                                         \

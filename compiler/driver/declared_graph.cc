@@ -1,12 +1,9 @@
 #include "compiler/driver/declared_graph.h"
 
 #include <algorithm>
-#include <map>
-#include <memory>
 #include <utility>
 
 #include "compiler/errors.h"
-#include "ir/graph.h"
 #include "ir/graph_json.h"
 #include "nlohmann/json.hpp"
 

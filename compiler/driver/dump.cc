@@ -1,12 +1,11 @@
 #include "compiler/driver/dump.h"
 
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/cpu/toolchain.h"
-#include "compiler/codegen/cuda/nvrtc.h"
+#include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/codegen/store.h"
 
 namespace matchstick::compiler {

@@ -5,9 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/cpu/toolchain.h"
-#include "compiler/codegen/cuda/driver.h"
+#include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/driver/dump.h"
-#include "compiler/driver/planning.h"
 #include "compiler/errors.h"
 #include "compiler/passes/passes.h"
 
@@ -78,15 +77,12 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
   return compiled;
 }
 
-CompileOptions WithGate(CompileOptions options) {
-  if (!options.gate) options.gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
-  return options;
-}
-
 }  // namespace
 
 Function::Function(std::function<Tracing()> start_tracing, CompileOptions options)
-    : start_tracing_(std::move(start_tracing)), options_(WithGate(std::move(options))) {}
+    : start_tracing_(std::move(start_tracing)), options_(std::move(options)) {
+  if (!options_.gate) options_.gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
+}
 
 std::shared_ptr<const Specialisation> Function::Find(const Arguments& arguments, std::vector<int64_t>& symbols) {
   const std::lock_guard lock(mutex_);

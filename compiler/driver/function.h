@@ -62,7 +62,7 @@ class Function {
 
  private:
   const std::function<Tracing()> start_tracing_;
-  const CompileOptions options_;
+  CompileOptions options_;
   // Never held while compiling, since a gate or a tracer may wait for the host language's own lock.
   mutable std::mutex mutex_;
   std::list<std::shared_ptr<const Specialisation>> cache_;

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "compiler/codegen/launch.h"
-#include "compiler/fake/tensor.h"
-#include "ir/ir.h"
+#include "compiler/loops/schedule.h"
 
 namespace matchstick::compiler {
 
@@ -63,6 +62,9 @@ struct Plan {
   std::vector<int> written_inputs;
   bool pools_memory = false;
 };
+
+// The kernels are not yet built. Emitting them may add guards.
+Plan MakePlan(const Schedule& schedule);
 
 }  // namespace matchstick::compiler
 

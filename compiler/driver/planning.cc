@@ -1,11 +1,10 @@
-#include "compiler/driver/planning.h"
-
+// From a schedule to a plan: emitting its kernels, and deciding when each buffer is made, reused and let go.
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "compiler/codegen/cpu/emitter.h"
-#include "compiler/codegen/cuda/emitter.h"
+#include "compiler/codegen/emitters.h"
+#include "compiler/driver/plan.h"
 #include "compiler/loops/phases.h"
 #include "compiler/passes/rewriter.h"
 #include "ir/graph.h"

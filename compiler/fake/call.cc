@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "ir/graph.h"
 
 namespace matchstick::compiler {
 
@@ -29,9 +30,7 @@ void Require(bool condition, const char* otherwise) {
 }
 
 Call::Call(const Node& node, const Signature& signature, const TypedGraph& graph)
-    : node_(node), signature_(signature), graph_(graph), op_(ShortName(node.target)) {
-  op_.erase(node.target.starts_with(kAten) ? op_.find('.') : 0,
-            node.target.starts_with(kAten) ? op_.size() : op_.find('.') + 1);
+    : node_(node), signature_(signature), graph_(graph), op_(OpName(node)) {
   const std::vector<Keyword>& parameters = signature.parameters;
   Require(node.args.size() <= parameters.size(), "it has more arguments than expected");
   for (size_t i = 0; i < parameters.size(); ++i)

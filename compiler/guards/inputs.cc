@@ -12,20 +12,16 @@ using Field = Binding::Field;
 // So far from the ends of int64 that arithmetic on it cannot overflow.
 constexpr int64_t kLeastSymbolicInt = -(int64_t{1} << 40);
 
-class Faker {
- public:
-  Faker(const History& history, const Foreknowledge& foreknowledge, Context& context, Guards& guards)
-      : history_(history), foreknowledge_(foreknowledge), context_(context), guards_(guards) {}
-
+struct Faker {
   // Sizes of 0 and 1 are never symbolic, since they change what broadcasts and what is contiguous.
   Expr SizeOrInt(int input, int dim, int64_t value) {
     const Field field = dim < 0 ? Field::kValue : Field::kSize;
-    const bool declared = foreknowledge_.is_symbolic && foreknowledge_.is_symbolic(input, dim);
-    if (!declared && !history_.HasChanged(input, field, std::max(dim, 0))) return value;
+    const bool declared = foreknowledge.is_symbolic && foreknowledge.is_symbolic(input, dim);
+    if (!declared && !history.HasChanged(input, field, std::max(dim, 0))) return value;
     Expr expr = value;
-    const std::optional<Expr> known = declared ? foreknowledge_.known(input, dim) : std::nullopt;
-    if (known && context_.shapes.Hint(*known) == value) {
-      expr = dim < 0 ? *known : context_.shapes.AsSize(*known);
+    const std::optional<Expr> known = declared ? foreknowledge.known(input, dim) : std::nullopt;
+    if (known && context.shapes.Hint(*known) == value) {
+      expr = dim < 0 ? *known : context.shapes.AsSize(*known);
     } else if (value >= 2 || (dim < 0 && value >= kLeastSymbolicInt)) {
       expr = Bind({.input = input,
                    .field = field,
@@ -33,7 +29,7 @@ class Faker {
                    .least = value >= 2 ? 2 : (value >= 0 ? 0 : kLeastSymbolicInt)},
                   value);
     }
-    if (declared) foreknowledge_.bound(input, dim, expr);
+    if (declared) foreknowledge.bound(input, dim, expr);
     return expr;
   }
 
@@ -49,7 +45,7 @@ class Faker {
       const int64_t value = real.strides[dim];
       const bool matters = real.sizes[dim] > 1 && Product(sizes) != 0;
       // A gap between rows of a fixed length, as in a slice of a wider matrix, is likely to stay as it is.
-      const bool moves = history_.HasChanged(input, Field::kStride, static_cast<int>(dim)) ||
+      const bool moves = history.HasChanged(input, Field::kStride, static_cast<int>(dim)) ||
                          (symbolic && !extents.rbegin()->second.is_constant());
       if (const auto found = extents.find(value); found != extents.end()) {
         strides[dim] = found->second;
@@ -65,17 +61,16 @@ class Faker {
   }
 
   Expr Bind(Binding binding, int64_t value) {
-    Expr symbol = context_.shapes.NewSymbol(value, binding.least);
+    Expr symbol = context.shapes.NewSymbol(value, binding.least);
     binding.symbol = symbol.atom()->id;
-    guards_.bindings.push_back(binding);
+    guards.bindings.push_back(binding);
     return symbol;
   }
 
- private:
-  const History& history_;
-  const Foreknowledge& foreknowledge_;
-  Context& context_;
-  Guards& guards_;
+  const History& history;
+  const Foreknowledge& foreknowledge;
+  Context& context;
+  Guards& guards;
 };
 
 }  // namespace
@@ -103,7 +98,7 @@ bool History::HasChanged(int input, Field field, int dim) const {
 Guards FakeInputs(const Arguments& arguments, const History& history, const Foreknowledge& foreknowledge,
                   Context& context) {
   Guards guards = {.modes = arguments.modes, .alias_groups = AliasGroups(arguments.inputs)};
-  Faker faker(history, foreknowledge, context, guards);
+  Faker faker = {history, foreknowledge, context, guards};
   context.shapes.set_reason("the inputs");
   context.default_dtype = arguments.default_dtype;
   context.deterministic = arguments.deterministic;

@@ -1,7 +1,6 @@
 #include "compiler/loops/body.h"
 
 #include <bit>
-#include <string_view>
 #include <utility>
 
 namespace matchstick::compiler {

@@ -37,9 +37,8 @@ Reader::Reader(const Schedule& schedule) : schedule_(schedule), in_memory_(sched
   for (size_t position = 0; position < graph.size(); ++position) {
     const std::optional<Family> family = FamilyOf(graph, position);
     if (family == Family::kFree || family == Family::kFill) continue;
-    std::set<std::string> operands;
-    for (const std::string& name : Operands(graph.node(position))) {
-      if (!operands.insert(name).second) continue;
+    const std::vector<std::string> operands = Operands(graph.node(position));
+    for (const std::string& name : NodeSet(operands.begin(), operands.end())) {
       for (const int group : GroupsOf(graph.facts(graph.PositionOf(name)).value)) {
         ++readers_[group];
         if (!family || family == Family::kLibrary) in_memory_.insert(group);

@@ -1,4 +1,3 @@
-
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 #include "ir/graph.h"

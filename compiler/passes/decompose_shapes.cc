@@ -1,6 +1,5 @@
 // Ops that move elements about. Where pieces are of one size they are chosen with `where`, which fuses into whatever
 // reads the result. Otherwise each is copied into its part of a new tensor.
-
 #include "compiler/fake/rules.h"
 #include "compiler/passes/decomposition.h"
 
@@ -165,6 +164,8 @@ Ref Overwritten(const Parts& call) {
   return call["self"];
 }
 
+Ref ZerosLikeInput(const Parts& call) { return call["grad_output"].Full(call.Sizes("input_sizes"), 0); }
+
 Argument Filled(const Parts& call) {
   const Ref self = call["self"];
   if (!call.IsTensor("value")) return self("full_like", call.Has("value") ? call.Raw("value") : Argument::Int(0));
@@ -218,13 +219,9 @@ DecompositionRows ShapeDecompositions() {
       {"select_scatter", "self src dim index",
        [](const Parts& call) { return WithSelection(call, Overwritten(call), call["src"]); }},
       {"slice_backward", "grad_output input_sizes dim start end step",
-       [](const Parts& call) {
-         return WithSlice(call, call["grad_output"].Full(call.Sizes("input_sizes"), 0), call["grad_output"]);
-       }},
+       [](const Parts& call) { return WithSlice(call, ZerosLikeInput(call), call["grad_output"]); }},
       {"select_backward", "grad_output input_sizes dim index",
-       [](const Parts& call) {
-         return WithSelection(call, call["grad_output"].Full(call.Sizes("input_sizes"), 0), call["grad_output"]);
-       }},
+       [](const Parts& call) { return WithSelection(call, ZerosLikeInput(call), call["grad_output"]); }},
       {"fill.Scalar fill.Tensor", "self value", Filled},
       {"zero", "self", Filled},
       {"copy", "self src non_blocking", FunctionalCopy},

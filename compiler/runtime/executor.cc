@@ -9,8 +9,7 @@
 #include <array>
 #include <utility>
 
-#include "compiler/codegen/cuda/driver.h"
-#include "compiler/loops/kernel.h"
+#include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/runtime/observing.h"
 #include "compiler/runtime/operators.h"
 #include "compiler/runtime/pool.h"

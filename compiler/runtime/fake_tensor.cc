@@ -3,7 +3,6 @@
 #include <c10/core/SymNodeImpl.h>
 
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include "compiler/errors.h"

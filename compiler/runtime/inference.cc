@@ -101,8 +101,7 @@ class Rehearsal {
 
 bool HasUnbacked(const Fake& value, const Shapes& shapes) {
   return !shapes.IsBacked(value.number) || !shapes.IsBacked(value.tensor.numel()) ||
-         std::any_of(value.items.begin(), value.items.end(),
-                     [&](const Fake& item) { return HasUnbacked(item, shapes); });
+         std::ranges::any_of(value.items, [&](const Fake& item) { return HasUnbacked(item, shapes); });
 }
 
 void MakeOpaque(Fake& value) {
@@ -136,8 +135,8 @@ Description Describe(const c10::OperatorHandle& op, const std::vector<c10::IValu
   }
   const c10::FunctionSchema& schema = op.schema();
   Effects& effects = description.effects;
-  const bool aliases = std::any_of(schema.returns().begin(), schema.returns().end(),
-                                   [](const c10::Argument& each) { return each.alias_info() != nullptr; });
+  const bool aliases =
+      std::ranges::any_of(schema.returns(), [](const c10::Argument& each) { return each.alias_info() != nullptr; });
   for (int i = 0; i < std::ssize(schema.arguments()); ++i) {
     const c10::AliasInfo* alias = schema.arguments()[i].alias_info();
     if (alias != nullptr && alias->isWrite()) effects.writes.push_back(i);

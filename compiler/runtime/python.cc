@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/codegen/cuda/nvrtc.h"
+#include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/driver/declared_graph.h"
 #include "compiler/runtime/executor.h"
 #include "compiler/runtime/observing.h"

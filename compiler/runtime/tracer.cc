@@ -3,13 +3,11 @@
 #include <ATen/core/jit_type.h>
 #include <torch/library.h>
 
-#include <map>
 #include <utility>
 
 #include "compiler/driver/user_line.h"
 #include "compiler/errors.h"
 #include "compiler/fake/literal.h"
-#include "compiler/runtime/fake_tensor.h"
 #include "compiler/runtime/inference.h"
 #include "compiler/runtime/observing.h"
 #include "compiler/runtime/operators.h"

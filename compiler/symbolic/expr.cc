@@ -269,19 +269,17 @@ Expr Substitute(const Expr& expr, const Substitution& replace) {
 }
 
 std::optional<Expr> Coefficient(const Expr& expr, const Atom& atom) {
+  const auto is_atom = [&](const Atom& inner) { return inner == atom; };
   Expr sum = 0;
   for (const Expr::Term& term : expr.terms()) {
     Factors others;
-    bool nested = false;
-    const auto look = [&](const Atom& inner) { nested |= inner == atom; };
     for (const Expr::Factor& factor : term.factors) {
       if (*factor == atom) continue;
+      if (!factor->is_symbol() && (AnyAtom(factor->left, is_atom) || AnyAtom(factor->right, is_atom)))
+        return std::nullopt;
       others.push_back(factor);
-      if (factor->is_symbol()) continue;
-      VisitAtoms(factor->left, look);
-      VisitAtoms(factor->right, look);
     }
-    if (nested || others.size() + 1 < term.factors.size()) return std::nullopt;
+    if (others.size() + 1 < term.factors.size()) return std::nullopt;
     if (others.size() < term.factors.size()) sum = sum + Monomial(term.coefficient, std::move(others));
   }
   return sum;

@@ -62,7 +62,6 @@ class Shapes {
   std::vector<int64_t> hints_;
   std::vector<bool> backed_;
   std::map<int, Expr> definitions_;
-
   std::map<int, Expr> replacements_;
   std::vector<Condition> conditions_;
   std::string reason_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/driver/planning.h"
+#include "compiler/driver/plan.h"
 #include "compiler/fake/rules.h"
 #include "compiler/passes/decomposition.h"
 #include "gmock/gmock.h"

@@ -1,11 +1,10 @@
 // The loops are the kept axes and then the reduced ones, with the vectors along whichever is innermost in memory. The
 // outer kept axes are counted as one, to be shared among threads. Each instruction stands in the outermost loop it can.
-#include "compiler/codegen/cpu/emitter.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/cpu/statements.h"
+#include "compiler/codegen/emitters.h"
 #include "compiler/loops/phases.h"
 
 namespace matchstick::compiler {

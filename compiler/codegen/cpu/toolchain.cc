@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "compiler/codegen/preludes.h"
 #include "compiler/codegen/store.h"
 #include "compiler/errors.h"
@@ -22,23 +23,13 @@ constexpr size_t kBytesForAProcess = 3000;
 constexpr int kMostProcesses = 16;
 
 // Kernels are written with their vectors and their hoisting, so -O1 gives the speed of -O2 in much less time.
+constexpr const char* kFlags =
+    "-std=c++17 -O1 -w -pipe -fPIC -shared -nostdlib -fwrapv -fno-strict-aliasing -fno-math-errno -fno-trapping-math "
+    "-ffp-contract=off -fno-exceptions -fno-stack-protector -fexpensive-optimizations";
+
 std::vector<std::string> CompilerCommand(const Isa& isa) {
-  std::vector<std::string> command = {GetEnv("CXX", "g++"),
-                                      "-std=c++17",
-                                      "-O1",
-                                      "-w",
-                                      "-pipe",
-                                      "-fPIC",
-                                      "-shared",
-                                      "-nostdlib",
-                                      "-fwrapv",
-                                      "-fno-strict-aliasing",
-                                      "-fno-math-errno",
-                                      "-fno-trapping-math",
-                                      "-ffp-contract=off",
-                                      "-fno-exceptions",
-                                      "-fno-stack-protector",
-                                      "-fexpensive-optimizations"};
+  std::vector<std::string> command = absl::StrSplit(kFlags, ' ');
+  command.insert(command.begin(), GetEnv("CXX", "g++"));
   command.insert(command.end(), isa.flags.begin(), isa.flags.end());
   return command;
 }

@@ -1,5 +1,4 @@
-#include "compiler/codegen/cuda/driver.h"
-
+// Loading and launching kernels through the CUDA driver.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -8,7 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/codegen/cuda/nvrtc.h"
+#include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/errors.h"
 #include "support/machine.h"
 

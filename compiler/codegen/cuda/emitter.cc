@@ -1,12 +1,11 @@
 // A thread takes a pack of neighbouring elements at a time. Without a reduction it takes one pack. A row that lies
 // along memory is shared by a team of threads, up to a block; one that lies across memory has one thread, so that
 // neighbouring threads still read neighbouring elements.
-#include "compiler/codegen/cuda/emitter.h"
-
 #include <algorithm>
 #include <bit>
 
 #include "absl/strings/str_join.h"
+#include "compiler/codegen/emitters.h"
 #include "compiler/codegen/source.h"
 #include "compiler/loops/phases.h"
 

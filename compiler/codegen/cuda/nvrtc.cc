@@ -1,5 +1,4 @@
-#include "compiler/codegen/cuda/nvrtc.h"
-
+// Building CUDA kernels, and keeping them in the cache.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/codegen/preludes.h"
 #include "compiler/codegen/store.h"
 #include "compiler/errors.h"
