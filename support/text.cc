@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -15,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "re2/re2.h"
+#include "support/machine.h"
 
 namespace matchstick {
 namespace {
@@ -26,17 +25,13 @@ std::string Backticks(const std::string& text, size_t least) {
     run = c == '`' ? run + 1 : 0;
     least = std::max(least, run + 1);
   }
-  std::string ticks(least, '`');
-  return ticks;
+  return std::string(least, '`');
 }
 
 std::set<std::string> UserNames() {
-  std::set<std::string> names;
   const passwd* account = getpwuid(getuid());
-  for (const char* name :
-       {std::getenv("USER"), std::getenv("LOGNAME"), account != nullptr ? account->pw_name : nullptr}) {
-    if (name != nullptr && *name != '\0') names.insert(name);
-  }
+  std::set<std::string> names = {GetEnv("USER"), GetEnv("LOGNAME"), account != nullptr ? account->pw_name : ""};
+  names.erase("");
   // An account of that name gives nobody away, and PyTorch's own paths must stay as they are.
   names.erase("torch");
   return names;
@@ -119,7 +114,7 @@ std::string Anonymous(const std::string& text) {
   static const LazyRE2 kCache = {R"(\b(torchinductor_|pytest-of-)[\w.@-]+)", RE2::Latin1};
   std::string anonymous = text;
   RE2::GlobalReplace(&anonymous, *kEnvironment, R"(\1...\2)");
-  if (const char* home = std::getenv("HOME"); home != nullptr && std::strlen(home) > 1) {
+  if (const std::string home = GetEnv("HOME"); home.size() > 1) {
     const std::string folder = RE2::QuoteMeta(std::string(absl::StripSuffix(home, "/")));
     RE2::GlobalReplace(&anonymous, RE2(absl::StrCat(R"((^|[^\w./~]|[\s=]-\w))", folder, R"(([^\w.-]|$))"), RE2::Latin1),
                        R"(\1~\2)");

@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/pytorch_files.h"
+#include "minifier/cli/pytorch_minifier.h"
 #include "minifier/pipeline/reproduce.h"
 #include "minifier/search/divergence.h"
 

@@ -7,10 +7,8 @@
 #include "minifier/bisect/bisection.h"
 #include "minifier/bisect/versions.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/hosts.h"
-#include "minifier/cli/pytorch_files.h"
-#include "minifier/report/findings_text.h"
-#include "minifier/report/result_files.h"
+#include "minifier/cli/pytorch_minifier.h"
+#include "minifier/report/report.h"
 
 namespace matchstick {
 namespace {
@@ -100,7 +98,7 @@ absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
   if (!absl::IsInvalidArgument(record.status())) {
     ASSIGN_OR_RETURN(suspect.record, record);
   }
-  const RunFolder out = {options.out.empty() ? NewDebugFolder("bisect") : options.out};
+  const RunFolder out = {NewFolderFor(options, "bisect")};
   // The same command again resumes from its journal.
   if (ReadFile(out.repro()).value_or("") != suspect.job.script) RETURN_IF_ERROR(ClaimFolder(out.path));
   ASSIGN_OR_RETURN(const FolderLock lock, FolderLock::Acquire(out.path));

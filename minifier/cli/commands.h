@@ -33,6 +33,8 @@ absl::StatusOr<int> WatchCommand(const Options& options);
 // The second half of `run`, for a folder in which the Python API has recorded a call.
 absl::StatusOr<int> GatherCommand(const Options& options);
 
+// For a run that has a verified repro.
+absl::StatusOr<int> BisectRun(OpenRun& run, const Options& options);
 // `captured` is what a program that has just run came to.
 absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options, const Conclusion& captured = {});
 
@@ -42,9 +44,6 @@ void SayIfKnown(const Failure& failure, const std::string& repro, const Options&
 
 // For an option that names a file to write: only one that starts as the new one will is overwritten.
 absl::Status CheckReplaceable(const Path& path, const std::string& option, const std::string& start);
-
-// For a run that has a verified repro.
-absl::StatusOr<int> BisectRun(OpenRun& run, const Options& options);
 
 }  // namespace matchstick
 

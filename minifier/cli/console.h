@@ -9,12 +9,17 @@
 
 #include "absl/time/clock.h"
 #include "minifier/sandbox/observer.h"
+#include "support/text.h"
 
 namespace matchstick {
+
+inline constexpr size_t kMessageWidth = 600;
 
 class Terminal : public Observer {
  public:
   void Say(const std::string& message) override;
+  // For a message that quotes other people's text.
+  void SayPrintable(const std::string& message) { Say(PrintableLine(message, kMessageWidth)); }
   void SetTask(const std::string& task) override;
   void SetTrials(int trials) override;
 

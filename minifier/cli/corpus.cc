@@ -11,8 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "minifier/cli/commands.h"
-#include "minifier/corpus/replay.h"
-#include "minifier/report/junit.h"
+#include "minifier/report/report.h"
 #include "minifier/triage/adding.h"
 
 namespace matchstick {
@@ -20,20 +19,18 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
-constexpr size_t kShownWidth = 600;
 constexpr size_t kListedCauseWidth = 90;
 
-void Print(const std::string& line) { std::cout << PrintableLine(line, kShownWidth) << std::endl; }
+void Print(const std::string& line) { std::cout << PrintableLine(line, kMessageWidth) << std::endl; }
 
 absl::StatusOr<int> Add(const Options& options, const Arguments& inputs) {
-  if (inputs.empty())
-    return absl::InvalidArgumentError("corpus add takes run folders, repros or reports. See `matchstick --help`.");
+  if (inputs.empty()) return UsageError("corpus add takes run folders, repros or reports");
   const Path folder = TeamCorpus(options.corpus);
   int status = 0;
   for (const std::string& input : inputs) {
     const absl::StatusOr<std::vector<Addition>> additions = AddToCorpus(folder, input, options.name);
     if (!additions.ok()) {
-      Console().Say(PrintableLine(std::string(additions.status().message()), kShownWidth));
+      Console().SayPrintable(std::string(additions.status().message()));
       status = kBadInput;
       continue;
     }
@@ -55,12 +52,11 @@ absl::StatusOr<Corpus> Choose(const Options& options, const Arguments& names) {
   Corpus corpus;
   LoadEntries(team, corpus);
   if (!names.empty() || !Exists(team)) LoadEntries(ShippedCorpus(), corpus);
-  for (const std::string& problem : corpus.problems) Console().Say(PrintableLine(problem, kShownWidth));
+  for (const std::string& problem : corpus.problems) Console().SayPrintable(problem);
   if (names.empty()) return corpus;
   Corpus named;
   for (const std::string& name : names) {
-    const auto entry = std::find_if(corpus.entries.begin(), corpus.entries.end(),
-                                    [&](const Entry& one) { return one.name() == name; });
+    const auto entry = std::ranges::find(corpus.entries, name, &Entry::name);
     if (entry == corpus.entries.end())
       return absl::NotFoundError(absl::StrCat("there is no entry '", name, "'. See `matchstick corpus list`."));
     named.entries.push_back(*entry);
@@ -130,7 +126,7 @@ absl::StatusOr<int> CheckAll(const Options& options, const Arguments& names) {
                      tally.empty() ? "no entries" : absl::StrJoin(tally, ", ")));
   if (!options.junit.empty()) RETURN_IF_ERROR(WriteFile(options.junit, JunitXml(checks, torch)));
   if (!corpus.problems.empty()) return kBadInput;
-  return std::any_of(checks.begin(), checks.end(), [](const EntryStatus& check) { return check.alarming(); }) ? 1 : 0;
+  return std::ranges::any_of(checks, &EntryStatus::alarming) ? 1 : 0;
 }
 
 }  // namespace
@@ -141,15 +137,14 @@ absl::StatusOr<int> CorpusCommand(const Options& options) {
   if (verb == "add") return Add(options, rest);
   if (verb == "list") return ListEntries(options, rest);
   if (verb == "check") return CheckAll(options, rest);
-  return absl::InvalidArgumentError(
-      absl::StrCat("corpus takes add, list or check, not '", verb, "'. See `matchstick --help`."));
+  return UsageError(absl::StrCat("corpus takes add, list or check, not '", verb, "'"));
 }
 
 void SayIfKnown(const Failure& failure, const std::string& repro, const Options& options) {
   if (IsVague(failure) == repro.empty()) return;
   const Corpus corpus = LoadKnown(options.corpus);
   for (const KnownMatch& match : Lookup(corpus, IdentityOf(failure, repro))) {
-    Console().Say(PrintableLine("this failure is " + MatchText(match), kShownWidth));
+    Console().SayPrintable("this failure is " + MatchText(match));
   }
 }
 

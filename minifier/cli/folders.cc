@@ -1,12 +1,12 @@
-#include "minifier/cli/folders.h"
-
+// Finding the run folder that a command is given, and choosing the one that it writes to.
 #include <unistd.h>
-
-#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "minifier/capture/conclude.h"
+#include "minifier/cli/open_run.h"
+#include "minifier/cli/pytorch_minifier.h"
+#include "support/machine.h"
 #include "support/status_macros.h"
 #include "support/text.h"
 
@@ -55,9 +55,9 @@ absl::StatusOr<RunFolder> OutputFolderFor(const Options& options) {
   return out;
 }
 
-Path NewDebugFolder(const std::string& prefix) {
-  const char* root = std::getenv("TORCH_COMPILE_DEBUG_DIR");
-  return Path(root != nullptr ? root : "") / "matchstick_debug" /
+Path NewFolderFor(const Options& options, const std::string& prefix) {
+  if (!options.out.empty()) return options.out;
+  return Path(GetEnv("TORCH_COMPILE_DEBUG_DIR")) / "matchstick_debug" /
          absl::StrCat(prefix, absl::FormatTime("_%Y%m%d_%H%M%S_", absl::Now(), absl::LocalTimeZone()), getpid());
 }
 

@@ -1,10 +1,10 @@
-#include "minifier/cli/hosts.h"
-
+// Where workers run, when that is not here: --worker and --slurm.
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "minifier/cli/open_run.h"
+#include "support/machine.h"
 
 namespace matchstick {
 namespace {
@@ -14,9 +14,8 @@ constexpr int kJobsToAskSlurmFor = 4;
 constexpr int kMostSlurmSteps = 32;
 
 int SlurmNumber(const char* variable) {
-  const char* text = std::getenv(variable);
   int number = 0;
-  return text != nullptr && absl::SimpleAtoi(text, &number) ? std::max(number, 0) : 0;
+  return absl::SimpleAtoi(GetEnv(variable), &number) ? std::max(number, 0) : 0;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "minifier/sandbox/supervisor.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
+#include "support/machine.h"
 
 namespace matchstick {
 namespace {
@@ -43,12 +44,11 @@ absl::StatusOr<int> Dispatch(const Options& options) {
   for (const CommandRow& row : kCommands) {
     if (options.command != row.name) continue;
     if (options.inputs.empty() || (options.inputs.size() > 1 && !row.several)) {
-      return absl::InvalidArgumentError(absl::StrCat(row.name, " takes ", row.input, ". See `matchstick --help`."));
+      return UsageError(absl::StrCat(row.name, " takes ", row.input));
     }
     return row.run(options);
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("there is no command '", options.command, "'. See `matchstick --help`."));
+  return UsageError(absl::StrCat("there is no command '", options.command, "'"));
 }
 
 int Execute(const std::vector<std::string>& words) {
@@ -68,8 +68,7 @@ int Main(const std::vector<std::string>& words) {
   if (!words.empty() && words[0] == kSupervisorCommand) return Supervise({words.begin() + 1, words.end()});
   Stop::CatchSignals();
   // It is meant for this process, and not for the programs that it starts.
-  const char* named = std::getenv(kSummaryVariable);
-  const Path summary = named != nullptr ? named : "";
+  const Path summary = GetEnv(kSummaryVariable);
   unsetenv(kSummaryVariable);
   const int status = Execute(words);
   if (!summary.empty()) WriteFile(summary, DumpDocument({{"summary", Console().summary()}})).IgnoreError();

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/pytorch_files.h"
-#include "minifier/report/result_files.h"
+#include "minifier/cli/pytorch_minifier.h"
+#include "minifier/report/report.h"
 #include "minifier/report/wording.h"
 
 namespace matchstick {

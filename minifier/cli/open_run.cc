@@ -1,12 +1,12 @@
 #include "minifier/cli/open_run.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "minifier/case/devices.h"
 #include "minifier/cli/console.h"
-#include "minifier/cli/hosts.h"
+#include "minifier/cli/pytorch_minifier.h"
+#include "support/machine.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -40,10 +40,7 @@ MinifyOptions MinifyOptionsFor(const Options& options, const Capture& capture, c
 
 }  // namespace
 
-std::string Python() {
-  const char* python = std::getenv("MATCHSTICK_PYTHON");
-  return python != nullptr ? python : "python3";
-}
+std::string Python() { return GetEnv("MATCHSTICK_PYTHON", "python3"); }
 
 Job FreshJob(const Options& options) {
   // A script's first compile also pays for imports and for probing the C++ compiler.

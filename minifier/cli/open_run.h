@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "minifier/cli/folders.h"
+#include "minifier/cli/options.h"
 #include "minifier/pipeline/task.h"
 #include "minifier/sandbox/sandbox.h"
 
@@ -13,8 +13,20 @@ namespace matchstick {
 
 inline constexpr int kDefaultTimeout = 3600;
 
+// The folder that `input` is, or that it is the launcher or case of. A capture that was cut off is concluded first.
+absl::StatusOr<RunFolder> FindRunFolder(const Path& input);
+// Fails if `folder` holds an earlier run, and creates it otherwise.
+absl::Status ClaimFolder(const Path& folder);
+// The input's run folder, or with --out a copy of its capture there.
+absl::StatusOr<RunFolder> OutputFolderFor(const Options& options);
+// --out, or else a name that no other run has, in matchstick_debug/, which is in $TORCH_COMPILE_DEBUG_DIR if that is
+// set.
+Path NewFolderFor(const Options& options, const std::string& prefix);
+
 // The interpreter that this command was installed for.
 std::string Python();
+// For Interpreter::hosts. Without --jobs, each gets one worker.
+std::vector<std::string> Hosts(const Options& options);
 // A job with the limits for a script that starts from nothing.
 Job FreshJob(const Options& options);
 int JobsFor(const Options& options, const Capture& capture);

@@ -3,16 +3,29 @@
 #define MATCHSTICK_MINIFIER_CLI_OPTIONS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "minifier/cli/pytorch_flags.h"
+#include "minifier/outcome/gates.h"
 #include "support/files.h"
 
 namespace matchstick {
 
 enum ExitStatus { kVerifiedRepro = 0, kNoRepro = 1, kBadInput = 2, kNoFailure = 3 };
+
+// The flags of PyTorch's own launcher.
+struct PyTorchFlags {
+  bool no_accuracy = false;
+  bool only_forward = false;
+  bool no_save_dir = false;
+  std::optional<bool> autocast;
+  Path save_dir;
+  std::string backend;
+  std::string tracing_mode;
+  std::string check_text;
+};
 
 struct Options {
   std::string answer;  // For --help and the like: all that is to be printed.
@@ -51,8 +64,8 @@ struct Options {
 
 // `words` excludes the program's name.
 absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words);
-// "6G", "512M", "1.5GiB" or a number of bytes.
-absl::StatusOr<int64_t> ParseSize(const std::string& text);
+// `message`, and where to read more.
+absl::Status UsageError(const std::string& message);
 
 }  // namespace matchstick
 

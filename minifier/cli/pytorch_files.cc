@@ -1,6 +1,7 @@
-#include "minifier/cli/pytorch_files.h"
-
+// What PyTorch's own tools leave: minifier_launcher.py, repro.py, fx_graph_runnable.py and .pt2 archives. Each is run
+// once under watch, and from there on is a failing program like any other.
 #include "minifier/cli/open_run.h"
+#include "minifier/cli/pytorch_minifier.h"
 #include "re2/re2.h"
 
 namespace matchstick {

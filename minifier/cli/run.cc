@@ -1,9 +1,7 @@
 // Runs the user's program under watch, then minifies what it leaves.
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
@@ -11,10 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "minifier/capture/conclude.h"
 #include "minifier/capture/events.h"
 #include "minifier/cli/commands.h"
 #include "minifier/pipeline/reproduce.h"
+#include "support/machine.h"
 
 namespace matchstick {
 namespace {
@@ -30,12 +28,8 @@ struct ProgramEnding {
 int Timeout(const Options& options) { return options.timeout > 0 ? options.timeout : kDefaultTimeout; }
 
 // Our variable of that name, or else PyTorch's.
-std::string Inherited(const char* name) {
-  for (const char* prefix : {"REPRO_", "TORCHDYNAMO_REPRO_"}) {
-    const char* value = std::getenv(absl::StrCat(prefix, name).c_str());
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return "";
+std::string Inherited(const std::string& name) {
+  return GetEnv(("REPRO_" + name).c_str(), GetEnv(("TORCHDYNAMO_REPRO_" + name).c_str()));
 }
 
 Command ProgramCommand(const Options& options, const RunFolder& out) {
@@ -118,11 +112,6 @@ void Merge(const Conclusion& one, Conclusion& all) {
   }
 }
 
-absl::Status MoveContents(const Path& from, const Path& to) {
-  for (const Path& entry : ListFolder(from)) RETURN_IF_ERROR(Move(entry, to / entry.filename()));
-  return absl::OkStatus();
-}
-
 // Concludes every process, and moves the run of the one that failed first up into `out`.
 absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& out, const ProgramEnding& ending) {
   Conclusion all;
@@ -159,9 +148,12 @@ absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& 
     Console().Say("another process failed too; to minify that: python " +
                   ShellWord(RunFolder{failed[i].second}.launcher()));
   }
-  if (!failed.empty()) RETURN_IF_ERROR(MoveContents(failed[0].second, out.path));
   std::error_code not_empty;
-  if (!failed.empty()) std::filesystem::remove(failed[0].second, not_empty);
+  if (!failed.empty()) {
+    const Path& first = failed[0].second;
+    for (const Path& entry : ListFolder(first)) RETURN_IF_ERROR(Move(entry, out.path / entry.filename()));
+    std::filesystem::remove(first, not_empty);
+  }
   std::filesystem::remove(out.processes(), not_empty);
   return all;
 }
@@ -171,14 +163,14 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
   if (!ending.ok()) RemoveTree(out.processes());
   const bool watched = !ListFolder(out.processes()).empty();
   const absl::StatusOr<Conclusion> all = ending.ok() ? GatherCases(options, out, *ending) : ending.status();
-  if (all.ok() && all->kept && !stop.interrupted()) {
+  if (all.ok() && all->kept) {
+    if (stop.interrupted())
+      return Console().Finish(kNoRepro,
+                              "interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
     if (options.command != "analyze") return MinifyFolder(out, options, *all);
     Options captured = options;
     captured.inputs = {out.path};
     return AnalyzeCommand(captured);
-  }
-  if (all.ok() && all->kept) {
-    return Console().Finish(kNoRepro, "interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
   }
   std::error_code not_empty;
   if (!existed) std::filesystem::remove(out.path, not_empty);
@@ -199,7 +191,7 @@ absl::StatusOr<int> RunCommand(const Options& options) {
                                             "': there is no such program. Give the whole ",
                                             "command, as in `matchstick run -- python train.py`."));
   }
-  const RunFolder out = {options.out.empty() ? NewDebugFolder("run") : options.out};
+  const RunFolder out = {NewFolderFor(options, "run")};
   const bool existed = Exists(out.path);
   RETURN_IF_ERROR(ClaimFolder(out.path));
   RETURN_IF_ERROR(MakeFolder(out.processes()));

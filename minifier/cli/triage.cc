@@ -1,6 +1,4 @@
 // Reads reports and prints their groups. With --run, it also runs and minifies the script of each.
-#include "minifier/report/triage.h"
-
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "minifier/cli/commands.h"
-#include "minifier/pipeline/result.h"
+#include "minifier/report/report.h"
 #include "nlohmann/json.hpp"
 #include "re2/re2.h"
 #include "support/document.h"
@@ -23,11 +21,12 @@ namespace matchstick {
 namespace {
 
 constexpr size_t kShownExcerptBytes = 3000;
-constexpr size_t kMessageWidth = 600;
 constexpr int kScriptTimeout = 600;
 constexpr const char* kSummaryFile = "summary.json";
 // The script may start in this many times its limit for one compile, and may wait for ever where nothing is compiled.
 constexpr int kTimeoutsForAScript = 3;
+
+int ScriptTimeout(const Options& options) { return options.timeout > 0 ? options.timeout : kScriptTimeout; }
 
 size_t TerminalWidth() {
   constexpr size_t kForAPipe = 160;
@@ -47,7 +46,7 @@ Command ScriptCommand(const Report& report, const Options& options, const Path& 
   const auto pass = [&](const char* name, auto value) {
     if (value > 0) command.words.push_back(absl::StrCat("--", name, "=", value));
   };
-  pass("timeout", options.timeout > 0 ? options.timeout : kScriptTimeout);
+  pass("timeout", ScriptTimeout(options));
   pass("memory-limit", options.memory_limit > 0 ? options.memory_limit : FreshJob(options).memory_bytes);
   pass("jobs", options.jobs);
   pass("budget", options.budget);
@@ -81,12 +80,10 @@ std::string SummaryIn(const Path& folder) {
 absl::StatusOr<int> RunScript(Report& report, const Options& options, const Path& folder) {
   RETURN_IF_ERROR(MakeFolder(folder));
   RETURN_IF_ERROR(WriteFile(folder / "script.py", report.thread.script));
-  Console().Say(
-      PrintableLine(absl::StrCat("running the script of ", NameOf(report), " in ", folder.string()), kMessageWidth));
+  Console().SayPrintable(absl::StrCat("running the script of ", NameOf(report), " in ", folder.string()));
   ASSIGN_OR_RETURN(const std::unique_ptr<Process> process, Process::Start(ScriptCommand(report, options, folder)));
   const RunFolder run = {folder / "run"};
-  const absl::Duration patience =
-      absl::Seconds(options.timeout > 0 ? options.timeout : kScriptTimeout) * kTimeoutsForAScript;
+  const absl::Duration patience = absl::Seconds(ScriptTimeout(options)) * kTimeoutsForAScript;
   const absl::Time deadline = absl::Now() + patience;
   const Stop stop;
   std::optional<int> status;
@@ -103,7 +100,7 @@ absl::StatusOr<int> RunScript(Report& report, const Options& options, const Path
 
 // Each run folder joins the reports, so that it shows whether the script fails as its report says.
 absl::StatusOr<int> RunScripts(std::vector<Report>& reports, const Options& options) {
-  const Path out = options.out.empty() ? NewDebugFolder("triage") : options.out;
+  const Path out = NewFolderFor(options, "triage");
   if (!ListFolder(out).empty()) {
     return absl::AlreadyExistsError(out.string() + " is not empty, and is never overwritten. Choose another --out.");
   }
@@ -157,7 +154,7 @@ absl::StatusOr<int> TriageCommand(const Options& options) {
   }
   std::signal(SIGPIPE, SIG_DFL);
   const Corpus corpus = LoadKnown(options.corpus);
-  for (const std::string& problem : corpus.problems) Console().Say(PrintableLine(problem, kMessageWidth));
+  for (const std::string& problem : corpus.problems) Console().SayPrintable(problem);
   const Triage triage = Gather(std::move(reports), corpus);
   const absl::Status page = options.html.empty() ? absl::OkStatus() : WriteFile(options.html, TriagePage(triage));
   std::cout << (options.json ? TriageJson(triage) : TriageTable(triage, TerminalWidth())) << std::flush;
@@ -165,7 +162,7 @@ absl::StatusOr<int> TriageCommand(const Options& options) {
   RETURN_IF_ERROR(page);
   for (const Report& report : triage.reports) {
     if (report.status != Report::Status::kRefused) continue;
-    if (options.json) Console().Say(PrintableLine(absl::StrCat(NameOf(report), ": ", report.problem), kMessageWidth));
+    if (options.json) Console().SayPrintable(absl::StrCat(NameOf(report), ": ", report.problem));
     status = kBadInput;
   }
   return status;

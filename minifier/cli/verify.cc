@@ -4,15 +4,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/cli/commands.h"
-#include "minifier/cli/hosts.h"
 #include "minifier/pipeline/verification.h"
 
 namespace matchstick {
 
 absl::StatusOr<int> VerifyCommand(const Options& options) {
   constexpr int kGitBisectSkip = 125;
-  const Path path =
-      Exists(RunFolder{options.inputs[0]}.repro()) ? RunFolder{options.inputs[0]}.repro() : Path(options.inputs[0]);
+  const RunFolder given = {options.inputs[0]};
+  const Path path = Exists(given.repro()) ? given.repro() : given.path;
   Job job = FreshJob(options);
   ASSIGN_OR_RETURN(job.script, ReadFile(path));
   ASSIGN_OR_RETURN(const ReproRecord record, ReadRecord(job.script, path));

@@ -1,13 +1,10 @@
 // Outlives a program that runs under REPRO_AFTER, however that ends, to clean up after it or to offer its launcher.
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
 #include <iostream>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "minifier/capture/conclude.h"
 #include "minifier/cli/commands.h"
 #include "minifier/pipeline/reproduce.h"
 
@@ -67,11 +64,8 @@ absl::StatusOr<int> WatchCommand(const Options& options) {
   Console().Say(Describe(*conclusion.failure));
   // Whoever stopped a program that hung does not want to wait as long again.
   const absl::Status checked = conclusion.waits ? absl::CancelledError("") : CheckAndOffer(folder, options);
-  if (absl::IsCancelled(checked)) {
-    Offer(folder, "the captured case has not been checked.");
-    return 0;
-  }
-  RETURN_IF_ERROR(checked);
+  if (!checked.ok() && !absl::IsCancelled(checked)) return checked;
+  if (!checked.ok()) Offer(folder, "the captured case has not been checked.");
   return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "minifier/corpus/corpus.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +11,7 @@
 #include "minifier/checks/signature.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
+#include "support/machine.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -85,8 +85,7 @@ Path ShippedCorpus() {
 }
 
 Path TeamCorpus(const Path& given) {
-  const char* named = std::getenv("MATCHSTICK_CORPUS");
-  return !given.empty() ? given : named != nullptr && *named != '\0' ? named : "matchstick_corpus";
+  return given.empty() ? Path(GetEnv("MATCHSTICK_CORPUS", "matchstick_corpus")) : given;
 }
 
 Corpus LoadKnown(const Path& given) {

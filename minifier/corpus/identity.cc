@@ -13,8 +13,7 @@ namespace {
 
 bool MostFeaturesShared(const Identity& left, const Identity& right) {
   std::vector<std::string> shared;
-  std::set_intersection(left.features.begin(), left.features.end(), right.features.begin(), right.features.end(),
-                        std::back_inserter(shared));
+  std::ranges::set_intersection(left.features, right.features, std::back_inserter(shared));
   return !shared.empty() && 2 * shared.size() >= left.features.size() + right.features.size() - shared.size();
 }
 

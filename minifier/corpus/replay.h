@@ -3,7 +3,6 @@
 #define MATCHSTICK_MINIFIER_CORPUS_REPLAY_H_
 
 #include <string>
-#include <vector>
 
 #include "minifier/corpus/corpus.h"
 #include "minifier/sandbox/runner.h"

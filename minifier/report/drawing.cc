@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -44,18 +43,16 @@ struct Box {
 
 class Layout {
  public:
-  size_t Add(Box box, const std::vector<std::string>& operands) {
+  void Add(const std::string& name, Box box, const std::vector<std::string>& operands) {
     for (const std::string& operand : operands) {
       const auto found = places_.find(operand);
       if (found == places_.end() || std::count(box.sources.begin(), box.sources.end(), found->second) > 0) continue;
       box.sources.push_back(found->second);
       box.layer = std::max(box.layer, boxes_[found->second].layer + 1);
     }
+    places_[name] = boxes_.size();
     boxes_.push_back(std::move(box));
-    return boxes_.size() - 1;
   }
-
-  void Name(const std::string& name, size_t box) { places_[name] = box; }
 
   std::string Draw() {
     SinkSources();
@@ -193,9 +190,8 @@ NodeSet FailingNodes(const Graph& graph, const Failure& failure) {
 std::string DrawGraph(const Graph& graph, const NodeSet& marked) {
   const std::vector<Node>& nodes = graph.nodes;
   if (nodes.empty()) return "";
-  const size_t centre =
-      std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) { return marked.contains(node.name); }) -
-      nodes.begin();
+  const auto is_marked = [&](const Node& node) { return marked.contains(node.name); };
+  const size_t centre = std::ranges::find_if(nodes, is_marked) - nodes.begin();
   const size_t end = std::min(nodes.size(), std::max(kMostDrawnNodes, centre + kMostDrawnNodes / 2));
   Layout layout;
   for (size_t i = end - std::min(end, kMostDrawnNodes); i < end; ++i) {
@@ -203,15 +199,11 @@ std::string DrawGraph(const Graph& graph, const NodeSet& marked) {
     const bool input = node.kind == Node::Kind::kInput;
     const std::string label = !input ? OpName(node) : node.label.empty() ? node.name : node.label;
     const std::string tip = input ? "input" : absl::StrCat(node.target, "\n", node.source.code);
-    layout.Name(node.name, layout.Add({.label = PrintableLine(label, kLabelWidth),
-                                       .tip = tip,
-                                       .classes = marked.contains(node.name) ? "marked"
-                                                  : input                    ? "input"
-                                                                             : "op"},
-                                      Operands(node)));
+    const char* classes = is_marked(node) ? "marked" : input ? "input" : "op";
+    layout.Add(node.name, {.label = PrintableLine(label, kLabelWidth), .tip = tip, .classes = classes}, Operands(node));
   }
   if (end == nodes.size() && !Outputs(graph).empty())
-    layout.Add({.label = "return", .classes = "input"}, Outputs(graph));
+    layout.Add("return", {.label = "return", .classes = "input"}, Outputs(graph));
   return layout.Draw();
 }
 

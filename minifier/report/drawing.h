@@ -3,7 +3,6 @@
 #define MATCHSTICK_MINIFIER_REPORT_DRAWING_H_
 
 #include <string>
-#include <vector>
 
 #include "minifier/pipeline/result.h"
 

@@ -1,11 +1,11 @@
-#include "minifier/report/findings_text.h"
-
+// A bisection's findings, for a terminal.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "minifier/report/report.h"
 #include "support/text.h"
 
 namespace matchstick {

@@ -1,6 +1,4 @@
-#include "minifier/report/html.h"
-
-#include <algorithm>
+// report.html: a result with its pictures, in one file that works offline.
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
@@ -8,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "minifier/report/drawing.h"
 #include "minifier/report/page.h"
+#include "minifier/report/report.h"
 #include "minifier/report/wording.h"
 #include "support/text.h"
 

@@ -1,6 +1,6 @@
-#include "minifier/report/junit.h"
-
+// The replay of a corpus as JUnit XML.
 #include "absl/strings/str_format.h"
+#include "minifier/report/report.h"
 #include "support/text.h"
 
 namespace matchstick {

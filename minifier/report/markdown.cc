@@ -1,10 +1,10 @@
-#include "minifier/report/markdown.h"
-
+// report.md: a result, under the headings of PyTorch's form for torch.compile bugs.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "minifier/report/report.h"
 #include "minifier/report/wording.h"
 #include "support/text.h"
 

@@ -1,12 +1,10 @@
-#include "minifier/report/result_files.h"
-
+// The files that tell a run's result.
 #include <sys/utsname.h>
 
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "minifier/report/html.h"
-#include "minifier/report/markdown.h"
+#include "minifier/report/report.h"
 #include "re2/re2.h"
 #include "support/status_macros.h"
 

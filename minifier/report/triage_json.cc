@@ -2,7 +2,7 @@
 #include <array>
 
 #include "minifier/checks/signature.h"
-#include "minifier/report/triage.h"
+#include "minifier/report/report.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 
@@ -19,14 +19,11 @@ Json FailureFields(const Failure& failure) {
   return json;
 }
 
-Json KnownName(const Group& group) {
-  return !group.matches.empty() && group.matches[0].likeness == Match::kSame ? Json(group.matches[0].entry->name())
-                                                                             : Json();
-}
+Json KnownName(const Group& group) { return group.known() != nullptr ? Json(group.known()->name()) : Json(); }
 
 Json OccurrenceJson(const Triage& triage, const Member& member) {
   const Occurrence& occurrence = triage.occurrence(member);
-  const Group& group = triage.groups[triage.group_of[member.report][member.occurrence]];
+  const Group& group = triage.group_of(member);
   Json json = FailureFields(occurrence.failure());
   json["user_frame"] = OrNull(UserFrame(occurrence.failure()));
   json["own_frame"] = OrNull(UserFrame(occurrence.failure(), /*own=*/true));
@@ -63,7 +60,7 @@ Json ReportJson(const Triage& triage, size_t index) {
 }
 
 Json GroupJson(const Triage& triage, const Group& group) {
-  const Identity& identity = triage.occurrence(group.members[0]).identity;
+  const Identity& identity = triage.best(group).identity;
   Json json = FailureFields(identity.failure);
   json["key"] = group.key;
   json["count"] = group.reports;

@@ -4,7 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/report/page.h"
-#include "minifier/report/triage.h"
+#include "minifier/report/report.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -19,8 +19,7 @@ std::string GroupLink(const std::string& key) {
 
 std::string KnownTag(const Group& group) {
   if (group.matches.empty()) return "";
-  return group.matches[0].likeness == Match::kSame ? Element("span", "known", "tag good")
-                                                   : Element("span", "near", "tag");
+  return group.known() != nullptr ? Element("span", "known", "tag good") : Element("span", "near", "tag");
 }
 
 std::string Overview(const Triage& triage) {
@@ -29,7 +28,7 @@ std::string Overview(const Triage& triage) {
   for (const char* heading : {"Reports", "Group", "Kind", "Stage", "Root cause", "Corpus"})
     html += Element("th", heading);
   for (const Group& group : triage.groups) {
-    const Failure& failure = triage.occurrence(group.members[0]).failure();
+    const Failure& failure = triage.best(group).failure();
     absl::StrAppend(&html, "</tr>\n<tr>", Element("td", absl::StrCat(group.reports)), "<td>", GroupLink(group.key),
                     "</td>", Element("td", failure.check->name), Element("td", StageName(failure.stage)),
                     Element("td", PrintableLine(RootCause(failure), kCauseWidth), "wide"), "<td>", KnownTag(group),
@@ -47,7 +46,7 @@ std::string ReportItem(const Report& report, const std::string& more) {
 }
 
 std::string Card(const Triage& triage, const Group& group) {
-  const Occurrence& occurrence = triage.occurrence(group.members[0]);
+  const Occurrence& occurrence = triage.best(group);
   std::vector<std::pair<std::string, std::string>> facts = Facts(triage, group);
   std::erase_if(facts, [](const auto& fact) { return fact.first == "near"; });
   std::string html = absl::StrCat(

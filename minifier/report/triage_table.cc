@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "minifier/report/triage.h"
+#include "minifier/report/report.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -44,7 +44,7 @@ std::string TriageTable(const Triage& triage, size_t width) {
   const size_t room = std::max(width, kBeforeCause + kLeastCause) - kBeforeCause;
   std::string text = triage.groups.empty() ? "" : Row("REPORTS", "GROUP", "KIND", "STAGE", "ROOT CAUSE");
   for (const Group& group : triage.groups) {
-    const Failure& failure = triage.occurrence(group.members[0]).failure();
+    const Failure& failure = triage.best(group).failure();
     const std::string cause = PrintableLine(RootCause(failure), room);
     text += Row(absl::StrCat(group.reports), group.key, failure.check->name, StageName(failure.stage), cause);
     if (cause != PrintableLine(RootCause(failure), kWholeLine)) text += FactRow("message", failure.message);

@@ -17,6 +17,10 @@ namespace {
 constexpr size_t kTitleWidth = 160;
 constexpr size_t kMostLogBytes = 40'000;
 
+std::string LineText(const SourceLine& line) {
+  return absl::StrCat(line.file, ":", line.line, ", in ", line.function, ": ", line.code);
+}
+
 std::string FramesText(const Stack& stack, bool innermost_first) {
   std::vector<std::string> lines;
   for (const Frame& frame : stack) {
@@ -42,12 +46,8 @@ std::vector<std::string> Advice(const Failure& failure) {
   if (advice[0].empty()) return {};
   const std::vector<SourceLine>& lines = failure.blamed;
   const auto own = std::find_if(lines.begin(), lines.end(), [](const SourceLine& line) { return !line.library; });
-  const auto add = [&](const char* what, const SourceLine& line) {
-    advice.push_back(
-        OneLine(absl::StrCat(what, line.file, ":", line.line, ", in ", line.function, ": ", line.code), kLineWidth));
-  };
-  if (own != lines.begin()) add("It happens at ", lines[0]);
-  if (own != lines.end()) add("Your line is ", *own);
+  if (own != lines.begin()) advice.push_back(OneLine("It happens at " + LineText(lines[0]), kLineWidth));
+  if (own != lines.end()) advice.push_back(OneLine("Your line is " + LineText(*own), kLineWidth));
   for (const std::string& hint : failure.hints) advice.push_back("PyTorch's hint: " + hint);
   return advice;
 }
@@ -74,7 +74,6 @@ std::string GroupKey(const Result& result) {
 }
 
 std::string Standing(const Result& result) {
-  if (result.status != Result::Status::kVerified) return "";
   const std::string reduced =
       result.ops_after == result.ops_before
           ? ""
@@ -118,15 +117,13 @@ std::string BlamedText(const Result& result) {
   std::vector<SourceLine> lines = result.failure.value_or(Failure()).blamed;
   // Before the search they are guesses, and the repro shows which were right.
   const auto cleared = [&](const SourceLine& line) {
-    return std::none_of(result.graph.nodes.begin(), result.graph.nodes.end(), [&](const Node& node) {
+    return std::ranges::none_of(result.graph.nodes, [&](const Node& node) {
       return node.source.file == line.file && node.source.line == line.line;
     });
   };
   if (!std::all_of(lines.begin(), lines.end(), cleared)) std::erase_if(lines, cleared);
   std::string text;
-  for (const SourceLine& line : lines) {
-    absl::StrAppend(&text, line.file, ":", line.line, ", in ", line.function, ": ", line.code, "\n");
-  }
+  for (const SourceLine& line : lines) text += LineText(line) + "\n";
   return text;
 }
 

@@ -17,7 +17,7 @@ std::vector<std::string> Advice(const Failure& failure);
 std::string Title(const Result& result);
 // The key that triage groups it by. The bare fingerprint is the same for most wrong results.
 std::string GroupKey(const Result& result);
-// How far the repro can be trusted, in a sentence.
+// How far a verified repro can be trusted, in a sentence.
 std::string Standing(const Result& result);
 // "confirmed" or not, its partners, and the one use of it that matters.
 std::string CulpritRemark(const Findings& findings, const Culprit& culprit);

@@ -137,9 +137,8 @@ absl::StatusOr<std::vector<Addition>> AddToCorpus(const Path& folder, const std:
   LoadEntries(folder, corpus);
   std::vector<Addition> additions;
   for (const Candidate& candidate : candidates) {
-    auto entry = std::find_if(corpus.entries.begin(), corpus.entries.end(), [&](const Entry& known) {
-      return Liken(known.identity, candidate.identity) == Match::kSame;
-    });
+    auto entry = std::ranges::find_if(
+        corpus.entries, [&](const Entry& known) { return Liken(known.identity, candidate.identity) == Match::kSame; });
     const bool fresh = entry == corpus.entries.end();
     if (fresh) {
       entry = corpus.entries.insert(entry,

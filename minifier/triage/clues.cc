@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <memory>
+#include <deque>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "minifier/triage/prose.h"
 #include "re2/re2.h"
 #include "re2/set.h"
 
@@ -62,7 +61,7 @@ class Rules {
     for (const Dialect* dialect : kDialects) {
       for (const Rule& rule : *dialect) {
         if (set_.Add(rule.pattern, nullptr) < 0) std::abort();
-        matchers_.push_back(std::make_unique<Matcher>(rule));
+        matchers_.emplace_back(rule);
       }
     }
     if (!set_.Compile()) std::abort();
@@ -72,24 +71,20 @@ class Rules {
     thread_local std::vector<int> matches;
     const re2::StringPiece text(line.data(), line.size());
     if (!set_.Match(text, nullptr) || !set_.Match(text, &matches)) return {};
-    return matchers_[*std::min_element(matches.begin(), matches.end())]->Read(line);
+    return matchers_[*std::min_element(matches.begin(), matches.end())].Read(line);
   }
 
  private:
   RE2::Set set_{RE2::Latin1, RE2::ANCHOR_START};
-  std::vector<std::unique_ptr<Matcher>> matchers_;
+  std::deque<Matcher> matchers_;
 };
-
-const Rules& AllRules() {
-  static const Rules& rules = *new Rules;
-  return rules;
-}
 
 }  // namespace
 
 Clue ClueOf(absl::string_view line) {
+  static const Rules& rules = *new Rules;
   if (line.empty()) return {};
-  const Clue clue = AllRules().Read(line);
+  const Clue clue = rules.Read(line);
   if (clue.role == Role::kInnerTraceback || clue.role == Role::kException) return clue;
   // A progress bar or a logger may have begun the line.
   if (absl::ConsumeSuffix(&line, "Traceback (most recent call last):")) return {.role = Role::kTraceback, .lead = line};

@@ -19,6 +19,8 @@ struct Clue {
 };
 
 Clue ClueOf(absl::string_view line);
+// The first exception in the middle of the line, or a clue without a role.
+Clue QuotedException(absl::string_view line);
 
 }  // namespace matchstick
 

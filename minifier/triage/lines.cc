@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "re2/re2.h"
 
 namespace matchstick {
@@ -59,9 +58,9 @@ size_t Leading(absl::string_view text, Is is) {
 }
 
 absl::string_view StreamOf(absl::string_view margin) {
-  constexpr std::array<absl::string_view, 3> kMarks = {"[rank", "[default", "pid="};
-  for (const absl::string_view mark : kMarks) {
-    const size_t at = margin.find(mark);
+  constexpr std::array<absl::string_view, 3> kTags = {"[rank", "[default", "pid="};
+  for (const absl::string_view tag : kTags) {
+    const size_t at = margin.find(tag);
     if (at == absl::string_view::npos) continue;
     margin.remove_prefix(at);
     return margin.substr(0, Leading(margin, [](char c) { return c != ']' && c != ')' && c != ','; }));

@@ -38,10 +38,7 @@ std::string ModernPath(absl::string_view printed) {
   if (absl::StrContains(path, "/torchdynamo/") || absl::StrContains(path, "/torchinductor/")) {
     RE2::Replace(&path, *kOwnPackage, R"(/torch/_\1\2/)");
   }
-  constexpr absl::string_view kFunctorch = "/functorch/_src/";
-  if (const size_t at = path.find(kFunctorch.data()); at != std::string::npos) {
-    path.replace(at, kFunctorch.size(), "/torch/_functorch/");
-  }
+  if (absl::StrContains(path, "/functorch/_src/")) RE2::Replace(&path, "/functorch/_src/", "/torch/_functorch/");
   return path;
 }
 
@@ -165,8 +162,7 @@ void Refine(const Exception& root, bool whole, Failure& failure) {
     failure.stage = Stage::kRuntime;
   } else if (worded == Stage::kRuntime || (worded != Stage::kUnknown && (!whole || stack.empty()))) {
     failure.stage = worded;
-  } else if (whole && !failure.compiling && !stack.empty() &&
-             std::none_of(stack.begin(), stack.end(), MayRunCompiled)) {
+  } else if (whole && !failure.compiling && !stack.empty() && std::ranges::none_of(stack, MayRunCompiled)) {
     failure.stage = Stage::kUser;
   }
 }
@@ -175,8 +171,7 @@ Occurrence FromChain(std::vector<Exception> chain, bool cut) {
   Unwrap(chain);
   Occurrence occurrence = {.cut = cut || IsWrapper(chain.back())};
   const Exception root = *std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
-  const bool framed =
-      std::any_of(chain.begin(), chain.end(), [](const Exception& link) { return !link.frames.empty(); });
+  const bool framed = std::ranges::any_of(chain, [](const Exception& link) { return !link.frames.empty(); });
   if (!framed) occurrence.evidence = IsWrapper(root) ? Evidence::kFragment : Evidence::kMention;
   occurrence.identity.failure = Classified(Outcome::Ending::kRaised, {.exceptions = std::move(chain)});
   Refine(root, !cut, occurrence.identity.failure);
@@ -220,12 +215,12 @@ std::vector<Occurrence> FromExceptions(const Trace& trace) {
 }
 
 int SignalOf(absl::string_view words) {
-  constexpr std::array<std::pair<const char*, int>, 6> kWords = {{{"segm", SIGSEGV},
-                                                                  {"abort", SIGABRT},
-                                                                  {"float", SIGFPE},
-                                                                  {"bus", SIGBUS},
-                                                                  {"illegal", SIGILL},
-                                                                  {"kill", SIGKILL}}};
+  constexpr auto kWords = std::to_array<std::pair<const char*, int>>({{"segm", SIGSEGV},
+                                                                      {"abort", SIGABRT},
+                                                                      {"float", SIGFPE},
+                                                                      {"bus", SIGBUS},
+                                                                      {"illegal", SIGILL},
+                                                                      {"kill", SIGKILL}});
   for (const auto& [start, signal] : kWords) {
     if (absl::StartsWithIgnoreCase(words, start)) return signal;
   }
@@ -252,11 +247,6 @@ Occurrence FromSignal(const Trace& trace) {
     occurrence.identity.features = {MaskMessage(failure.message)};
   }
   return occurrence;
-}
-
-Occurrence FromDiagnostic(const Trace& trace) {
-  const std::string type(trace.chain[0].type);
-  return type == "SIGABRT" ? FromSignal(trace) : FromChain({{type, std::string(trace.diagnostic)}}, /*cut=*/false);
 }
 
 // The reverse of Describe, for a log that someone pasted.
@@ -299,7 +289,8 @@ std::vector<Occurrence> OccurrencesOf(const Trace& trace) {
     case Trace::Kind::kTimeout:
       return {{.identity = {Classified(Outcome::Ending::kTimedOut, {.stacks = {StackOf(only.frames)}})}}};
     case Trace::Kind::kDiagnostic:
-      return {FromDiagnostic(trace)};
+      if (only.type == "SIGABRT") return {FromSignal(trace)};
+      return {FromChain({{std::string(only.type), std::string(trace.diagnostic)}}, /*cut=*/false)};
     case Trace::Kind::kRepro:
       return {FromRepro(only.message)};
     case Trace::Kind::kVerdict:

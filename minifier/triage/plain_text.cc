@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 
 namespace matchstick {
 namespace {
@@ -35,16 +34,16 @@ struct TextSplice {
   absl::string_view with;
 };
 
-// Asks `splice_at` at each `mark`, with the text before and from there. The text never grows.
+// Asks `splice_at` at each `byte`, with the text before and from there. The text never grows.
 template <typename SpliceAt>
-void SpliceEach(std::string& text, char mark, SpliceAt splice_at) {
+void SpliceEach(std::string& text, char byte, SpliceAt splice_at) {
   absl::string_view rest = text;
   char* out = text.data();
   const auto keep = [&](size_t length) {
     out = out == rest.data() ? out + length : std::copy_n(rest.data(), length, out);
     rest.remove_prefix(length);
   };
-  for (size_t at = rest.find(mark); at != absl::string_view::npos; at = rest.find(mark)) {
+  for (size_t at = rest.find(byte); at != absl::string_view::npos; at = rest.find(byte)) {
     keep(at);
     const TextSplice splice = splice_at(absl::string_view(text.data(), out - text.data()), rest);
     if (splice.length == 0) keep(1);

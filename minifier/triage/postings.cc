@@ -1,5 +1,4 @@
-#include "minifier/triage/postings.h"
-
+// Reports that come wrapped in JSON: the issues that `gh` prints, and Jupyter notebooks.
 #include <algorithm>
 #include <utility>
 
@@ -7,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/triage/plain_text.h"
+#include "minifier/triage/reports.h"
 #include "nlohmann/json.hpp"
 #include "re2/re2.h"
 #include "support/document.h"
@@ -27,17 +27,18 @@ std::string Field(const nlohmann::json& json, const char* name, const char* line
   return text;
 }
 
-Posting FromIssue(const nlohmann::json& issue) {
-  Posting posting = {issue.value("number", 0), Field(issue, "title"), Field(issue, "url"), Field(issue, "body")};
+Posting FromIssue(const std::string& path, const nlohmann::json& issue) {
+  Posting posting = {{path, issue.value("number", 0), Field(issue, "title"), Field(issue, "url")},
+                     Field(issue, "body")};
   if (issue.contains("comments") && issue["comments"].is_array()) {
     for (const nlohmann::json& comment : issue["comments"])
       absl::StrAppend(&posting.text, kPageBreak, Field(comment, "body"));
   }
-  absl::StrAppend(&posting.text, kPageBreak, posting.title);
+  absl::StrAppend(&posting.text, kPageBreak, posting.report.title);
   return posting;
 }
 
-Posting FromNotebook(const nlohmann::json& cells) {
+std::string NotebookText(const nlohmann::json& cells) {
   static const LazyRE2 kMagic = {R"((?m)^[%!].*)"};
   std::string code;
   std::string printed;
@@ -50,7 +51,7 @@ Posting FromNotebook(const nlohmann::json& cells) {
     }
   }
   RE2::GlobalReplace(&code, *kMagic, "");
-  return {.text = absl::StrCat("```python\n", code, "```", printed)};
+  return absl::StrCat("```python\n", code, "```", printed);
 }
 
 // A log may start with a bracket too, or hold a JSON object a line.
@@ -64,13 +65,13 @@ bool LooksLikePostings(absl::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Posting>> ReadPostings(const std::string& text) {
+absl::StatusOr<std::vector<Posting>> ReadPostings(const std::string& path, const std::string& text) {
   std::vector<Posting> postings;
   if (!LooksLikePostings(text)) return postings;
   bool any_text = false;
   const auto add = [&](const nlohmann::json& json) {
     any_text |= json.contains("cells") || json.contains("body") || json.contains("comments");
-    postings.push_back(json.contains("cells") ? FromNotebook(json["cells"]) : FromIssue(json));
+    postings.push_back(json.contains("cells") ? Posting{{path}, NotebookText(json["cells"])} : FromIssue(path, json));
   };
   // With --jq '.[]', and from several calls, gh prints a document a line.
   const bool one_a_line =

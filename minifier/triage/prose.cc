@@ -1,11 +1,11 @@
-#include "minifier/triage/prose.h"
-
+// Exceptions in the middle of a line, as a title, a sentence, a comment or an unknown logger has them.
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "minifier/triage/clues.h"
 #include "re2/re2.h"
 
 namespace matchstick {

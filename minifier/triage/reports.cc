@@ -5,7 +5,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -13,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/pipeline/result.h"
 #include "minifier/triage/plain_text.h"
-#include "minifier/triage/postings.h"
 
 namespace matchstick {
 namespace {
@@ -89,18 +87,14 @@ std::string NameOf(const Report& report) {
 }
 
 std::vector<Report> ReadReportText(const std::string& path, std::string text, size_t excerpt_bytes) {
-  absl::StatusOr<std::vector<Posting>> postings = ReadPostings(text);
+  absl::StatusOr<std::vector<Posting>> postings = ReadPostings(path, text);
   if (absl::IsInvalidArgument(postings.status())) return {Refused(path, postings.status().message())};
+  if (!postings.ok() || postings->empty())
+    return {
+        FromText({.path = path, .problem = std::string(postings.status().message())}, std::move(text), excerpt_bytes)};
   std::vector<Report> reports;
-  if (!postings.ok() || postings->empty()) {
-    reports.push_back(
-        FromText({.path = path, .problem = std::string(postings.status().message())}, std::move(text), excerpt_bytes));
-    return reports;
-  }
-  for (Posting& posting : *postings) {
-    reports.push_back(
-        FromText({path, posting.number, posting.title, posting.url}, std::move(posting.text), excerpt_bytes));
-  }
+  for (Posting& posting : *postings)
+    reports.push_back(FromText(posting.report, std::move(posting.text), excerpt_bytes));
   return reports;
 }
 
@@ -115,9 +109,9 @@ std::vector<Report> ReadReports(const std::string& path, size_t excerpt_bytes) {
     return ReadReportText(path, *std::move(text), excerpt_bytes);
   }
   // A script that was bisected by itself leaves no capture.
-  if (const RunFolder run = {path}; Exists(run.capture()) || (Exists(run.result()) && Exists(run.journal())))
-    return {FromRunFolder(path)};
-  if (const RunFolder run = {path}; Exists(run.events()) && Exists(run.state()))
+  const RunFolder run = {path};
+  if (Exists(run.capture()) || (Exists(run.result()) && Exists(run.journal()))) return {FromRunFolder(path)};
+  if (Exists(run.events()) && Exists(run.state()))
     return {Refused(path, "its run has not ended. Wait for it, or if it was killed, give it to `matchstick minify`.")};
   std::vector<Report> reports;
   for (const Path& entry : ListFolder(path)) {
@@ -127,8 +121,7 @@ std::vector<Report> ReadReports(const std::string& path, size_t excerpt_bytes) {
         !(folder || std::filesystem::is_regular_file(entry, ignored))) {
       continue;
     }
-    std::vector<Report> inner = ReadReports(entry, excerpt_bytes);
-    std::move(inner.begin(), inner.end(), std::back_inserter(reports));
+    for (Report& report : ReadReports(entry, excerpt_bytes)) reports.push_back(std::move(report));
   }
   return reports;
 }

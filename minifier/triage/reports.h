@@ -34,6 +34,15 @@ std::vector<Report> ReadReports(const std::string& path, size_t excerpt_bytes);
 // The same for the contents of one file.
 std::vector<Report> ReadReportText(const std::string& path, std::string text, size_t excerpt_bytes);
 
+// A report that came wrapped in JSON, and is still to be read.
+struct Posting {
+  Report report;
+  std::string text;  // An issue with its comments, or a notebook's code and then its output.
+};
+
+// None if the text is not such JSON. DataLoss if it is damaged, and InvalidArgument if it holds no text.
+absl::StatusOr<std::vector<Posting>> ReadPostings(const std::string& path, const std::string& text);
+
 }  // namespace matchstick
 
 #endif  // MATCHSTICK_MINIFIER_TRIAGE_REPORTS_H_

@@ -1,5 +1,4 @@
-#include "minifier/triage/script.h"
-
+// The program in a report.
 #include <algorithm>
 #include <utility>
 
@@ -8,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "minifier/triage/plain_text.h"
+#include "minifier/triage/thread.h"
 #include "re2/re2.h"
 
 namespace matchstick {
@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMostScriptBytes = size_t{4} << 20;
 constexpr int kMostLinesBeforeTorch = 60;
-constexpr absl::string_view kReproStart = "# A torch.compile failure, minified by Matchstick.";
+constexpr const char* kReproStart = "# A torch.compile failure, minified by Matchstick.";
 
 bool Matches(absl::string_view text, const RE2& pattern) { return RE2::FullMatch({text.data(), text.size()}, pattern); }
 
@@ -126,8 +126,7 @@ std::string ScriptWith(absl::string_view text, absl::string_view words) {
 }  // namespace
 
 std::string FindScript(absl::string_view text) {
-  for (const absl::string_view words :
-       {kReproStart, absl::string_view("import torch"), absl::string_view("from torch")}) {
+  for (const char* words : {kReproStart, "import torch", "from torch"}) {
     if (std::string script = ScriptWith(text, words); !script.empty()) return script;
   }
   return "";

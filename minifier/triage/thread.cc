@@ -9,7 +9,6 @@
 #include "absl/strings/str_replace.h"
 #include "minifier/checks/signature.h"
 #include "minifier/triage/plain_text.h"
-#include "minifier/triage/script.h"
 #include "minifier/triage/traces.h"
 #include "support/text.h"
 
@@ -73,8 +72,7 @@ class Collector {
     CompleteCutTraceback();
     MarkEchoes();
     std::erase_if(seen_, [](const Seen& seen) { return seen.echo; });
-    std::stable_sort(seen_.begin(), seen_.end(),
-                     [](const Seen& left, const Seen& right) { return left.occurrence.line < right.occurrence.line; });
+    std::ranges::stable_sort(seen_, {}, [](const Seen& seen) { return seen.occurrence.line; });
     MarkSymptoms();
     std::vector<Occurrence> occurrences;
     occurrences.reserve(seen_.size());

@@ -1,4 +1,4 @@
-// A whole report or thread, split into its failures: each once, without its echoes, and a symptom told from its cause.
+// What a whole report or thread holds: its script, and each failure once, with a symptom told from its cause.
 #ifndef MATCHSTICK_MINIFIER_TRIAGE_THREAD_H_
 #define MATCHSTICK_MINIFIER_TRIAGE_THREAD_H_
 
@@ -21,6 +21,9 @@ struct Thread {
 
 // Each occurrence keeps about `excerpt_bytes` of its lines. The status says why a text is no report.
 absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes);
+// The first run of Python in `text` that imports torch and compiles something, fenced or not, without its quoting and
+// its common indentation; or a repro.py, wherever that stands. "" if there is none.
+std::string FindScript(absl::string_view text);
 
 }  // namespace matchstick
 

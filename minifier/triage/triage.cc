@@ -1,10 +1,7 @@
 #include "minifier/triage/triage.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <tuple>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -19,35 +16,26 @@ namespace {
 constexpr size_t kMostCandidates = 8;
 constexpr size_t kMostNear = 3;
 
-const Identity& IdentityOf(const Triage& triage, const Group& group) {
-  return triage.occurrence(group.members[0]).identity;
-}
-
-class Grouper {
- public:
-  explicit Grouper(Triage& triage) : triage_(triage) {}
-
-  void Add(const Member& member) {
-    const Identity& identity = triage_.occurrence(member).identity;
-    const std::string key = KeyOf(identity);
-    const auto [place, fresh] = places_.try_emplace(key, triage_.groups.size());
+std::vector<Group> GroupsOf(const Triage& triage, const std::vector<Member>& members) {
+  std::vector<Group> groups;
+  std::map<std::string, size_t> places;    // By key.
+  std::map<std::string, size_t> stuck_in;  // Hangs are the same if they share a frame.
+  for (const Member& member : members) {
+    const Identity& identity = triage.occurrence(member).identity;
+    const auto [place, fresh] = places.try_emplace(KeyOf(identity), groups.size());
     if (fresh && identity.failure.check->sampled && identity.failure.compiling) {
       for (const std::string& frame : identity.failure.frames) {
-        if (stuck_in_.contains(frame)) place->second = std::min(place->second, stuck_in_[frame]);
+        if (stuck_in.contains(frame)) place->second = std::min(place->second, stuck_in[frame]);
       }
-      for (const std::string& frame : identity.failure.frames) stuck_in_.try_emplace(frame, place->second);
+      for (const std::string& frame : identity.failure.frames) stuck_in.try_emplace(frame, place->second);
     }
-    if (place->second == triage_.groups.size()) triage_.groups.push_back({.key = key});
-    Group& group = triage_.groups[place->second];
+    if (place->second == groups.size()) groups.push_back({.key = place->first});
+    Group& group = groups[place->second];
     group.reports += static_cast<size_t>(group.members.empty() || group.members.back().report != member.report);
     group.members.push_back(member);
   }
-
- private:
-  Triage& triage_;
-  std::map<std::string, size_t> places_;    // By key.
-  std::map<std::string, size_t> stuck_in_;  // Hangs are the same if they share a frame.
-};
+  return groups;
+}
 
 void RankGroups(Triage& triage) {
   for (Group& group : triage.groups) {
@@ -55,20 +43,17 @@ void RankGroups(Triage& triage) {
       const Occurrence& occurrence = triage.occurrence(member);
       return std::tuple(triage.reports[member.report].progress, occurrence.evidence, !occurrence.cut);
     };
-    const auto best =
-        std::max_element(group.members.begin(), group.members.end(),
-                         [&](const Member& left, const Member& right) { return worth(left) < worth(right); });
+    const auto best = std::ranges::max_element(group.members, {}, worth);
     std::rotate(group.members.begin(), best, best + 1);
   }
-  std::stable_sort(triage.groups.begin(), triage.groups.end(),
-                   [](const Group& left, const Group& right) { return left.reports > right.reports; });
+  std::ranges::stable_sort(triage.groups, std::greater(), &Group::reports);
 }
 
 void LinkNearGroups(Triage& triage) {
   std::map<std::string, std::vector<size_t>> buckets;
   for (size_t index = 0; index < triage.groups.size(); ++index) {
     Group& group = triage.groups[index];
-    const Identity& identity = IdentityOf(triage, group);
+    const Identity& identity = triage.best(group).identity;
     const Failure& failure = identity.failure;
     std::vector<std::string> names = {"at " + absl::StrJoin(failure.frames, ","),
                                       "says " + MaskMessage(failure.message)};
@@ -84,7 +69,7 @@ void LinkNearGroups(Triage& triage) {
     }
     for (const size_t candidate : candidates) {
       Group& other = triage.groups[candidate];
-      if (group.near.size() == kMostNear || Liken(identity, IdentityOf(triage, other)) == Match::kDifferent) continue;
+      if (group.near.size() == kMostNear || Liken(identity, triage.best(other).identity) == Match::kDifferent) continue;
       group.near.push_back(other.key);
       if (other.near.size() < kMostNear) other.near.push_back(group.key);
     }
@@ -99,15 +84,7 @@ std::string OptionsFor(const Occurrence& occurrence) {
   return occurrence.swallowed ? " --suppressed" : "";
 }
 
-std::vector<std::string> Remarks(const Occurrence& occurrence) {
-  std::vector<std::string> remarks;
-  if (occurrence.cut) remarks.emplace_back("its traceback is cut off");
-  if (occurrence.swallowed) remarks.emplace_back("it was only logged, and the program went on");
-  if (occurrence.identity.loose()) remarks.emplace_back("without a repro, such failures cannot be told apart");
-  return remarks;
-}
-
-std::vector<std::string> Symptoms(const Triage& triage, const Group& group) {
+std::set<std::string> Symptoms(const Triage& triage, const Group& group) {
   constexpr size_t kMostSymptoms = 3;
   std::set<std::string> symptoms;
   for (const Member& member : group.members) {
@@ -118,33 +95,27 @@ std::vector<std::string> Symptoms(const Triage& triage, const Group& group) {
       if (symptoms.size() < kMostSymptoms) symptoms.insert(RootCause(occurrences[i].failure()));
     }
   }
-  return {symptoms.begin(), symptoms.end()};
+  return symptoms;
 }
 
 }  // namespace
 
 Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
   Triage triage = {.reports = std::move(reports)};
-  Grouper grouper(triage);
+  std::vector<Member> causes;
   for (size_t report = 0; report < triage.reports.size(); ++report) {
     const std::vector<Occurrence>& occurrences = triage.reports[report].thread.occurrences;
-    triage.group_of.emplace_back(occurrences.size());
     for (size_t index = 0; index < occurrences.size(); ++index) {
-      if (!occurrences[index].symptom_of) grouper.Add({report, index});
+      if (!occurrences[index].symptom_of) causes.push_back({report, index});
     }
   }
+  triage.groups = GroupsOf(triage, causes);
   RankGroups(triage);
   LinkNearGroups(triage);
   for (size_t index = 0; index < triage.groups.size(); ++index) {
     Group& group = triage.groups[index];
-    group.matches = Lookup(corpus, IdentityOf(triage, group));
-    for (const Member& member : group.members) triage.group_of[member.report][member.occurrence] = index;
-  }
-  for (size_t report = 0; report < triage.reports.size(); ++report) {
-    std::vector<size_t>& groups = triage.group_of[report];
-    for (size_t index = 0; index < groups.size(); ++index) {
-      groups[index] = groups[triage.occurrence({report, index}).symptom_of.value_or(index)];
-    }
+    group.matches = Lookup(corpus, triage.best(group).identity);
+    for (const Member& member : group.members) triage.places[{member.report, member.occurrence}] = index;
   }
   return triage;
 }
@@ -152,11 +123,8 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
 std::string NextCommand(const Triage& triage, const Member& member) {
   const Report& report = triage.reports[member.report];
   const Occurrence& occurrence = triage.occurrence(member);
-  const std::vector<KnownMatch>& matches = triage.groups[triage.group_of[member.report][member.occurrence]].matches;
   if (occurrence.symptom_of) return "";
-  if (!matches.empty() && matches[0].likeness == Match::kSame) {
-    return "matchstick corpus list " + PathWord(matches[0].entry->name());
-  }
+  if (const Entry* known = triage.group_of(member).known()) return "matchstick corpus list " + PathWord(known->name());
   if (report.progress == Report::Progress::kCaptured) return "matchstick minify " + PathWord(report.path);
   if (report.progress == Report::Progress::kMinified) return "matchstick bisect " + PathWord(report.path);
   if (report.progress == Report::Progress::kBisected) return "matchstick corpus add " + PathWord(report.path);
@@ -171,17 +139,17 @@ std::string NextCommand(const Triage& triage, const Member& member) {
   return "matchstick triage --run " + (report.path == "-" ? "-" : PathWord(report.path));
 }
 
-std::vector<std::string> TorchVersions(const Triage& triage, const Group& group) {
+std::set<std::string> TorchVersions(const Triage& triage, const Group& group) {
   std::set<std::string> versions;
   for (const Member& member : group.members) {
     const auto& named = triage.reports[member.report].thread.versions;
     if (named.contains("torch")) versions.insert(named.at("torch"));
   }
-  return {versions.begin(), versions.end()};
+  return versions;
 }
 
 std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group) {
-  const Occurrence& occurrence = triage.occurrence(group.members[0]);
+  const Occurrence& occurrence = triage.best(group);
   const Failure& failure = occurrence.failure();
   std::vector<std::pair<std::string, std::string>> facts;
   const auto add = [&](const char* name, const std::string& value) {
@@ -198,7 +166,9 @@ std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, con
   add("label", Label(failure));
   add("torch", absl::StrJoin(TorchVersions(triage, group), ", "));
   for (const std::string& symptom : Symptoms(triage, group)) add("symptom", symptom);
-  for (const std::string& remark : Remarks(occurrence)) add("note", remark);
+  if (occurrence.cut) add("note", "its traceback is cut off");
+  if (occurrence.swallowed) add("note", "it was only logged, and the program went on");
+  if (occurrence.identity.loose()) add("note", "without a repro, such failures cannot be told apart");
   add("near", absl::StrJoin(group.near, ", "));
   for (const KnownMatch& match : group.matches) add("corpus", MatchText(match));
   add("next", NextCommand(triage, group.members[0]));

@@ -2,6 +2,8 @@
 #ifndef MATCHSTICK_MINIFIER_TRIAGE_TRIAGE_H_
 #define MATCHSTICK_MINIFIER_TRIAGE_TRIAGE_H_
 
+#include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,6 +19,11 @@ struct Member {
 };
 
 struct Group {
+  // The entry for this very failure, or null.
+  const Entry* known() const {
+    return !matches.empty() && matches[0].likeness == Match::kSame ? matches[0].entry : nullptr;
+  }
+
   std::string key;
   std::vector<Member> members;      // The one that shows it best comes first.
   size_t reports = 0;               // How many they are in.
@@ -29,10 +36,15 @@ struct Triage {
   const Occurrence& occurrence(const Member& member) const {
     return reports[member.report].thread.occurrences[member.occurrence];
   }
+  const Occurrence& best(const Group& group) const { return occurrence(group.members[0]); }
+  // For a symptom, its cause's.
+  const Group& group_of(const Member& member) const {
+    return groups[places.at({member.report, occurrence(member).symptom_of.value_or(member.occurrence)})];
+  }
 
   std::vector<Report> reports;
-  std::vector<Group> groups;                  // The commonest first. A symptom is in none.
-  std::vector<std::vector<size_t>> group_of;  // By report and occurrence; for a symptom, its cause's.
+  std::vector<Group> groups;                           // The commonest first. A symptom is in none.
+  std::map<std::pair<size_t, size_t>, size_t> places;  // In `groups`, by report and occurrence.
 };
 
 Triage Gather(std::vector<Report> reports, const Corpus& corpus);
@@ -41,7 +53,7 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus);
 std::string NextCommand(const Triage& triage, const Member& member);
 // Rows of a name and a value: all that is known of a group beyond its kind, stage and root cause.
 std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group);
-std::vector<std::string> TorchVersions(const Triage& triage, const Group& group);
+std::set<std::string> TorchVersions(const Triage& triage, const Group& group);
 // Why a report is in no group, and what came of running it; or "".
 std::string NoteOn(const Report& report);
 // "3 reports, 4 failures in 2 groups".

@@ -5,7 +5,7 @@
 #include "minifier/capture/state.h"
 #include "minifier/cli/open_run.h"
 #include "minifier/cli/options.h"
-#include "minifier/cli/pytorch_files.h"
+#include "minifier/cli/pytorch_minifier.h"
 #include "minifier/emit/emit_script.h"
 #include "tests/cases.h"
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/corpus/replay.h"
-#include "minifier/report/junit.h"
+#include "minifier/report/report.h"
 #include "minifier/triage/adding.h"
 #include "tests/cases.h"
 #include "tests/logs.h"

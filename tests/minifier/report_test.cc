@@ -1,8 +1,7 @@
+#include "minifier/report/report.h"
+
 #include "absl/strings/str_cat.h"
 #include "minifier/report/drawing.h"
-#include "minifier/report/html.h"
-#include "minifier/report/markdown.h"
-#include "minifier/report/result_files.h"
 #include "minifier/report/wording.h"
 #include "support/text.h"
 #include "tests/cases.h"

@@ -5,8 +5,8 @@
 #include "absl/strings/str_split.h"
 #include "minifier/capture/run_folder.h"
 #include "minifier/checks/signature.h"
-#include "minifier/report/triage.h"
-#include "minifier/triage/script.h"
+#include "minifier/report/report.h"
+#include "minifier/triage/thread.h"
 #include "tests/cases.h"
 #include "tests/logs.h"
 

@@ -1,0 +1,32 @@
+// Each form in which a result, a triage or the replay of a corpus is shown.
+#ifndef MATCHSTICK_MINIFIER_REPORT_REPORT_H_
+#define MATCHSTICK_MINIFIER_REPORT_REPORT_H_
+
+#include <string>
+#include <vector>
+
+#include "minifier/corpus/replay.h"
+#include "minifier/pipeline/result.h"
+#include "minifier/triage/triage.h"
+
+namespace matchstick {
+
+// GitHub refuses a longer issue.
+inline constexpr size_t kMostIssueBytes = 65'536;
+
+// Writes result.json, report.md and report.html.
+absl::Status WriteReports(Result result, const RunFolder& folder);
+std::string Markdown(const Result& result);
+std::string Html(const Result& result);
+std::string FindingsText(const Findings& findings);
+
+std::string TriageTable(const Triage& triage, size_t width);
+std::string TriageJson(const Triage& triage);
+std::string TriagePage(const Triage& triage);
+
+// A failure that is still there is skipped, as pytest reports an expected one. Only an alarming state fails.
+std::string JunitXml(const std::vector<EntryStatus>& checks, const std::string& torch);
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_REPORT_REPORT_H_
