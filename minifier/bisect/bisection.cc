@@ -1,13 +1,8 @@
 #include "minifier/bisect/bisection.h"
 
 #include <algorithm>
-#include <array>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "minifier/bisect/culprits.h"
-#include "minifier/bisect/stages.h"
-#include "minifier/bisect/workaround.h"
+#include "minifier/bisect/phases.h"
 #include "minifier/search/search.h"
 #include "support/status_macros.h"
 
@@ -34,12 +29,10 @@ class Bisector {
   absl::StatusOr<Bisection> Run() {
     const absl::Status status = Search();
     session_.observer.SetTask("");
-    if (absl::IsCancelled(status)) {
-      absl::StrAppend(&findings().summary, findings().summary.empty() ? "" : "; ",
-                      "the bisection is unfinished: ", status.message());
-    } else {
-      RETURN_IF_ERROR(status);
-    }
+    if (status.ok()) return bisection_;
+    if (!absl::IsCancelled(status)) return status;
+    absl::StrAppend(&findings().summary, findings().summary.empty() ? "" : "; ",
+                    "the bisection is unfinished: ", status.message());
     return bisection_;
   }
 
@@ -212,8 +205,7 @@ Suspect SuspectOf(const Result& result, const Capture& capture, const std::optio
   }
   if (result.failure)
     suspect.lines.insert(suspect.lines.end(), result.failure->blamed.begin(), result.failure->blamed.end());
-  std::stable_partition(suspect.lines.begin(), suspect.lines.end(),
-                        [](const SourceLine& line) { return !line.library; });
+  std::stable_partition(suspect.lines.begin(), suspect.lines.end(), std::not_fn(&SourceLine::library));
   return suspect;
 }
 

@@ -1,13 +1,11 @@
-#include "minifier/bisect/culprits.h"
-
+// Finds the gates that a failure needs, and tells its cause from those that merely lead up to it.
 #include <algorithm>
-#include <array>
 #include <tuple>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "minifier/bisect/phases.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -219,10 +217,7 @@ class CulpritSearch {
 
   // The cures that are to blame, the likeliest first.
   static List Ranked(const Cause& cause) {
-    const auto failed_inside = [&](const std::string& gate) {
-      const std::vector<GateUse> uses = Uses(cause, gate);
-      return std::any_of(uses.begin(), uses.end(), [](const GateUse& use) { return use.unfinished; });
-    };
+    const auto failed_inside = [&](auto& gate) { return std::ranges::any_of(Uses(cause, gate), &GateUse::unfinished); };
     // A flag or an outer pass that only stands for a narrower cure.
     const auto stands_for_another = [&](const std::string& gate) {
       return std::any_of(cause.failing.gates.begin(), cause.failing.gates.end(), [&](const GateUse& use) {
@@ -242,7 +237,7 @@ class CulpritSearch {
       const bool flag = RankOf(gate) == Rank::kTracerFlag;
       return std::tuple(!failed_inside(gate), !IsSpecific(gate), flag, feeds_another(gate), RankOf(gate), gate);
     };
-    std::sort(ranked.begin(), ranked.end(), [&](auto& left, auto& right) { return order(left) < order(right); });
+    std::ranges::sort(ranked, {}, order);
     if (ranked.empty()) return ranked;
     // What merely takes an op away is blamed only if nothing better is, or if the op is of a culprit's own making.
     const std::string first = ranked[0];
@@ -292,8 +287,7 @@ class CulpritSearch {
 
   absl::Status Explain(const Cause& cause) {
     const List ranked = Ranked(cause);
-    const auto blamed = [&](const Culprit& culprit) { return culprit.name == ranked[0]; };
-    if (ranked.empty() || std::any_of(blame_.culprits.begin(), blame_.culprits.end(), blamed)) return absl::OkStatus();
+    if (ranked.empty() || std::ranges::count(blame_.culprits, ranked[0], &Culprit::name) > 0) return absl::OkStatus();
     List partners;
     ASSIGN_OR_RETURN(const bool confirmed, KeepsAlone(cause, partners));
     for (const std::string& gate : ranked) {
@@ -305,7 +299,7 @@ class CulpritSearch {
     blame_.also_needed = Joined(Joined(blame_.also_needed, cause.cures), partners);
 
     List cures = Without(cause.cures, ranked);
-    std::stable_sort(cures.begin(), cures.end(), [](auto& left, auto& right) { return RankOf(left) < RankOf(right); });
+    std::ranges::stable_sort(cures, {}, RankOf);
     List& remedies = remedies_.emplace_back();
     for (const std::string& gate : Joined(ranked, cures)) {
       for (const GateUse& use : Uses(cause, gate)) {

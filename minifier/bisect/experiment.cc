@@ -1,8 +1,5 @@
 #include "minifier/bisect/experiment.h"
 
-#include <utility>
-
-#include "minifier/checks/check.h"
 #include "minifier/search/search.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
@@ -10,10 +7,6 @@
 
 namespace matchstick {
 namespace {
-
-std::string Key(const std::string& installation, const Job& job) {
-  return Digest(DumpJson({installation, job.script, job.mode, job.time_limit, job.switches}));
-}
 
 Trial Judge(const Job& job, const Outcome& outcome, const std::optional<Failure>& reference) {
   if (outcome.ending == Outcome::Ending::kLost) return {.caveats = {outcome.output}};
@@ -52,7 +45,8 @@ Experiment ExperimentOn(Job job, std::optional<Failure> reference, const std::st
   return [=, &session](const Switches& switches) -> absl::StatusOr<Trial> {
     Job own = job;
     own.switches = switches;
-    const std::string key = Key(installation + (reference ? Fingerprint(*reference) : ""), own);
+    const std::string about = installation + (reference ? Fingerprint(*reference) : "");
+    const std::string key = Digest(DumpJson({about, own.script, own.mode, own.time_limit, own.switches}));
     if (std::optional<Trial> known = session.journal.Find(key)) return *std::move(known);
     return session.Conduct(key, /*size=*/0, /*alone=*/false, [&]() -> absl::StatusOr<Trial> {
       ASSIGN_OR_RETURN(const Outcome outcome, session.runner.Run(own, stop));

@@ -1,8 +1,6 @@
-#include "minifier/bisect/stages.h"
-
-#include <utility>
-
+// The stage ladder: runs a script on more and more of the compiler, to find the stage at which it starts to fail.
 #include "absl/strings/str_join.h"
+#include "minifier/bisect/phases.h"
 #include "minifier/emit/python_text.h"
 #include "support/status_macros.h"
 

@@ -1,16 +1,11 @@
 #include "minifier/bisect/versions.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <optional>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "minifier/pipeline/verification.h"
 #include "re2/re2.h"
 #include "support/document.h"
-#include "support/machine.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -73,8 +68,7 @@ bool IsOlder(const std::string& left, const std::string& right) { return OrderOf
 absl::StatusOr<std::string> BisectVersions(std::vector<Version> versions,
                                            const std::function<absl::StatusOr<NamedVerdict>(const Version&)>& try_on,
                                            Findings& findings) {
-  std::stable_sort(versions.begin(), versions.end(),
-                   [](auto& left, auto& right) { return IsOlder(left.number, right.number); });
+  std::ranges::stable_sort(versions, IsOlder, &Version::number);
   std::vector<std::optional<NamedVerdict>> tried(versions.size());
   std::vector<size_t> open(versions.size());  // Those that may yet be the boundary, oldest first.
   for (size_t i = 0; i < open.size(); ++i) open[i] = i;

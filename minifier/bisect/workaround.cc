@@ -1,10 +1,8 @@
-#include "minifier/bisect/workaround.h"
-
+// The least change that lets the user's program run today.
 #include <algorithm>
-#include <map>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "minifier/bisect/phases.h"
 #include "minifier/emit/python_text.h"
 #include "minifier/reductions/cut.h"
 #include "support/text.h"

@@ -20,24 +20,18 @@ using Ending = Outcome::Ending;
 constexpr double kSuspiciousSeconds = 30;
 constexpr double kLongestPresumedLimit = 600;
 
-const FailureEvent* LastEndingBy(const Events& events, Ending ending) {
-  const auto found = std::find_if(events.failures.rbegin(), events.failures.rend(),
-                                  [&](const FailureEvent& failure) { return failure.outcome.ending == ending; });
-  return found == events.failures.rend() ? nullptr : &*found;
-}
-
 // For a process that died in the compiler or in compiled code. Its own last report has the stack, if it got to make
 // one.
 FailureEvent Interrupted(const Events& events, Ending ending, int code) {
-  const FailureEvent* reported = LastEndingBy(events, ending);
-  FailureEvent failure = {.call = events.state.call, .time = MonotonicSeconds()};
-  if (reported != nullptr && reported->time >= events.state.since) return *reported;
+  const auto ends_so = [&](const FailureEvent& failure) { return failure.outcome.ending == ending; };
+  const auto reported = std::find_if(events.failures.rbegin(), events.failures.rend(), ends_so);
+  if (reported != events.failures.rend() && reported->time >= events.state.since) return *reported;
+  FailureEvent failure = {.call = events.state.call, .outcome = {ending, code}, .time = MonotonicSeconds()};
   const auto call = events.calls.find(failure.call);
   if (events.state.phase == Phase::kBackward && call != events.calls.end() &&
       events.backwards.contains(call->second.graph)) {
     failure.differentiated = events.backwards.at(call->second.graph).differentiated;
   }
-  failure.outcome = {.ending = ending, .code = code};
   return failure;
 }
 

@@ -1,10 +1,8 @@
 #include "minifier/capture/events.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/str_split.h"
-#include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -13,54 +11,36 @@ namespace matchstick {
 namespace {
 
 using Json = nlohmann::json;
+using Fields = Json::object_t;
 
-template <typename Field>
-void Read(const Json& json, const char* key, Field& field) {
-  if (json.contains(key)) json[key].get_to(field);
+void ReadProcess(const Fields& object, Events& value) {
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, after, level, memory_limit, torch, environment)
 }
 
-void ReadProcess(const Json& json, Events& events) {
-  Read(json, "after", events.after);
-  Read(json, "level", events.level);
-  Read(json, "memory_limit", events.memory_limit);
-  Read(json, "torch", events.torch);
-  Read(json, "environment", events.environment);
+void ReadGraph(const Fields& object, GraphEvent& value) {
+  if (object.contains("case")) object.at("case").get_to(value.subject);
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, frame, scalars, lowers, backward, unsupported)
 }
 
-void ReadGraph(const Json& json, GraphEvent& graph) {
-  Read(json, "case", graph.subject);
-  Read(json, "frame", graph.frame);
-  Read(json, "scalars", graph.scalars);
-  Read(json, "lowers", graph.lowers);
-  Read(json, "backward", graph.backward);
-  Read(json, "unsupported", graph.unsupported);
+void ReadCall(const Fields& object, CallEvent& value) {
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, graph, call, storages)
 }
 
-void ReadCall(const Json& json, CallEvent& call) {
-  Read(json, "graph", call.graph);
-  Read(json, "call", call.call);
-  Read(json, "storages", call.storages);
-}
-
-void ReadFailure(const Json& json, FailureEvent& failure) {
-  Read(json, "call", failure.call);
-  Read(json, "outcome", failure.outcome);
-  Read(json, "caveats", failure.outcome.caveats);
-  Read(json, "differentiated", failure.differentiated);
-  Read(json, "complex_loss", failure.complex_loss);
-  Read(json, "sources", failure.sources);
-  Read(json, "time", failure.time);
-  if (json.contains("torch_calls")) failure.torch_calls = json["torch_calls"].get<Case>();
-  if (json.contains("eager")) failure.eager = json["eager"].get<Outcome>();
+void ReadFailure(const Fields& object, FailureEvent& value) {
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, call, outcome, differentiated, complex_loss, sources, time)
+  if (object.contains("caveats")) object.at("caveats").get_to(value.outcome.caveats);
+  if (object.contains("torch_calls")) value.torch_calls = object.at("torch_calls").get<Case>();
+  if (object.contains("eager")) value.eager = object.at("eager").get<Outcome>();
 }
 
 void ReadEvent(const Json& json, Events& events) {
   const auto kind = json.at("event").get<std::string>();
-  if (kind == "process") ReadProcess(json, events);
-  if (kind == "graph") ReadGraph(json, events.graphs[json.at("id").get<int>()]);
-  if (kind == "call") ReadCall(json, events.calls[json.at("id").get<int>()]);
-  if (kind == "backward") ReadFailure(json, events.backwards[json.at("graph").get<int>()]);
-  if (kind == "failure") ReadFailure(json, events.failures.emplace_back());
+  const auto& fields = json.get_ref<const Fields&>();
+  if (kind == "process") ReadProcess(fields, events);
+  if (kind == "graph") ReadGraph(fields, events.graphs[json.at("id").get<int>()]);
+  if (kind == "call") ReadCall(fields, events.calls[json.at("id").get<int>()]);
+  if (kind == "backward") ReadFailure(fields, events.backwards[json.at("graph").get<int>()]);
+  if (kind == "failure") ReadFailure(fields, events.failures.emplace_back());
   if (kind == "caveat") events.caveats.push_back(json.at("text").get<std::string>());
   if (kind == "fatal") events.fatal = json.at("failure").get<int>();
   events.compared |= kind == "compared";

@@ -1,7 +1,6 @@
 #include "minifier/capture/run_folder.h"
 
 #include "absl/strings/str_cat.h"
-#include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
 #include "minifier/emit/templates.h"
 #include "nlohmann/json.hpp"

@@ -1,7 +1,6 @@
 #include "minifier/capture/variants.h"
 
 #include <algorithm>
-#include <optional>
 
 namespace matchstick {
 namespace {
@@ -27,9 +26,8 @@ std::optional<Case> OneCall(const Events& events, int id, const Variant& variant
   subject.variant = variant;
   subject.calls = {call->second.call};
   subject.storages = call->second.storages;
-  const std::vector<Node>& nodes = subject.graph.nodes;
   subject.marks_dynamic =
-      !FindOption(subject.options, "dynamic") && std::any_of(nodes.begin(), nodes.end(), IsSymbolic);
+      !FindOption(subject.options, "dynamic") && std::ranges::any_of(subject.graph.nodes, IsSymbolic);
   return subject;
 }
 

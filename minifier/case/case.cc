@@ -53,9 +53,7 @@ bool IsSound(const Storage& storage) {
 }
 
 bool IsSound(const Tensor& tensor, const Case& subject) {
-  const auto natural = [](const Sizes& sizes) {
-    return std::all_of(sizes.begin(), sizes.end(), [](int64_t size) { return size >= 0; });
-  };
+  const auto negative = [](int64_t number) { return number < 0; };
   double elements = 1;
   auto extent = static_cast<double>(tensor.offset);
   for (size_t dim = 0; dim < std::min(tensor.sizes.size(), tensor.strides.size()); ++dim) {
@@ -65,19 +63,27 @@ bool IsSound(const Tensor& tensor, const Case& subject) {
   }
   return std::max(elements, extent) <= kMaxElements && subject.storages.contains(tensor.storage) &&
          IsIdentifier(tensor.dtype) && tensor.offset >= 0 && tensor.sizes.size() == tensor.strides.size() &&
-         natural(tensor.sizes) && natural(tensor.strides);
+         std::ranges::none_of(tensor.sizes, negative) && std::ranges::none_of(tensor.strides, negative);
 }
 
 }  // namespace
+
+std::optional<Argument> FindOption(const Keywords& options, const std::string& name) {
+  const auto found = std::ranges::find(options, name, &Keyword::name);
+  return found == options.end() ? std::nullopt : std::optional(found->value);
+}
+
+void SetOption(Keywords& options, const std::string& name, const std::optional<Argument>& value) {
+  std::erase_if(options, [&](const Keyword& option) { return option.name == name; });
+  if (value) options.push_back({name, *value});
+}
 
 bool Alike(Aspect left, Aspect right) {
   const auto is_value = [](Aspect aspect) { return aspect == Aspect::kOutputs || aspect == Aspect::kInputs; };
   return left == right || (is_value(left) && is_value(right));
 }
 
-bool HasBackward(const Case& subject) {
-  return std::any_of(subject.calls.begin(), subject.calls.end(), [](const Call& call) { return call.backward; });
-}
+bool HasBackward(const Case& subject) { return std::ranges::any_of(subject.calls, &Call::backward); }
 
 void VisitInputTensors(const Case& subject, absl::FunctionRef<void(const Node&, const Tensor&)> visit) {
   const std::vector<const Node*> inputs = Inputs(subject.graph);

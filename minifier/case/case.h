@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,11 +13,24 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "ir/graph.h"
-#include "minifier/case/surroundings.h"
-#include "minifier/case/syntax.h"
 #include "minifier/case/tensor.h"
 
 namespace matchstick {
+
+using Keywords = std::vector<Keyword>;
+
+std::optional<Argument> FindOption(const Keywords& options, const std::string& name);
+// Without a value, it removes the option.
+void SetOption(Keywords& options, const std::string& name, const std::optional<Argument>& value);
+
+// A statement that sets a config or some global state.
+struct Setting {
+  bool operator==(const Setting&) const = default;
+  // What it assigns or calls, such as torch._inductor.config.cpp.simdlen or torch.set_num_threads.
+  std::string name() const { return statement.substr(0, statement.find_first_of(" =(")); }
+
+  std::string statement;
+};
 
 // What a node held in one call: a tensor, or else a Python expression.
 struct Value {
@@ -37,6 +51,28 @@ struct Call {
   bool backward = false;
 };
 
+// The syntax tree of a piece of Python is made by Python's own `ast`, with what an eager run saw of each expression.
+struct SyntaxNode {
+  bool operator==(const SyntaxNode&) const = default;
+
+  std::string type;   // The class in `ast`: If, Call, Name.
+  std::string field;  // Its place in its parent: body, args, test.
+  size_t parent = 0;
+  size_t begin = 0;  // In bytes.
+  size_t end = 0;
+  std::string name;      // Of a variable, attribute, parameter, keyword or definition.
+  bool stored = false;   // It is assigned to or deleted, not read.
+  bool skipped = false;  // It is an expression that never ran.
+  std::string value;     // Its first value as an expression, where that can be written.
+};
+
+struct Syntax {
+  bool operator==(const Syntax&) const = default;
+
+  std::string text;               // What the spans refer to: the source, tidied.
+  std::vector<SyntaxNode> nodes;  // Parents first. The first is the module.
+};
+
 // Top-level Python source that a script includes if it mentions one of `provides`: an import, the user's own function,
 // the registration of a custom op.
 struct Definition {
@@ -44,7 +80,7 @@ struct Definition {
 
   std::vector<std::string> provides;
   std::string text;
-  std::string note;                // For the script's header: what is carried or imported from the user's program.
+  std::string note;                // For the script's header: what is extracted or imported from the user's program.
   std::vector<SyntaxNode> syntax;  // Of `text`, in an observed case whose source is reduced.
 };
 

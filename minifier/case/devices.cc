@@ -1,7 +1,7 @@
 #include "minifier/case/devices.h"
 
 #include "absl/strings/match.h"
-#include "minifier/case/dtype.h"
+#include "ir/dtype.h"
 #include "re2/re2.h"
 
 namespace matchstick {
@@ -62,7 +62,6 @@ void MoveToCpu(Case& subject) {
     RE2::GlobalReplace(&text, *kQuotedGpu, R"("cpu")");
     RE2::GlobalReplace(&text, *kCudaMethod, ".cpu()");
   });
-  for (Definition& definition : subject.definitions) definition.syntax.clear();
   ForgetObservations(subject);
   subject.environment.erase(kSynchronousLaunches);
   subject.limits_gpu = false;

@@ -12,7 +12,7 @@ namespace matchstick {
 // The indices of the GPUs that its inputs are on, or that its code names.
 std::set<int> GpusOf(const Case& subject);
 int64_t BytesOnGpus(const Case& subject);
-// Inputs, arguments, modes and carried source alike.
+// Inputs, arguments, modes and extracted source alike.
 void MoveToCpu(Case& subject);
 
 }  // namespace matchstick

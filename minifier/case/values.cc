@@ -2,17 +2,69 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "minifier/case/dtype.h"
 
 namespace matchstick {
 namespace {
 
-double OneDigit(double value) { return ElementValue(absl::StrFormat("%.1g", value)); }
+template <typename Number>
+Number Load(const char* bytes, size_t size = sizeof(Number)) {
+  Number number{};
+  std::memcpy(&number, bytes, size);
+  return number;
+}
+
+std::string ShortestText(auto value) { return std::isnan(value) ? "nan" : RealText(value); }
+
+// Formats of one or two bytes. Those named "fn" have no infinity, and "fnuz" ones spend negative zero on NaN.
+float DecodeNarrowFloat(const Dtype& dtype, uint32_t bits) {
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  const uint32_t sign_bit = 1U << (8 * dtype.bytes - 1);
+  const uint32_t magnitude = bits & (sign_bit - 1);
+  const uint32_t one = 1U << dtype.mantissa_bits;
+  const float sign = (bits & sign_bit) != 0 ? -1 : 1;
+  const std::string name(dtype.name);
+  if (absl::EndsWith(name, "fnuz")) {
+    if (bits == sign_bit) return kNan;
+  } else if (absl::EndsWith(name, "fn")) {
+    if (magnitude == sign_bit - 1) return kNan;
+  } else if (magnitude >= sign_bit - one) {
+    return magnitude == sign_bit - one ? sign * std::numeric_limits<float>::infinity() : kNan;
+  }
+  const int exponent = static_cast<int>(magnitude >> dtype.mantissa_bits);
+  const auto significand = static_cast<float>(exponent == 0 ? magnitude : one + magnitude % one);
+  return sign * std::ldexp(significand, std::max(exponent, 1) - dtype.exponent_bias - dtype.mantissa_bits);
+}
 
 }  // namespace
+
+std::string DecodeElement(const Dtype& dtype, const char* bytes) {
+  if (dtype.kind == Dtype::Kind::kComplex) {
+    const Dtype& part = FindDtype(dtype.bytes == 8 ? "float32" : "float64");
+    const std::string imaginary = DecodeElement(part, bytes + part.bytes);
+    return absl::StrCat(DecodeElement(part, bytes), imaginary[0] == '-' ? "" : "+", imaginary, "j");
+  }
+  const auto bits = Load<uint64_t>(bytes, dtype.bytes);
+  const int unused = 64 - 8 * dtype.bytes;
+  if (dtype.kind == Dtype::Kind::kBool) return bits != 0 ? "True" : "False";
+  if (dtype.kind == Dtype::Kind::kSigned) return absl::StrCat(static_cast<int64_t>(bits << unused) >> unused);
+  if (dtype.kind != Dtype::Kind::kFloat) return absl::StrCat(bits);
+  if (dtype.bytes == 8) return ShortestText(Load<double>(bytes));
+  return ShortestText(dtype.bytes == 4 ? Load<float>(bytes) : DecodeNarrowFloat(dtype, bits));
+}
+
+double ElementValue(const std::string& element) {
+  return element == "True" ? 1 : std::strtod(element.c_str(), nullptr);
+}
+
+std::string FloatText(double value) { return ShortestText(value); }
 
 Path BlobPath(const Path& data, const std::string& blob) { return data / (blob + ".bin"); }
 
@@ -48,15 +100,16 @@ Fill SeededLike(const std::string& dtype, const std::vector<std::string>& elemen
     return {
         .kind = Fill::Kind::kUniform, .low = std::max(*low, -kLargestExact), .high = std::min(*high, kLargestExact)};
   }
+  const auto one_digit = [](double value) { return ElementValue(absl::StrFormat("%.1g", value)); };
   if (*low >= 0 && type.kind == Dtype::Kind::kFloat) {
-    return {.kind = Fill::Kind::kUniform, .low = OneDigit(*low), .high = OneDigit(std::max(*high, 2 * *low))};
+    return {.kind = Fill::Kind::kUniform, .low = one_digit(*low), .high = one_digit(std::max(*high, 2 * *low))};
   }
   // The median magnitude, unlike the mean, ignores the huge negative numbers of an attention mask.
   for (double& value : finite) value = std::abs(value);
   const auto median = finite.begin() + std::ssize(finite) / 2;
   std::nth_element(finite.begin(), median, finite.end());
   constexpr double kDeviationsAMedian = 1.5;
-  return {.kind = Fill::Kind::kNormal, .high = *median > 0 ? OneDigit(kDeviationsAMedian * *median) : 1};
+  return {.kind = Fill::Kind::kNormal, .high = *median > 0 ? one_digit(kDeviationsAMedian * *median) : 1};
 }
 
 Runs RunsOf(const std::vector<std::string>& elements) {

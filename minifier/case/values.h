@@ -1,4 +1,4 @@
-// Reading the values of a storage, and describing them by a simpler fill.
+// The values of a storage: reading them as Python spells them, and describing them by a simpler fill.
 #ifndef MATCHSTICK_MINIFIER_CASE_VALUES_H_
 #define MATCHSTICK_MINIFIER_CASE_VALUES_H_
 
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/dtype.h"
 #include "minifier/case/case.h"
 #include "support/files.h"
 
@@ -15,6 +16,12 @@ namespace matchstick {
 inline constexpr int64_t kMaxLiteralElements = 512;
 // How many elements of a large storage are read to describe it.
 inline constexpr int64_t kMaxReadElements = 1 << 18;
+
+// The element at `bytes` as the shortest text that reads back to it: "True", "-3", "0.1", "nan", "1.0-2.0j".
+std::string DecodeElement(const Dtype& dtype, const char* bytes);
+// The value of such a text; for a complex number, its real part.
+double ElementValue(const std::string& element);
+std::string FloatText(double value);
 
 Path BlobPath(const Path& data, const std::string& blob);
 

@@ -2,8 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_cat.h"
-#include "minifier/case/dtype.h"
+#include "minifier/case/values.h"
 #include "minifier/checks/check.h"
 
 namespace matchstick {

@@ -1,5 +1,4 @@
 // The process dies of a signal, or is made to exit.
-#include "absl/strings/str_cat.h"
 #include "minifier/checks/check.h"
 
 namespace matchstick {

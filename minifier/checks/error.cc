@@ -28,9 +28,7 @@ Description DescribeError(const Failure& failure) {
   if (!IsRefusal(failure.type) && failure.type != "ConstraintViolationError") {
     return {.nature = "This is a bug in the tracer: the same code runs uncompiled."};
   }
-  const auto calls_it_a_bug = [](const std::string& hint) {
-    return absl::StrContains(hint, "likely to be a Dynamo bug");
-  };
+  const auto calls_it_a_bug = [](auto& hint) { return absl::StrContains(hint, "likely to be a Dynamo bug"); };
   return {.nature = std::ranges::any_of(failure.hints, calls_it_a_bug)
                         ? "This is a graph break, and PyTorch takes it for a bug of its own."
                         : "This is a limit of the tracer, not a bug: change the code, or let the graph break there."};

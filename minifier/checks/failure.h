@@ -2,7 +2,6 @@
 #ifndef MATCHSTICK_MINIFIER_CHECKS_FAILURE_H_
 #define MATCHSTICK_MINIFIER_CHECKS_FAILURE_H_
 
-#include <optional>
 #include <string>
 #include <vector>
 

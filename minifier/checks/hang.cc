@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "absl/strings/str_cat.h"
 #include "minifier/checks/check.h"
 
 namespace matchstick {

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "minifier/case/devices.h"
 #include "minifier/checks/check.h"
 #include "minifier/outcome/message.h"

@@ -1,5 +1,4 @@
 // A function is compiled again and again, until it runs into the recompile limit.
-#include "absl/strings/str_cat.h"
 #include "minifier/checks/check.h"
 #include "support/text.h"
 

@@ -1,7 +1,5 @@
 #include "minifier/checks/repro.h"
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "minifier/emit/summary.h"
 #include "minifier/emit/templates.h"
@@ -14,7 +12,7 @@ namespace matchstick {
 namespace {
 
 constexpr size_t kHeaderWidth = 600;
-constexpr std::string_view kRecordMark = "# matchstick: ";
+constexpr const char* kFooterStart = "# matchstick: ";
 
 }  // namespace
 
@@ -42,13 +40,13 @@ std::string EmitRepro(const Case& subject, const Failure& failure, const std::st
 }
 
 absl::StatusOr<ReproRecord> ReadRecord(const std::string& repro, const std::string& name) {
-  const size_t mark = repro.rfind(absl::StrCat("\n", std::string(kRecordMark)));
-  if (mark == std::string::npos) {
+  const size_t footer = repro.rfind(absl::StrCat("\n", kFooterStart));
+  if (footer == std::string::npos) {
     return absl::InvalidArgumentError(absl::StrCat(name, " records no failure: its last line, which starts with \"",
-                                                   std::string(kRecordMark),
+                                                   kFooterStart,
                                                    "\", is missing. Pass a whole repro.py that Matchstick wrote."));
   }
-  const size_t start = mark + 1 + kRecordMark.size();
+  const size_t start = footer + 1 + std::string_view(kFooterStart).size();
   ReproRecord record;
   RETURN_IF_ERROR(
       ReadDocument(repro.substr(start, repro.find('\n', start) - start), name, [&](const nlohmann::json& json) {

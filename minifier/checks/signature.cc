@@ -1,8 +1,6 @@
 #include "minifier/checks/signature.h"
 
 #include <algorithm>
-#include <set>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -35,8 +33,7 @@ std::vector<std::string> Words(std::string text) {
 }
 
 size_t CountShared(const std::vector<std::string>& left, const std::vector<std::string>& right) {
-  const std::set<std::string> known(right.begin(), right.end());
-  return std::count_if(left.begin(), left.end(), [&](const std::string& item) { return known.contains(item); });
+  return std::ranges::count_if(left, [&](const std::string& item) { return std::ranges::count(right, item) > 0; });
 }
 
 bool MostlyShared(const std::vector<std::string>& left, const std::vector<std::string>& right) {

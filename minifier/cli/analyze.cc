@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
 #include "minifier/cli/pytorch_minifier.h"
-#include "minifier/pipeline/reproduce.h"
+#include "minifier/pipeline/phases.h"
 #include "minifier/search/divergence.h"
 
 namespace matchstick {

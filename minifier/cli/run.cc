@@ -11,7 +11,7 @@
 #include "absl/time/clock.h"
 #include "minifier/capture/events.h"
 #include "minifier/cli/commands.h"
-#include "minifier/pipeline/reproduce.h"
+#include "minifier/pipeline/phases.h"
 #include "support/machine.h"
 
 namespace matchstick {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
-#include "minifier/pipeline/reproduce.h"
+#include "minifier/pipeline/phases.h"
 
 namespace matchstick {
 namespace {

@@ -1,12 +1,10 @@
-#include "minifier/emit/emit_graph.h"
-
+// Writes a graph as Python functions that read like the user's own code and that Dynamo traces back to that graph.
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "minifier/emit/script_parts.h"
 #include "support/text.h"
 
 namespace matchstick {

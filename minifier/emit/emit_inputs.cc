@@ -1,23 +1,15 @@
-#include "minifier/emit/emit_inputs.h"
-
+// Writes the statements that rebuild a case's inputs: their values, layouts, sharing and flags.
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
-#include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
+#include "minifier/emit/script_parts.h"
 
 namespace matchstick {
 namespace {
-
-std::string SizesTuple(const Sizes& sizes) {
-  return absl::StrCat("(", absl::StrJoin(sizes, ", "), sizes.size() == 1 ? ",)" : ")");
-}
 
 std::string SizesArguments(const Sizes& sizes) { return sizes.empty() ? "()" : absl::StrJoin(sizes, ", "); }
 
@@ -45,11 +37,8 @@ std::string Closed(const std::string& expression) {
 // Writes calls of torch's factories, with the keywords that differ from the factory's defaults.
 class Factory {
  public:
-  Factory(const Storage& storage, Sizes sizes, bool default_is_float32)
-      : storage_(storage),
-        dtype_(FindDtype(storage.dtype)),
-        sizes_(std::move(sizes)),
-        default_float_(default_is_float32 ? "float32" : "") {}
+  Factory(const Storage& storage, Sizes sizes, std::string default_float)
+      : storage_(storage), sizes_(std::move(sizes)), default_float_(std::move(default_float)) {}
 
   std::string Write() const {
     const Fill& fill = storage_.fill;
@@ -74,7 +63,7 @@ class Factory {
     return Shaped(absl::StrCat("load(", Quote(fill.blob), ", ", storage_.size, ", torch.", storage_.dtype, ")", moved));
   }
 
-  std::string Zero() const { return Make("_efficientzerotensor", SizesTuple(sizes_), default_float_); }
+  std::string Zero() const { return Make("_efficientzerotensor", TupleText(sizes_), default_float_); }
 
  private:
   static std::string Scale(double factor) { return factor == 1 ? "" : absl::StrCat(" * ", FloatText(factor)); }
@@ -96,13 +85,10 @@ class Factory {
   }
 
   std::string Constant(const std::string& element) const {
-    if (element == "0" || element == "0.0" || element == "False") {
-      return Make("zeros", SizesArguments(sizes_), default_float_);
-    }
-    if (element == "1" || element == "1.0" || element == "True") {
-      return Make("ones", SizesArguments(sizes_), default_float_);
-    }
-    return Make("full", absl::StrCat(SizesTuple(sizes_), ", ", ElementText(element)), ImpliedDtype({element}));
+    const bool zeros = element == "0" || element == "0.0" || element == "False";
+    const bool ones = element == "1" || element == "1.0" || element == "True";
+    if (zeros || ones) return Make(zeros ? "zeros" : "ones", SizesArguments(sizes_), default_float_);
+    return Make("full", absl::StrCat(TupleText(sizes_), ", ", ElementText(element)), ImpliedDtype({element}));
   }
 
   std::string Repeated(const Runs& runs) const {
@@ -118,16 +104,13 @@ class Factory {
       return Computed("rand", SizesArguments(sizes_), default_float_,
                       Scale(ElementValue(absl::StrCat(high - low))) + shift);
     }
-    return Computed("randint", absl::StrCat(std::llround(low), ", ", std::llround(high) + 1, ", ", SizesTuple(sizes_)),
+    return Computed("randint", absl::StrCat(std::llround(low), ", ", std::llround(high) + 1, ", ", TupleText(sizes_)),
                     "int64", "");
   }
 
   std::string ImpliedDtype(const std::vector<std::string>& elements) const {
-    const auto any = [&](const char* letters) {
-      return std::any_of(elements.begin(), elements.end(), [&](const std::string& element) {
-        return element.find_first_of(letters) != std::string::npos;
-      });
-    };
+    const std::string text = absl::StrJoin(elements, "");
+    const auto any = [&](const char* letters) { return text.find_first_of(letters) != std::string::npos; };
     if (any("j")) return "";
     if (any("TF")) return any("0123456789") ? "" : "bool";
     return any(".en") ? default_float_ : "int64";
@@ -138,7 +121,7 @@ class Factory {
   }
 
   const Storage& storage_;
-  const Dtype& dtype_;
+  const Dtype& dtype_ = FindDtype(storage_.dtype);
   Sizes sizes_;
   std::string default_float_;
 };
@@ -163,9 +146,7 @@ std::optional<std::string> AsSlices(const Tensor& view, const Tensor& base) {
 class InputsWriter {
  public:
   InputsWriter(const Case& subject, const std::map<std::string, std::string>& parameters, Scope& scope)
-      : subject_(subject), parameters_(parameters), scope_(scope) {
-    default_is_float32_ = std::ranges::count(subject.settings, "torch.set_default_dtype", &Setting::name) == 0;
-  }
+      : subject_(subject), parameters_(parameters), scope_(scope) {}
 
   InputsText Write() {
     std::vector<std::string> order;
@@ -207,7 +188,7 @@ class InputsWriter {
     text_.seeded |= storage.fill.kind == Fill::Kind::kNormal || storage.fill.kind == Fill::Kind::kUniform;
     const Tensor& first = *views[0].tensor;
     if (first.zero) {
-      for (const View& view : views) Finish(view, Factory(storage, view.tensor->sizes, default_is_float32_).Zero());
+      for (const View& view : views) Finish(view, Factory(storage, view.tensor->sizes, default_float_).Zero());
       return;
     }
     if (views.size() == 1 && Covers(first, storage)) return WriteWhole(storage, views[0]);
@@ -234,7 +215,7 @@ class InputsWriter {
       stored[i] = tensor.sizes[order[i]];
       inverse[order[i]] = static_cast<int64_t>(i);
     }
-    std::string expression = Factory(storage, stored, default_is_float32_).Write();
+    std::string expression = Factory(storage, stored, default_float_).Write();
     if (!IsContiguous(tensor)) {
       expression = Closed(expression) +
                    (order.size() == 2 ? ".t()" : absl::StrCat(".permute(", absl::StrJoin(inverse, ", "), ")"));
@@ -257,7 +238,7 @@ class InputsWriter {
     } else if (const std::optional<std::string> slices = AsSlices(tensor, *base.tensor)) {
       return expression + *slices;
     }
-    return absl::StrCat(expression, ".as_strided(", SizesTuple(tensor.sizes), ", ", SizesTuple(tensor.strides),
+    return absl::StrCat(expression, ".as_strided(", TupleText(tensor.sizes), ", ", TupleText(tensor.strides),
                         tensor.offset == 0 ? "" : absl::StrCat(", ", tensor.offset), ")");
   }
 
@@ -296,7 +277,8 @@ class InputsWriter {
   const Case& subject_;
   const std::map<std::string, std::string>& parameters_;
   Scope& scope_;
-  bool default_is_float32_;
+  const std::string default_float_ =
+      std::ranges::count(subject_.settings, "torch.set_default_dtype", &Setting::name) == 0 ? "float32" : "";
   std::map<std::string, std::vector<View>> views_;
   InputsText text_;
 };

@@ -1,16 +1,11 @@
 #include "minifier/emit/emit_script.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "minifier/emit/emit_graph.h"
-#include "minifier/emit/emit_inputs.h"
-#include "minifier/emit/entry_points.h"
+#include "minifier/emit/script_parts.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -46,9 +41,7 @@ std::vector<Definition> NeededDefinitions(const Case& subject, const std::vector
   for (bool grew = true; std::exchange(grew, false);) {
     for (size_t i = all.size(); i-- > 0;) {
       const std::vector<std::string>& names = all[i].provides;
-      if (needed[i] || std::none_of(names.begin(), names.end(), [&](auto& name) { return mentioned.contains(name); })) {
-        continue;
-      }
+      if (needed[i] || std::ranges::none_of(names, [&](auto& name) { return mentioned.contains(name); })) continue;
       needed[i] = grew = true;
       CollectNames(all[i].text, mentioned);
     }
@@ -174,8 +167,8 @@ class CallsWriter {
   }
 
   std::string Loss(const std::string& variable) const {
-    const bool on_cpu = std::all_of(subject_.storages.begin(), subject_.storages.end(),
-                                    [](const auto& entry) { return entry.second.device == "cpu"; });
+    const bool on_cpu =
+        std::ranges::all_of(subject_.storages, [](auto& entry) { return entry.second.device == "cpu"; });
     const std::string sum = subject_.complex_loss ? ".sum().real" : ".sum()";
     if (subject_.unit_gradients) return variable + sum;
     // Not randn_like, whose values would follow the strides, which may differ between compiled and eager.

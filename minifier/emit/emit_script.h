@@ -25,6 +25,10 @@ struct Harness {
   std::function<Lines(const std::string& eager, const std::string& compiled)> compare;
 };
 
+// What a script calls in place of torch.compile, for a failure that only torch.export or AOTInductor shows. They
+// provide the names that Case::compiler may hold.
+const std::vector<Definition>& EntryPoints();
+
 Script EmitScript(const Case& subject, const Harness& harness = {});
 // A script that makes each call once, uncompiled, and hands every value to `observe`.
 Script EmitObserver(const Case& subject);

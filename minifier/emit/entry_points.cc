@@ -1,4 +1,5 @@
-#include "minifier/emit/entry_points.h"
+// The Python that stands in for torch.compile, as EntryPoints gives it.
+#include "minifier/emit/emit_script.h"
 
 namespace matchstick {
 namespace {

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
@@ -25,10 +23,6 @@ bool IsNamePart(unsigned char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 // Every escape that JSON writes means the same in Python.
 std::string Quote(const std::string& text) { return DumpJson(text); }
-
-std::string TupleText(const std::vector<std::string>& items) {
-  return absl::StrCat("(", absl::StrJoin(items, ", "), items.size() == 1 ? ",)" : ")");
-}
 
 bool IsKeyword(const std::string& name) {
   static const auto& keywords = *new absl::flat_hash_set<std::string>(absl::StrSplit(kKeywords, ' '));
@@ -60,8 +54,8 @@ Scope::Scope() : taken_(absl::StrSplit(kUsedByScripts, ' ')) {}
 
 std::string Scope::Take(const std::string& wish) {
   std::string stem = wish;
-  std::replace_if(
-      stem.begin(), stem.end(), [](unsigned char c) { return !IsNamePart(c); }, '_');
+  std::ranges::replace_if(
+      stem, [](unsigned char c) { return !IsNamePart(c); }, '_');
   stem.erase(0, stem.find_first_not_of("_0123456789"));
   stem.erase(stem.find_last_not_of('_') + 1);
   if (stem.empty()) stem = "x";

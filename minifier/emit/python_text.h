@@ -7,13 +7,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace matchstick {
 
 using Lines = std::vector<std::string>;
 
 std::string Quote(const std::string& text);
-std::string TupleText(const std::vector<std::string>& items);
+std::string TupleText(const auto& items) {
+  return absl::StrCat("(", absl::StrJoin(items, ", "), items.size() == 1 ? ",)" : ")");
+}
 bool IsKeyword(const std::string& name);
 
 Lines Indented(const Lines& lines);

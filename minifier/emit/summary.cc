@@ -1,15 +1,14 @@
 #include "minifier/emit/summary.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "minifier/case/devices.h"
-#include "minifier/emit/emit_graph.h"
 #include "minifier/emit/emit_script.h"
+#include "minifier/emit/script_parts.h"
 #include "re2/re2.h"
 
 namespace matchstick {

@@ -3,7 +3,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "re2/re2.h"
 
 namespace matchstick {
@@ -26,9 +25,9 @@ absl::string_view NextLine(absl::string_view& rest) {
   return absl::StripTrailingAsciiWhitespace(line);
 }
 
-absl::string_view LineAfter(absl::string_view text, absl::string_view mark) {
-  const size_t at = text.find(mark);
-  absl::string_view rest = at == absl::string_view::npos ? "" : text.substr(at + mark.size());
+absl::string_view LineAfter(absl::string_view text, absl::string_view prefix) {
+  const size_t at = text.find(prefix);
+  absl::string_view rest = at == absl::string_view::npos ? "" : text.substr(at + prefix.size());
   return NextLine(rest);
 }
 

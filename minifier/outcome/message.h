@@ -12,7 +12,7 @@ namespace matchstick {
 // The first line of a message, except where that says the same for every failure of its type.
 std::string Headline(const std::string& message);
 
-// Whether the exception only carries another one out of the compiler.
+// Whether the exception only passes another one out of the compiler.
 bool IsWrapper(const Exception& exception);
 // The exception that a wrapper's message quotes, without frames. A printed traceback often has nothing else of it.
 std::optional<Exception> Quoted(const Exception& wrapper);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -19,17 +17,13 @@ bool StartsWithAny(absl::string_view text, std::initializer_list<absl::string_vi
   return std::any_of(starts.begin(), starts.end(), [&](auto start) { return absl::StartsWith(text, start); });
 }
 
-bool IsOurs(const Frame& frame) {
+bool IsPlumbing(const Frame& frame) {
   static const LazyRE2 kOurs = {
       R"(/matchstick/(capture|trial|record|accuracy|extract|internals)/\w+\.py$|/matchstick/(api|exporter|gates|places|probe|pytorch_files)\.py$)"};
-  return RE2::PartialMatch(frame.file, *kOurs);
-}
-
-bool IsPlumbing(const Frame& frame) {
   static const LazyRE2 kPlumbing = {
       R"(/torch/(_ops|_compile|utils/_(stats|python_dispatch|contextlib)|fx/(interpreter|graph_module)|_dynamo/exc)\.py$)"
       R"(|/torch/_(dynamo|inductor)/test(_case|ing)\.py$|/(contextlib|concurrent/futures/\w+)\.py$)"};
-  return IsOurs(frame) || RE2::PartialMatch(frame.file, *kPlumbing);
+  return RE2::PartialMatch(frame.file, *kOurs) || RE2::PartialMatch(frame.file, *kPlumbing);
 }
 
 // Besides the entries, the parts that only run while compiling: a report may hold no more than the end of a traceback.
@@ -97,7 +91,7 @@ bool IsCompiling(const Stack& stack) { return std::any_of(stack.begin(), stack.e
 
 Stage StageOf(const Stack& stack) {
   const bool compiling = IsCompiling(stack);
-  const bool in_backend = std::any_of(stack.begin(), stack.end(), [](const Frame& frame) {
+  const bool in_backend = std::ranges::any_of(stack, [](const Frame& frame) {
     return IsInBackend(frame) || absl::StartsWith(TorchPath(frame), "_functorch/_aot_autograd/");
   });
   bool left_torch = false;

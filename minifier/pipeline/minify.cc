@@ -1,10 +1,7 @@
 #include "minifier/pipeline/minify.h"
 
-#include <utility>
-
-#include "absl/strings/str_cat.h"
 #include "minifier/emit/summary.h"
-#include "minifier/pipeline/prove.h"
+#include "minifier/pipeline/phases.h"
 #include "support/status_macros.h"
 #include "support/text.h"
 

@@ -1,13 +1,9 @@
-#include "minifier/pipeline/prove.h"
+// The third phase: writes the best case as a repro, and verifies it, or else the last earlier one that holds.
 
-#include <algorithm>
-#include <utility>
-
-#include "absl/strings/str_cat.h"
 #include "minifier/case/devices.h"
 #include "minifier/case/values.h"
 #include "minifier/emit/summary.h"
-#include "minifier/pipeline/second_bug.h"
+#include "minifier/pipeline/phases.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -121,9 +117,8 @@ class Prover {
     const Edit trim = KeepLinesOf(search_.best().subject);
     RETURN_IF_ERROR(search_.Rewind(holds));
     RETURN_IF_ERROR(search_.Apply({trim}).status());
-    RETURN_IF_ERROR(
-        search_.Apply(SeedValues({search_.best().subject, search_.best().trial.failure, task_.folder().data()}))
-            .status());
+    const Edits seeds = SeedValues({search_.best().subject, search_.best().trial.failure, task_.folder().data()});
+    RETURN_IF_ERROR(search_.Apply(seeds).status());
     ASSIGN_OR_RETURN(const bool trimmed, search_.steps().size() > holds ? BestHolds() : true);
     return trimmed ? absl::OkStatus() : search_.Rewind(holds);
   }
@@ -133,13 +128,15 @@ class Prover {
     RETURN_IF_ERROR(
         RunInOrder(proof_.reduced.finished ? 2 : 1, task_.session.jobs, [&](size_t index) -> absl::StatusOr<bool> {
           if (index == 0) RETURN_IF_ERROR(BestHolds().status());
-          if (index == 1) looked = LookForSecondBug(task_, start_, search_.best().subject, stop_);
+          if (index == 1) looked = LookForSecondBug(task_, start_, search_.best().subject, oracle_, stop_);
           return false;
         }));
     if (!looked.ok())
       task_.session.observer.Say(absl::StrCat("the look for a second bug is unfinished: ", looked.message()));
     if (!verified() && !proof_.reduced.rate) {
       RETURN_IF_ERROR(SteadyForRepro(task_, search_, proof_.reduced.rate));
+      // A flaky failure's repro now has a loop, and takes the first one's place even if it does not hold either.
+      if (proof_.reduced.rate) proof_ = {proof_.reduced, Publish(search_.best())};
       RETURN_IF_ERROR(proof_.reduced.rate ? BestHolds().status() : TryOtherInterpreters());
     }
     if (!proof_.verification || verified()) return absl::OkStatus();

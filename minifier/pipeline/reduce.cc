@@ -1,10 +1,7 @@
-#include "minifier/pipeline/reduce.h"
-
-#include <utility>
-
-#include "absl/strings/str_cat.h"
+// The second phase: makes the case small, and measures whether it is flaky.
 #include "minifier/case/devices.h"
 #include "minifier/emit/summary.h"
+#include "minifier/pipeline/phases.h"
 #include "minifier/search/divergence.h"
 #include "support/status_macros.h"
 

@@ -1,10 +1,6 @@
-#include "minifier/pipeline/reproduce.h"
+// The first phase: finds a case that fails as the program did, and fixes the rules that the search keeps to.
 
-#include <algorithm>
-#include <utility>
-
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "minifier/pipeline/phases.h"
 #include "support/status_macros.h"
 
 namespace matchstick {

@@ -16,6 +16,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Result::Status, {{Result::Status::kUnverified, "unv
                                               {Result::Status::kNoFailure, "no_failure"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rate, failures, runs)
+// The fields that every release has stored as they are. ResultJson and ReadFields add the others.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, status, summary, finished, trials, seconds, torch, needs, caveats, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked)
 
@@ -43,20 +45,11 @@ namespace {
 double Tenths(double seconds) { return std::round(seconds * 10) / 10; }
 
 nlohmann::json ResultJson(const Result& result) {
-  nlohmann::json json = {{"status", result.status},
-                         {"summary", result.summary},
-                         {"failure", nullptr},
-                         {"ops", {{"before", result.ops_before}, {"after", result.ops_after}, {"unit", result.unit}}},
-                         {"finished", result.finished},
-                         {"minimal", result.minimal},
-                         {"trials", result.trials},
-                         {"seconds", Tenths(result.seconds)},
-                         {"torch", result.torch},
-                         {"machine", result.machine},
-                         {"log", result.log},
-                         {"needs", result.needs},
-                         {"caveats", result.caveats},
-                         {"others", result.others}};
+  nlohmann::json json = result;
+  json["failure"] = nullptr;
+  json["ops"] = {{"before", result.ops_before}, {"after", result.ops_after}, {"unit", result.unit}};
+  json["seconds"] = Tenths(result.seconds);
+  json.update({{"minimal", result.minimal}, {"machine", result.machine}, {"log", result.log}});
   json.update(nlohmann::json(result.variant));
   if (result.failure) (json["failure"] = *result.failure)["fingerprint"] = Fingerprint(*result.failure);
   if (result.rate) json["rate"] = *result.rate;
@@ -72,23 +65,15 @@ nlohmann::json ResultJson(const Result& result) {
 }
 
 void ReadFields(const nlohmann::json& json, Result& result) {
-  json.at("status").get_to(result.status);
-  json.at("summary").get_to(result.summary);
+  json.get_to(result);
   if (!json.at("failure").is_null()) result.failure = json["failure"].get<Failure>();
   json.at("ops").at("before").get_to(result.ops_before);
   json.at("ops").at("after").get_to(result.ops_after);
   json.at("ops").at("unit").get_to(result.unit);
-  json.at("finished").get_to(result.finished);
-  json.at("trials").get_to(result.trials);
-  json.at("seconds").get_to(result.seconds);
-  json.at("torch").get_to(result.torch);
   result.machine = json.value("machine", "");
   result.log = json.value("log", "");
   json.get_to(result.variant);
   result.minimal = json.value("minimal", false);
-  json.at("needs").get_to(result.needs);
-  json.at("caveats").get_to(result.caveats);
-  for (const std::string& other : json.at("others").get<std::vector<std::string>>()) result.others.emplace_back(other);
   if (json.contains("rate")) result.rate = json["rate"].get<Rate>();
   if (json.contains("history")) json["history"].get_to(result.history);
   if (json.contains("graph")) json["graph"].get_to(result.graph);

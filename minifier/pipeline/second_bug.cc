@@ -1,7 +1,5 @@
-#include "minifier/pipeline/second_bug.h"
-
-#include <utility>
-
+// The program without the ops at fault may hold a second bug, which the first one hid.
+#include "minifier/pipeline/phases.h"
 #include "minifier/reductions/cut.h"
 #include "support/status_macros.h"
 
@@ -22,11 +20,9 @@ absl::Status TryWithout(const NodeSet& nodes, const Case& whole, const Oracle& o
 
 }  // namespace
 
-absl::Status LookForSecondBug(const Task& task, const Start& start, const Case& smallest, const Stop& stop) {
+absl::Status LookForSecondBug(const Task& task, const Start& start, const Case& smallest, const Oracle& oracle,
+                              const Stop& stop) {
   if (!start.whole || start.whole->source_level || start.rules.test) return absl::OkStatus();
-  Rules building = start.rules;
-  building.before_build = false;
-  const TrialOracle oracle(task.session, building, stop);
   Case whole = *start.whole;
   RETURN_IF_ERROR(oracle.Observe(whole));
   NodeSet at_fault = Repeats(whole);

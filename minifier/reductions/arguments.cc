@@ -1,6 +1,5 @@
 // Leaves arguments to their defaults, and shortens lists of tensors. Which arguments are optional is not known here:
 // eager rejects the wrong guesses at no cost.
-#include <algorithm>
 
 #include "absl/strings/match.h"
 #include "minifier/reductions/cut.h"
@@ -9,8 +8,7 @@
 namespace matchstick {
 namespace {
 
-template <typename Function>
-Edit ChangeNode(const Node& node, Function change) {
+Edit ChangeNode(const Node& node, const std::function<bool(Node&)>& change) {
   return Change([name = node.name, change](Case& subject) {
     Node* own = FindNode(subject.graph, name);
     if (own == nullptr) return false;

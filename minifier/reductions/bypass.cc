@@ -1,6 +1,5 @@
 // Replaces an op by something that it was computed from. Unlike a cut, this keeps the ops on either side connected, as
 // a bug in fusion needs.
-#include <algorithm>
 
 #include "minifier/reductions/cut.h"
 #include "minifier/reductions/reduction.h"
@@ -37,7 +36,7 @@ std::vector<std::string> StandIns(const Case& subject, size_t index) {
   operands.resize(std::min(operands.size(), kMostOperands));
   std::erase_if(distant, [&](const std::string& name) { return !alike(name); });
   distant.resize(std::min(distant.size(), kMostAncestors));
-  operands.insert(operands.end(), distant.begin(), distant.end());
+  Append(operands, distant);
   return operands;
 }
 
@@ -45,11 +44,8 @@ bool Replace(Case& subject, const std::string& name, const std::string& stand_in
   Graph& graph = subject.graph;
   const Node* node = FindNode(graph, name);
   if (node == nullptr || node->kind == Node::Kind::kInput || FindNode(graph, stand_in) == nullptr) return false;
-  const std::vector<std::string> operands = Operands(*node);
   const int ops_before = CountOps(graph);
-  ReplaceUses(graph, name, Argument::Reference(stand_in));
-  std::erase_if(graph.nodes, [&](const Node& other) { return other.name == name; });
-  RemoveUnused(graph, {operands.begin(), operands.end()});
+  ReplaceNode(graph, name, Argument::Reference(stand_in));
   if (subject.differentiated.erase(name) > 0) subject.differentiated.insert(stand_in);
   return CountOps(graph) > 0 && CountOps(graph) < ops_before;
 }

@@ -1,13 +1,12 @@
 #include "minifier/reductions/cut.h"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
-#include "minifier/case/dtype.h"
+#include "ir/dtype.h"
 
 namespace matchstick {
 namespace {
@@ -77,13 +76,11 @@ class Cutter {
   }
 
   bool HasKeptUser(const std::string& name) {
-    const std::vector<const Node*>& users = users_[name];
-    return std::any_of(users.begin(), users.end(), [&](const Node* user) { return !removed_.contains(user->name); });
+    return std::ranges::any_of(users_[name], [&](const Node* user) { return !removed_.contains(user->name); });
   }
 
   bool HasValue(const std::string& name) const {
-    return std::all_of(subject_.calls.begin(), subject_.calls.end(),
-                       [&](const Call& call) { return call.values.contains(name); });
+    return std::ranges::all_of(subject_.calls, [&](const Call& call) { return call.values.contains(name); });
   }
 
   // The parts of a tuple and the end of a `with` block share the fate of the node that they belong to. Size arithmetic
@@ -216,6 +213,13 @@ void RemoveUnused(Graph& graph, NodeSet suspects) {
     for (const std::string& operand : Operands(*node)) (goes ? suspects : used).insert(operand);
   }
   std::erase_if(graph.nodes, [&](const Node& node) { return unused.contains(node.name); });
+}
+
+void ReplaceNode(Graph& graph, const std::string& name, const Argument& replacement) {
+  const std::vector<std::string> operands = Operands(*FindNode(graph, name));
+  ReplaceUses(graph, name, replacement);
+  std::erase_if(graph.nodes, [&](const Node& node) { return node.name == name; });
+  RemoveUnused(graph, {operands.begin(), operands.end()});
 }
 
 }  // namespace matchstick

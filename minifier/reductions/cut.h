@@ -32,6 +32,8 @@ NodeSet Repeats(const Case& subject);
 
 // Removes the nodes that nothing uses and that have no effect, starting from `suspects` and going on to their operands.
 void RemoveUnused(Graph& graph, NodeSet suspects);
+// Puts `replacement` wherever the node is used, and removes the node with what only it needed.
+void ReplaceNode(Graph& graph, const std::string& name, const Argument& replacement);
 
 }  // namespace matchstick
 

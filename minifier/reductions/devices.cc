@@ -8,10 +8,7 @@ namespace matchstick {
 Edits LeaveTheGpu(const Problem& problem) {
   // Running out of a host's memory would be another failure.
   if (GpusOf(problem.best).empty() || problem.best.limits_gpu) return {};
-  return {Change([](Case& subject) {
-    MoveToCpu(subject);
-    return true;
-  })};
+  return {Rewrite(MoveToCpu)};
 }
 
 }  // namespace matchstick

@@ -1,14 +1,13 @@
 // Moves inputs, and the dtypes that ops are given, to float32 and int64, which a script need not mention.
-#include <set>
 
-#include "minifier/case/dtype.h"
+#include "ir/dtype.h"
 #include "minifier/reductions/reduction.h"
 
 namespace matchstick {
 namespace {
 
 // An empty name stands for every input, and for the ops' arguments too.
-bool Retype(Case& subject, const std::string& name, const std::string& from, const std::string& to) {
+void Retype(Case& subject, const std::string& name, const std::string& from, const std::string& to) {
   const auto views = InputViews(subject);
   RewriteInputTensors(subject, [&](const Node& input, Tensor& tensor) {
     Storage& storage = subject.storages.at(tensor.storage);
@@ -23,7 +22,6 @@ bool Retype(Case& subject, const std::string& name, const std::string& from, con
       if (name.empty() && argument == Argument::Code("torch." + from)) argument.text = "torch." + to;
     });
   }
-  return true;
 }
 
 }  // namespace
@@ -38,8 +36,7 @@ Edits PlainDtypes(const Problem& problem) {
     const Dtype& dtype = FindDtype(choice.second);
     const std::string plain = dtype.inexact() ? "float32" : dtype.integral() ? "int64" : choice.second;
     if (plain == choice.second) continue;
-    edits.push_back(
-        Change([choice, plain](Case& subject) { return Retype(subject, choice.first, choice.second, plain); }));
+    edits.push_back(Rewrite([choice, plain](Case& subject) { Retype(subject, choice.first, choice.second, plain); }));
   }
   return edits;
 }

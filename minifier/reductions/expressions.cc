@@ -1,6 +1,5 @@
-// Reduces carried Python by expressions: one gives way to a part of itself or to its recorded value, and lists lose
+// Reduces extracted Python by expressions: one gives way to a part of itself or to its recorded value, and lists lose
 // their items, calls their arguments and functions their parameters.
-#include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -88,7 +87,7 @@ Edit DropParameter(const Source& source, size_t node) {
     const int64_t position = parameter.field != "args"                 ? -1
                              : own[function.parent].type == "ClassDef" ? index - 1
                                                                        : index;
-    return Change([&](Case& subject) {
+    return Rewrite([&](Case& subject) {
       for (const Source& other : Sources(base)) {
         std::vector<Splice> splices = WithoutArguments(other, function.name, parameter.name, position);
         if (other.definition() == definition) splices.push_back(RemoveItem(own, parameter.begin, parameter.end));
@@ -99,7 +98,6 @@ Edit DropParameter(const Source& source, size_t node) {
         if (parameter.field == "args" && index < std::ssize(call.args)) call.args.erase(call.args.begin() + index);
         std::erase_if(call.kwargs, [&](const Keyword& keyword) { return keyword.name == parameter.name; });
       }
-      return true;
     })(base);
   };
 }

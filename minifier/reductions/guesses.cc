@@ -1,5 +1,4 @@
 // First guesses. A right one replaces a dozen slow trials on large graphs by one on a small graph.
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_split.h"
@@ -27,8 +26,7 @@ NodeSet Neighbourhood(const Graph& graph, NodeSet nodes, int steps) {
   return nodes;
 }
 
-template <typename Predicate>
-NodeSet Select(const Graph& graph, Predicate wanted) {
+NodeSet Select(const Graph& graph, absl::FunctionRef<bool(const Node&)> wanted) {
   NodeSet nodes;
   for (const Node& node : graph.nodes) {
     if (node.kind != Node::Kind::kInput && wanted(node)) nodes.insert(node.name);

@@ -1,6 +1,4 @@
 // Makes inputs ordinary: contiguous, with memory of their own, and without flags.
-#include <algorithm>
-#include <numeric>
 
 #include "minifier/reductions/reduction.h"
 #include "minifier/reductions/reshape.h"
@@ -9,31 +7,25 @@ namespace matchstick {
 namespace {
 
 // An empty name stands for every input.
-template <typename Function>
-Edit ChangeInput(const std::string& name, Function change) {
-  return Change([name, change](Case& subject) {
+Edit ChangeInput(const std::string& name, const std::function<void(Case&, Tensor&)>& change) {
+  return Rewrite([name, change](Case& subject) {
     RewriteInputTensors(subject, [&](const Node& input, Tensor& tensor) {
       if (name.empty() || input.name == name) change(subject, tensor);
     });
-    return true;
   });
 }
 
 Edit Repacking(const std::string& name, bool contiguous, const Path& data) {
   return ChangeInput(name, [contiguous, data](Case& subject, Tensor& tensor) {
-    Sizes order(tensor.sizes.size());
-    std::iota(order.begin(), order.end(), 0);
-    if (!contiguous) {
-      std::stable_sort(order.begin(), order.end(),
-                       [&](int64_t left, int64_t right) { return tensor.strides[left] > tensor.strides[right]; });
-    }
+    Sizes order = PlainOrder(std::ssize(tensor.sizes));
+    if (!contiguous) std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return tensor.strides[dim]; });
     const bool plain = InputViews(subject)[tensor.storage].size() == 1 &&
                        Covers(tensor, subject.storages.at(tensor.storage)) && (IsContiguous(tensor) || !contiguous);
     if (!plain) Repack(subject, tensor, order, data);
   });
 }
 
-bool TrimStorages(Case& subject) {
+void TrimStorages(Case& subject) {
   for (const auto& [name, views] : InputViews(subject)) {
     Storage& storage = subject.storages.at(name);
     int64_t extent = 0;
@@ -43,7 +35,6 @@ bool TrimStorages(Case& subject) {
     std::erase_if(storage.fill.spots, [&](const auto& spot) { return spot.first >= storage.size; });
     if (storage.fill.kind == Fill::Kind::kLiteral) storage.fill.elements.resize(storage.size);
   }
-  return true;
 }
 
 }  // namespace
@@ -59,7 +50,7 @@ Edits PlainLayouts(const Problem& problem) {
     }
     edits.push_back(ChangeInput(input->name, [](Case& /*subject*/, Tensor& tensor) { tensor.leaf = true; }));
   }
-  edits.push_back(Change(TrimStorages));
+  edits.push_back(Rewrite(TrimStorages));
   return edits;
 }
 

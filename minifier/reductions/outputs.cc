@@ -1,5 +1,4 @@
 // Drops outputs, and with them the ops that only they need.
-#include <algorithm>
 
 #include "minifier/reductions/cut.h"
 #include "minifier/reductions/reduction.h"
@@ -30,11 +29,7 @@ Edits DropOutputs(const Problem& problem) {
     others.erase(outputs[wrong.index]);
     edits.push_back(Dropping(std::move(others)));
   }
-  for (int64_t length = (count + 1) / 2; length > 0; length /= 2) {
-    for (int64_t end = count; end > 0; end -= length) {
-      edits.push_back(Dropping({outputs.begin() + std::max<int64_t>(end - length, 0), outputs.begin() + end}));
-    }
-  }
+  for (const NodeSet& run : ShrinkingRuns<NodeSet>(outputs, (count + 1) / 2)) edits.push_back(Dropping(run));
   return edits;
 }
 

@@ -1,16 +1,10 @@
 // Delta debugging over the ops in program order: halves to keep, then ever shorter runs to remove, then single ops.
-#include <algorithm>
-#include <set>
 
 #include "minifier/reductions/cut.h"
 #include "minifier/reductions/reduction.h"
 
 namespace matchstick {
 namespace {
-
-NodeSet Range(const std::vector<std::string>& names, int64_t begin, int64_t end) {
-  return {names.begin() + std::max<int64_t>(begin, 0), names.begin() + std::min<int64_t>(end, std::ssize(names))};
-}
 
 Edit Removal(NodeSet nodes, Expose expose) {
   return [nodes = std::move(nodes), expose](const Case& base) { return Cut(base, nodes, expose); };
@@ -38,8 +32,8 @@ Edits KeepWindows(const Problem& problem) {
   if (count < kFewestToHalve) return edits;
   // The middle half is for a failure that the first two split.
   for (const int64_t begin : {int64_t{0}, count / 2, count / 4}) {
-    edits.emplace_back(
-        [kept = Range(names, begin, begin + (count + 1) / 2)](const Case& base) { return KeepOnly(base, kept); });
+    const NodeSet kept(names.begin() + begin, names.begin() + begin + (count + 1) / 2);
+    edits.emplace_back([kept](const Case& base) { return KeepOnly(base, kept); });
   }
   return edits;
 }
@@ -50,11 +44,8 @@ Edits CutRanges(const Problem& problem) {
   const int64_t count = std::ssize(names);
   const int64_t shortest = std::max<int64_t>(2, problem.policy.waits() ? count / kMostRangesToWaitFor : 0);
   Edits edits;
-  for (int64_t length = (count + 3) / 4; length >= shortest; length /= 2) {
-    // From the end, since removing a user frees what it used.
-    for (int64_t end = count; end > 0; end -= length) {
-      edits.push_back(Removal(Range(names, end - length, end), Expose::kDangling));
-    }
+  for (NodeSet& run : ShrinkingRuns<NodeSet>(names, (count + 3) / 4, shortest)) {
+    edits.push_back(Removal(std::move(run), Expose::kDangling));
   }
   return edits;
 }

@@ -17,6 +17,13 @@ Edit Change(std::function<bool(Case&)> change) {
   };
 }
 
+Edit Rewrite(std::function<void(Case&)> rewrite) {
+  return Change([rewrite = std::move(rewrite)](Case& subject) {
+    rewrite(subject);
+    return true;
+  });
+}
+
 namespace {
 
 Edits FirstGuesses(const Problem& problem) { return Guesses(problem.best, problem.failure); }

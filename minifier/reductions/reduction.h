@@ -2,6 +2,7 @@
 #ifndef MATCHSTICK_MINIFIER_REDUCTIONS_REDUCTION_H_
 #define MATCHSTICK_MINIFIER_REDUCTIONS_REDUCTION_H_
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -21,6 +22,21 @@ using Edits = std::vector<Edit>;
 // An edit from a function that changes a copy of the case in a way that may alter its values. Nothing comes of it if
 // the function returns false or changes nothing.
 Edit Change(std::function<bool(Case&)> change);
+// The same from a function that never declines.
+Edit Rewrite(std::function<void(Case&)> rewrite);
+
+// Runs of `longest` items, then of half as many, and so on down to `shortest`. Those of one length go from the end,
+// since removing a user frees what it used.
+template <typename Run>
+std::vector<Run> ShrinkingRuns(const auto& items, int64_t longest, int64_t shortest = 1) {
+  std::vector<Run> runs;
+  for (int64_t length = longest; length >= shortest; length /= 2) {
+    for (int64_t end = std::ssize(items); end > 0; end -= length) {
+      runs.emplace_back(items.begin() + std::max<int64_t>(end - length, 0), items.begin() + end);
+    }
+  }
+  return runs;
+}
 
 struct Problem {
   const Case& best;

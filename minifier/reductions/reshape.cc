@@ -1,7 +1,5 @@
 #include "minifier/reductions/reshape.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/case/values.h"
@@ -43,18 +41,17 @@ std::optional<Fill> Gather(const Storage& storage, const Tensor& view, const Pat
 
 }  // namespace
 
-bool Repack(Case& subject, Tensor& tensor, const Sizes& order, const Path& data) {
+void Repack(Case& subject, Tensor& tensor, const Sizes& order, const Path& data) {
   const Storage& storage = subject.storages.at(tensor.storage);
-  if (tensor.dtype != storage.dtype) return false;
+  if (tensor.dtype != storage.dtype) return;
   std::optional<Fill> fill = Gather(storage, Permuted(tensor, order), data);
-  if (!fill) return false;
+  if (!fill) return;
   // The name follows from the view, so a tensor that is passed twice is still one tensor.
   tensor.storage = Digest(absl::StrCat(tensor.storage, "|", tensor.offset, "|", absl::StrJoin(tensor.sizes, ","), "|",
                                        absl::StrJoin(tensor.strides, ","), "|", absl::StrJoin(order, ",")));
   subject.storages[tensor.storage] = {storage.dtype, storage.device, CountElements(tensor.sizes), *std::move(fill)};
   tensor.strides = DenseStrides(tensor.sizes, order);
   tensor.offset = 0;
-  return true;
 }
 
 void Crop(Case& subject, Tensor& tensor, const Sizes& sizes, bool from_end, bool shared, const Path& data) {

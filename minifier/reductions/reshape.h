@@ -2,16 +2,14 @@
 #ifndef MATCHSTICK_MINIFIER_REDUCTIONS_RESHAPE_H_
 #define MATCHSTICK_MINIFIER_REDUCTIONS_RESHAPE_H_
 
-#include <string>
-
 #include "minifier/case/case.h"
 #include "support/files.h"
 
 namespace matchstick {
 
 // Moves `tensor`, a view into one of the case's storages, to a dense storage of its own whose dimensions lie in
-// `order`. Fails if the tensor's exact values would be needed and are too many to spell out.
-bool Repack(Case& subject, Tensor& tensor, const Sizes& order, const Path& data);
+// `order`. Does nothing if the tensor's exact values would be needed and are too many to spell out.
+void Repack(Case& subject, Tensor& tensor, const Sizes& order, const Path& data);
 
 // Gives `tensor` smaller `sizes`, taken from its start or from its end. A dense tensor with a storage to itself stays
 // so; any other keeps its strides and its place in the storage.

@@ -1,5 +1,4 @@
 // Makes scalars constant, and symbolic dimensions static.
-#include <algorithm>
 
 #include "absl/strings/numbers.h"
 #include "minifier/reductions/cut.h"
@@ -9,13 +8,9 @@ namespace matchstick {
 namespace {
 
 bool MakeConstant(Case& subject, const std::string& name, const std::string& code) {
-  const Node* node = FindNode(subject.graph, name);
-  if (node == nullptr) return false;
-  const std::vector<std::string> operands = Operands(*node);
+  if (FindNode(subject.graph, name) == nullptr) return false;
   int64_t number = 0;
-  ReplaceUses(subject.graph, name, absl::SimpleAtoi(code, &number) ? Argument::Int(number) : Argument::Code(code));
-  std::erase_if(subject.graph.nodes, [&](const Node& other) { return other.name == name; });
-  RemoveUnused(subject.graph, {operands.begin(), operands.end()});
+  ReplaceNode(subject.graph, name, absl::SimpleAtoi(code, &number) ? Argument::Int(number) : Argument::Code(code));
   return true;
 }
 
@@ -33,10 +28,9 @@ Edits FixScalars(const Problem& problem) {
       });
     } else if (node->kind == Node::Kind::kInput && problem.best.marks_dynamic) {
       for (size_t dim = 0; dim < node->symbols.size(); ++dim) {
-        edits.push_back(Change([name = node->name, dim](Case& subject) {
+        edits.push_back(Rewrite([name = node->name, dim](Case& subject) {
           Node* input = FindNode(subject.graph, name);
           if (input != nullptr && dim < input->symbols.size()) input->symbols[dim].clear();
-          return true;
         }));
       }
     }

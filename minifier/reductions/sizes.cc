@@ -1,11 +1,7 @@
 // Shrinks sizes and ranks. Sizes that are equal usually have to be, so one edit changes a size wherever it occurs: in
 // the inputs, in the ops' arguments, and in the range of the inputs that index it.
-#include <algorithm>
-#include <functional>
-#include <set>
 
-#include "absl/strings/str_cat.h"
-#include "minifier/case/dtype.h"
+#include "minifier/case/values.h"
 #include "minifier/reductions/reduction.h"
 #include "minifier/reductions/reshape.h"
 
@@ -83,8 +79,7 @@ std::vector<int64_t> Targets(int64_t size) {
 
 // Whether the place of a value matters, so that the end of a tensor is worth a try as well as its start.
 bool HasPlacedValues(const Case& subject) {
-  const auto views = InputViews(subject);
-  return std::any_of(views.begin(), views.end(), [&](const auto& entry) {
+  return std::ranges::any_of(InputViews(subject), [&](const auto& entry) {
     const Fill& fill = subject.storages.at(entry.first).fill;
     return fill.kind >= Fill::Kind::kLiteral || !fill.spots.empty();
   });
@@ -135,11 +130,10 @@ Edits ShrinkSizes(const Problem& problem) {
   };
   // Where sizes do not matter, this saves a compile for each.
   for (const int64_t target : {1, 2}) {
-    edits.push_back(Change([sizes, target, data = problem.data](Case& subject) {
+    edits.push_back(Rewrite([sizes, target, data = problem.data](Case& subject) {
       for (const int64_t size : sizes) {
         if (size > target) Apply(subject, {.from = size, .to = target, .literals = true}, data);
       }
-      return true;
     }));
   }
   for (const int64_t size : sizes) {

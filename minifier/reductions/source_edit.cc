@@ -1,6 +1,5 @@
 #include "minifier/reductions/source_edit.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace matchstick {
@@ -67,7 +66,7 @@ Splice RemoveItem(const Source& source, size_t begin, size_t end) {
 }
 
 void ApplySplices(std::string& text, std::vector<Splice> splices) {
-  std::stable_sort(splices.begin(), splices.end(), [](auto& left, auto& right) { return left.begin < right.begin; });
+  std::ranges::stable_sort(splices, {}, &Splice::begin);
   std::string edited;
   size_t copied = 0;
   for (const Splice& splice : splices) {
@@ -83,10 +82,8 @@ Edit EditNode(const Source& source, size_t node, std::function<std::vector<Splic
     const Source current(base, definition);
     const std::optional<size_t> found = key.Find(current);
     if (!found) return std::optional<Case>();
-    return Change([&](Case& subject) {
-      ApplySplices(subject.definitions[definition].text, plan(current, *found));
-      return true;
-    })(base);
+    return Rewrite([&](Case& subject) { ApplySplices(subject.definitions[definition].text, plan(current, *found)); })(
+        base);
   };
 }
 

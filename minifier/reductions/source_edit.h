@@ -1,4 +1,4 @@
-// Editing a case's carried Python by its syntax tree.
+// Editing a case's extracted Python by its syntax tree.
 #ifndef MATCHSTICK_MINIFIER_REDUCTIONS_SOURCE_EDIT_H_
 #define MATCHSTICK_MINIFIER_REDUCTIONS_SOURCE_EDIT_H_
 

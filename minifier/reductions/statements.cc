@@ -1,8 +1,6 @@
-// Reduces carried Python by statements: those that never ran, runs of them, the branches around them, and variables
+// Reduces extracted Python by statements: those that never ran, runs of them, the branches around them, and variables
 // that only pass a value on. Methods and an object's attributes are statements too, and a definition goes when nothing
 // mentions it.
-#include <algorithm>
-#include <map>
 
 #include "absl/strings/str_replace.h"
 #include "minifier/reductions/source_edit.h"
@@ -33,17 +31,16 @@ bool NeverRan(const Source& source, size_t statement) {
 // `only` is a definition, or else every one is pruned.
 Edit PruneUnrun(std::optional<size_t> only) {
   return [only](const Case& base) {
-    return Change([&](Case& subject) {
+    return Rewrite([&](Case& subject) {
       for (const Source& source : Sources(base)) {
+        if (only && *only != source.definition()) continue;
         std::vector<Splice> splices;
-        for (size_t node = 1; node < source.size() && only.value_or(source.definition()) == source.definition();
-             ++node) {
+        for (size_t node = 1; node < source.size(); ++node) {
           if (source.IsStatement(node) && source[node].parent != 0 && NeverRan(source, node))
             splices.push_back(Deletion(source, node));
         }
         ApplySplices(subject.definitions[source.definition()].text, splices);
       }
-      return true;
     })(base);
   };
 }
@@ -56,10 +53,7 @@ Edit DeleteAll(size_t definition, std::vector<NodeKey> keys) {
       if (const std::optional<size_t> node = key.Find(source)) splices.push_back(Deletion(source, *node));
     }
     if (splices.empty()) return std::optional<Case>();
-    return Change([&](Case& subject) {
-      ApplySplices(subject.definitions[definition].text, splices);
-      return true;
-    })(base);
+    return Rewrite([&](Case& subject) { ApplySplices(subject.definitions[definition].text, splices); })(base);
   };
 }
 
@@ -107,12 +101,8 @@ Edits DropStatements(const Problem& problem) {
         std::vector<NodeKey> keys;
         for (const size_t statement : Block(source, node, field)) keys.emplace_back(source, statement);
         // A whole definition goes with its last mention.
-        const int64_t count = std::ssize(keys);
-        for (int64_t length = node == 0 ? count - 1 : count; length > 0; length /= 2) {
-          for (int64_t end = count; end > 0; end -= length) {
-            edits.push_back(DeleteAll(source.definition(),
-                                      {keys.begin() + std::max<int64_t>(end - length, 0), keys.begin() + end}));
-          }
+        for (auto& run : ShrinkingRuns<std::vector<NodeKey>>(keys, std::ssize(keys) - (node == 0 ? 1 : 0))) {
+          edits.push_back(DeleteAll(source.definition(), std::move(run)));
         }
       }
     }

@@ -1,9 +1,6 @@
 // Higher-order ops: puts a subgraph's body in place of the op, where the other reductions can reach it, or, if the
 // failure needs the op, shortens the body where it is.
-#include <algorithm>
-#include <map>
 
-#include "absl/strings/str_cat.h"
 #include "minifier/reductions/cut.h"
 #include "minifier/reductions/reduction.h"
 
@@ -77,9 +74,7 @@ bool Shorten(Case& subject, const std::string& subgraph, const std::vector<std::
     const Node* node = FindNode(*body, name);
     if (node == nullptr) continue;
     const std::vector<std::string> operands = Operands(*node);
-    ReplaceUses(*body, name, operands.empty() ? Argument::Int(1) : Argument::Reference(operands[0]));
-    std::erase_if(body->nodes, [&](const Node& other) { return other.name == name; });
-    RemoveUnused(*body, {operands.begin(), operands.end()});
+    ReplaceNode(*body, name, operands.empty() ? Argument::Int(1) : Argument::Reference(operands[0]));
   }
   return true;
 }
@@ -97,11 +92,8 @@ Edits OpenSubgraphs(const Problem& problem) {
   }
   for (const Graph& subgraph : problem.best.graph.subgraphs) {
     const std::vector<std::string> names = Statements(subgraph);
-    for (int64_t length = std::ssize(names); length > 0; length /= 2) {
-      for (int64_t end = std::ssize(names); end > 0; end -= length) {
-        const std::vector<std::string> range(names.begin() + std::max<int64_t>(end - length, 0), names.begin() + end);
-        edits.push_back(Change([body = subgraph.name, range](Case& subject) { return Shorten(subject, body, range); }));
-      }
+    for (const Lines& run : ShrinkingRuns<Lines>(names, std::ssize(names))) {
+      edits.push_back(Change([body = subgraph.name, run](Case& subject) { return Shorten(subject, body, run); }));
     }
   }
   return edits;

@@ -1,5 +1,4 @@
 // What is around the graph: the calls, the backward, compile options, settings and modes.
-#include <algorithm>
 #include <utility>
 
 #include "minifier/reductions/reduction.h"
@@ -33,16 +32,13 @@ Edits DropCalls(const Problem& problem) {
     }));
   }
   if (problem.best.aspect != Aspect::kGradients) {
-    edits.push_back(Change([](Case& subject) {
-      subject.differentiated.clear();
-      return true;
-    }));
+    edits.push_back(Rewrite([](Case& subject) { subject.differentiated.clear(); }));
   }
   return edits;
 }
 
 Edits PlainSurroundings(const Problem& /*problem*/) {
-  return {Change([](Case& subject) {
+  return {Rewrite([](Case& subject) {
     subject.settings.clear();
     std::erase_if(subject.options, [](const Keyword& option) { return !IsBackend(option); });
     const bool backward = HasBackward(subject);
@@ -52,7 +48,6 @@ Edits PlainSurroundings(const Problem& /*problem*/) {
       tensor.leaf = true;
       tensor.requires_grad &= backward;
     });
-    return true;
   })};
 }
 
@@ -75,9 +70,8 @@ Edits DropSurroundings(const Problem& problem) {
   }
   for (const Call& call : problem.best.calls) {
     for (const std::string& mode : call.modes) {
-      edits.push_back(Change([mode](Case& subject) {
+      edits.push_back(Rewrite([mode](Case& subject) {
         for (Call& other : subject.calls) std::erase(other.modes, mode);
-        return true;
       }));
     }
   }

@@ -2,13 +2,11 @@
 // among those, or a few round numbers.
 #include "minifier/case/values.h"
 
-#include <algorithm>
 #include <cmath>
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "minifier/case/dtype.h"
 #include "minifier/reductions/reduction.h"
 
 namespace matchstick {
@@ -110,15 +108,13 @@ Edit Zeroing(const std::string& name, int64_t begin, int64_t end) {
 }
 
 // Replaces every recorded or literal input at once.
-template <typename Choice>
-Edit RefillAll(const Path& data, Choice choose) {
-  return Change([data, choose](Case& subject) {
+Edit RefillAll(const Path& data, Fill (*choose)(const Storage&, const Elements&)) {
+  return Rewrite([data, choose](Case& subject) {
     for (auto& [name, storage] : subject.storages) {
       if (storage.fill.kind < FillKind::kLiteral) continue;
       if (const std::optional<Elements> elements = ReadElements(storage, data))
         storage.fill = choose(storage, *elements);
     }
-    return true;
   });
 }
 

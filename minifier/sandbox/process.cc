@@ -55,15 +55,6 @@ void SendDescriptor(int socket, int descriptor) {
 
 }  // namespace
 
-struct Process::Parts {
-  Descriptor input;
-  Descriptor output;
-  std::string program;
-  pid_t supervisor = 0;  // None for a fork, whose supervisor is not our child.
-  std::optional<int> status;
-  std::string unread;
-};
-
 absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) try {
   const bool background = !command.log.empty();
   const char* mode = command.patient ? "patient" : (background ? "background" : "foreground");
@@ -79,8 +70,8 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(const Command& command) 
   if (background) invocation.streams = {input.source.get(), output.sink.get(), log.get()};
   const absl::StatusOr<pid_t> supervisor = StartProgram(invocation);
   if (!supervisor.ok()) return CannotStart(command.words[0], supervisor.status().message());
-  return std::unique_ptr<Process>(new Process(
-      std::make_unique<Parts>(Parts{std::move(input.sink), std::move(output.source), command.words[0], *supervisor})));
+  return std::unique_ptr<Process>(
+      new Process(std::move(input.sink), std::move(output.source), command.words[0], *supervisor));
 } catch (const std::system_error& error) {
   return CannotStart(command.words[0], error.what());
 }
@@ -108,64 +99,58 @@ absl::StatusOr<std::unique_ptr<Process>> Process::StartThrough(const std::string
 
 absl::StatusOr<std::unique_ptr<Process>> Process::Fork() try {
   Pipe ends = OpenPipe(/*socket=*/true);
-  SendDescriptor(parts_->input.get(), ends.source.get());
+  SendDescriptor(input_.get(), ends.source.get());
   Descriptor output(fcntl(ends.sink.get(), F_DUPFD_CLOEXEC, 0));
-  return std::unique_ptr<Process>(
-      new Process(std::make_unique<Parts>(Parts{std::move(ends.sink), std::move(output), program()})));
+  return std::unique_ptr<Process>(new Process(std::move(ends.sink), std::move(output), program()));
 } catch (const std::system_error& error) {
   return CannotStart(program(), error.what());
 }
 
-const std::string& Process::program() const { return parts_->program; }
-
-Process::Process(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
-
 Process::~Process() {
-  if (parts_->status) return;
-  if (parts_->supervisor == 0) {
-    shutdown(parts_->input.get(), SHUT_WR);
+  if (status_) return;
+  if (supervisor_ == 0) {
+    shutdown(input_.get(), SHUT_WR);
     Wait(absl::Seconds(5));
     return;
   }
-  kill(parts_->supervisor, SIGTERM);
-  kill(parts_->supervisor, SIGCONT);
-  AwaitProgram(parts_->supervisor);
+  kill(supervisor_, SIGTERM);
+  kill(supervisor_, SIGCONT);
+  AwaitProgram(supervisor_);
 }
 
 bool Process::WriteLine(const std::string& line) {
   const std::string text = line + "\n";
-  return write(parts_->input.get(), text.data(), text.size()) == std::ssize(text);
+  return write(input_.get(), text.data(), text.size()) == std::ssize(text);
 }
 
 absl::StatusOr<std::string> Process::ReadLine(absl::Duration patience) {
-  std::string& unread = parts_->unread;
-  size_t end = unread.find('\n');
+  size_t end = unread_.find('\n');
   while (end == std::string::npos) {
-    pollfd ready = {.fd = parts_->output.get(), .events = POLLIN};
+    pollfd ready = {.fd = output_.get(), .events = POLLIN};
     if (poll(&ready, 1, static_cast<int>(absl::ToInt64Milliseconds(patience))) <= 0) {
       return absl::DeadlineExceededError("no answer");
     }
     std::array<char, 1 << 16> buffer{};
     const ssize_t count = read(ready.fd, buffer.data(), buffer.size());
     if (count <= 0) return absl::UnavailableError("the process has ended");
-    unread.append(buffer.data(), count);
-    end = unread.find('\n', unread.size() - count);
+    unread_.append(buffer.data(), count);
+    end = unread_.find('\n', unread_.size() - count);
   }
-  std::string line = unread.substr(0, end);
-  unread.erase(0, end + 1);
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end + 1);
   return line;
 }
 
 std::optional<int> Process::Wait(absl::Duration patience) {
-  for (const absl::Time deadline = absl::Now() + patience; !parts_->status; absl::SleepFor(absl::Milliseconds(5))) {
-    if (parts_->supervisor == 0) {
-      if (pollfd hung_up = {.fd = parts_->output.get()}; poll(&hung_up, 1, 0) > 0) parts_->status = SIGKILL;
-    } else if (int status = 0; waitpid(parts_->supervisor, &status, WNOHANG) > 0) {
-      parts_->status = status;
+  for (const absl::Time deadline = absl::Now() + patience; !status_; absl::SleepFor(absl::Milliseconds(5))) {
+    if (supervisor_ == 0) {
+      if (pollfd hung_up = {.fd = output_.get()}; poll(&hung_up, 1, 0) > 0) status_ = SIGKILL;
+    } else if (int status = 0; waitpid(supervisor_, &status, WNOHANG) > 0) {
+      status_ = status;
     }
-    if (parts_->status || absl::Now() >= deadline) break;
+    if (status_ || absl::Now() >= deadline) break;
   }
-  return parts_->status;
+  return status_;
 }
 
 std::string LastLine(const Path& log) {

@@ -40,7 +40,7 @@ class Process {
   // Kills the process and all that it started.
   ~Process();
 
-  const std::string& program() const;
+  const std::string& program() const { return program_; }
   bool WriteLine(const std::string& line);
   // DeadlineExceeded if no whole line came in time; Unavailable once the pipe is closed.
   absl::StatusOr<std::string> ReadLine(absl::Duration patience);
@@ -48,9 +48,15 @@ class Process {
   std::optional<int> Wait(absl::Duration patience);
 
  private:
-  struct Parts;
-  explicit Process(std::unique_ptr<Parts> parts);
-  std::unique_ptr<Parts> parts_;
+  Process(Descriptor input, Descriptor output, std::string program, pid_t supervisor = 0)
+      : input_(std::move(input)), output_(std::move(output)), program_(std::move(program)), supervisor_(supervisor) {}
+
+  Descriptor input_;
+  Descriptor output_;
+  std::string program_;
+  pid_t supervisor_;  // None for a fork, whose supervisor is not our child.
+  std::optional<int> status_;
+  std::string unread_;
 };
 
 // The last thing that a process wrote to its log.

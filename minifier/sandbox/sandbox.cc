@@ -47,8 +47,7 @@ bool RanOutOfSpace(const Outcome& outcome) {
     return absl::StrContains(text, "No space left on device") || absl::StrContains(text, "Disk quota exceeded");
   };
   if (outcome.ending == Outcome::Ending::kFinished) return false;
-  return says_so(outcome.output) || std::any_of(outcome.exceptions.begin(), outcome.exceptions.end(),
-                                                [&](const Exception& exception) { return says_so(exception.message); });
+  return says_so(outcome.output) || std::ranges::any_of(outcome.exceptions, says_so, &Exception::message);
 }
 
 }  // namespace

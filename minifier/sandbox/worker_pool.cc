@@ -41,8 +41,7 @@ absl::Status WorkerPool::Launch(const Host& host, Worker& worker) {
 // Returns false if every host has been given up.
 absl::StatusOr<bool> WorkerPool::StartOne() {
   const auto rank = [](const Host& host) { return std::pair(host.failed_starts >= kMostFailedStarts, host.workers); };
-  const auto host = std::min_element(hosts_.begin(), hosts_.end(),
-                                     [&](const Host& left, const Host& right) { return rank(left) < rank(right); });
+  const auto host = std::ranges::min_element(hosts_, {}, rank);
   if (host->failed_starts >= kMostFailedStarts) return false;
   auto worker =
       std::make_unique<Worker>(Worker{.host = static_cast<size_t>(host - hosts_.begin()), .started = absl::Now()});

@@ -1,7 +1,6 @@
 #include "minifier/search/divergence.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "minifier/reductions/cut.h"
 #include "support/status_macros.h"

@@ -8,14 +8,9 @@
 #include "support/status_macros.h"
 
 namespace matchstick {
-namespace {
-
-constexpr int kRunsOfAFlakyCase = 20;
-constexpr int kMostAttempts = 200;
-
-}  // namespace
 
 absl::StatusOr<Rate> MeasureRate(const Oracle& oracle, Case subject, int runs, int jobs) {
+  constexpr int kRunsOfAFlakyCase = 20;
   subject.attempts = 1;
   std::atomic<int> failures = 0;
   const auto run = [&](size_t /*index*/) -> absl::StatusOr<bool> {
@@ -32,6 +27,7 @@ absl::StatusOr<Rate> MeasureRate(const Oracle& oracle, Case subject, int runs, i
 }
 
 int AttemptsFor(const Rate& rate, double odds) {
+  constexpr int kMostAttempts = 200;
   if (!rate.flaky()) return 1;
   const double measured = std::max(rate.failures, 1) / static_cast<double>(rate.runs + 1);
   const double cautious = std::max(measured - std::sqrt(measured * (1 - measured) / rate.runs), measured / 2);

@@ -1,14 +1,11 @@
 #include "minifier/search/search.h"
 
-#include <algorithm>
 #include <deque>
 #include <iterator>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "minifier/emit/emit_script.h"
 #include "support/document.h"
 #include "support/status_macros.h"
 
@@ -61,11 +58,11 @@ absl::StatusOr<std::optional<Winner>> FirstWinner(const Oracle& oracle, const Ca
     const std::string identity = ScriptDigest(*candidate);
     // A later edit that got here first does not stand for this one, or the winner would depend on the timing.
     if (const std::lock_guard lock(mutex); proposed.try_emplace(identity, index).first->second < index) return false;
-    absl::StatusOr<Trial> tried = oracle.Speculate(*candidate, [&] {
+    const auto beaten = [&] {
       const std::lock_guard lock(mutex);
       return winner && winner->index < index;
-    });
-    ASSIGN_OR_RETURN(Trial trial, std::move(tried));
+    };
+    ASSIGN_OR_RETURN(Trial trial, oracle.Speculate(*candidate, beaten));
     if (trial.verdict != Verdict::kSame) {
       if (on_miss) on_miss(trial);
       return false;

@@ -1,7 +1,5 @@
 #include "minifier/search/session.h"
 
-#include <utility>
-
 #include "minifier/emit/emit_script.h"
 #include "support/status_macros.h"
 

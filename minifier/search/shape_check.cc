@@ -1,7 +1,6 @@
 #include "minifier/search/shape_check.h"
 
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "compiler/fake/rules.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "minifier/case/values.h"
 #include "minifier/search/shape_check.h"
 #include "support/document.h"
@@ -18,7 +17,7 @@ constexpr double kEagerSlowdown = 20;
 
 bool Mentions(const Outcome& outcome, const Failure& failure, const std::string& text) {
   return absl::StrContains(Describe(failure), text) || absl::StrContains(outcome.output, text) ||
-         std::any_of(outcome.exceptions.begin(), outcome.exceptions.end(), [&](const Exception& exception) {
+         std::ranges::any_of(outcome.exceptions, [&](const Exception& exception) {
            return absl::StrContains(absl::StrCat(exception.type, ": ", exception.message), text);
          });
 }
@@ -101,8 +100,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
 
 absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
                                          const std::function<bool()>& unwanted) const {
-  if (const std::optional<std::string> fault =
-          rules_.least == Match::kSame ? FindShapeFault(candidate) : std::nullopt) {
+  if (const auto fault = rules_.least == Match::kSame ? FindShapeFault(candidate) : std::nullopt) {
     return Trial{.verdict = Verdict::kInvalid, .failure = {.type = "RuntimeError", .message = *fault}};
   }
   TrialPolicy policy = PolicyFor(candidate, rules_.reference);
@@ -134,8 +132,7 @@ absl::Status TrialOracle::Observe(Case& subject) const {
   Job job = Uncompiled(JobFor(subject, script.text), Job::Mode::kObserve, subject.attempts);
   std::vector<Definition*> parsed;
   for (Definition& definition : subject.definitions) {
-    if (!subject.source_level || std::count(script.definitions.begin(), script.definitions.end(), definition) == 0)
-      continue;
+    if (!subject.source_level || std::ranges::count(script.definitions, definition) == 0) continue;
     parsed.push_back(&definition);
     job.sources.push_back(definition.text);
   }

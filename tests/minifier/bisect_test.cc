@@ -2,9 +2,8 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "minifier/bisect/culprits.h"
+#include "minifier/bisect/phases.h"
 #include "minifier/bisect/versions.h"
-#include "minifier/bisect/workaround.h"
 #include "minifier/emit/emit_script.h"
 #include "tests/cases.h"
 

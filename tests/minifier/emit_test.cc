@@ -1,5 +1,4 @@
 #include "absl/strings/str_replace.h"
-#include "minifier/case/dtype.h"
 #include "minifier/case/values.h"
 #include "minifier/checks/repro.h"
 #include "minifier/emit/emit_script.h"

@@ -119,6 +119,19 @@ TEST_F(PipelineTest, AFlakyFailureGetsALoop) {
   EXPECT_THAT(result.repro, HasSubstr("The failure is flaky"));
 }
 
+TEST_F(PipelineTest, AFailureFoundFlakyWhileVerifyingKeepsItsLoopUnverified) {
+  bool flaky = false;
+  int tries = 0;
+  runner.fresh = [&](const Job& /*job*/) {
+    flaky = true;
+    return Outcome();
+  };
+  runner.compiled = [&](const Job& job) { return !flaky || ++tries % 3 == 0 ? Buggy(job) : Outcome(); };
+  const Result result = Run();
+  EXPECT_EQ(result.status, Status::kUnverified);
+  EXPECT_THAT(result.repro, AllOf(HasSubstr("single attempts failed"), HasSubstr("The failure is flaky")));
+}
+
 TEST_F(PipelineTest, FindsABugThatTheFirstOneHid) {
   runner.compiled = [](const Job& job) {
     return !Calls(job, "op_5") && Calls(job, "op_4") && Calls(job, "op_11") ? Raises("OSError") : Buggy(job);

@@ -1,7 +1,5 @@
-#include "minifier/bisect/stages.h"
-
 #include "minifier/bisect/bisection.h"
-#include "minifier/bisect/workaround.h"
+#include "minifier/bisect/phases.h"
 #include "tests/fake_runner.h"
 
 namespace matchstick {

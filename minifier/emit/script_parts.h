@@ -1,12 +1,12 @@
-// Writes a graph as Python functions that read like the user's own code and that Dynamo traces back to that graph.
-#ifndef MATCHSTICK_MINIFIER_EMIT_EMIT_GRAPH_H_
-#define MATCHSTICK_MINIFIER_EMIT_EMIT_GRAPH_H_
+// The two parts of a script that have emitters of their own: its functions, and the statements that make its inputs.
+#ifndef MATCHSTICK_MINIFIER_EMIT_SCRIPT_PARTS_H_
+#define MATCHSTICK_MINIFIER_EMIT_SCRIPT_PARTS_H_
 
 #include <map>
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "minifier/case/case.h"
 #include "minifier/emit/python_text.h"
 
 namespace matchstick {
@@ -27,6 +27,17 @@ std::string OpAsWritten(const Node& node);
 // An argument that mentions no node or subgraph.
 std::string EmitConstant(const Argument& argument);
 
+struct InputsText {
+  Lines statements;
+  std::vector<std::vector<std::string>> arguments;  // For each call.
+  std::vector<std::string> tensors;                 // The variables of all tensor inputs.
+  std::vector<std::string> leaves;                  // Of those that collect a gradient.
+  bool seeded = false;                              // Whether the statements draw random numbers.
+};
+
+// `parameters` is what the function calls each input; the variables are named after them.
+InputsText EmitInputs(const Case& subject, const std::map<std::string, std::string>& parameters, Scope& scope);
+
 }  // namespace matchstick
 
-#endif  // MATCHSTICK_MINIFIER_EMIT_EMIT_GRAPH_H_
+#endif  // MATCHSTICK_MINIFIER_EMIT_SCRIPT_PARTS_H_

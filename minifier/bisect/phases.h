@@ -1,0 +1,54 @@
+// The phases of a bisection, in their order: the stage, the culprits inside it, and a workaround. Each has a source
+// file of its own.
+#ifndef MATCHSTICK_MINIFIER_BISECT_PHASES_H_
+#define MATCHSTICK_MINIFIER_BISECT_PHASES_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "minifier/bisect/experiment.h"
+
+namespace matchstick {
+
+struct Ladder {
+  std::vector<NamedVerdict> stages;  // The last is the script as it is.
+  std::string passing_backend;       // The furthest that passes, or "".
+  // If the script fails as recorded: the earliest stage from which every later one does too, and how to run it.
+  std::optional<size_t> first_failing;
+  Switches switches;
+};
+
+// `options` are those that the script passes to torch.compile.
+absl::StatusOr<Ladder> ClimbLadder(const Experiment& experiment, const Keywords& options, int jobs);
+
+NamedVerdict VerdictOn(std::string name, const Trial& trial);
+
+struct Blame {
+  std::vector<Culprit> culprits;
+  std::vector<std::string> also_needed;
+  std::vector<std::string> remedies;  // Python that should cure every cause, the narrowest first.
+  int gates = 0;                      // How many the failing compile used.
+};
+
+// `failing` is the experiment's trial with every gate on, in detail.
+absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs);
+
+struct Remedy {
+  Workaround workaround;
+  Switches switches;
+  std::optional<SourceLine> function;  // For a graph: the function whose ops are to run uncompiled.
+};
+
+// From the narrowest to the widest: the culprits' remedies, other options, leaving a function uncompiled, and
+// `backend`, which is the last one that passes or "". `lines` are those of the program that the failure is known to
+// come from.
+std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const Keywords& options,
+                             const std::vector<SourceLine>& lines, const std::string& backend);
+
+// The case as it would run if `function` had torch.compiler.disable: each run of its ops is outside the graph.
+Case WithUncompiled(Case subject, const SourceLine& function);
+
+}  // namespace matchstick
+
+#endif  // MATCHSTICK_MINIFIER_BISECT_PHASES_H_
