@@ -70,8 +70,9 @@ class Writer {
       const Culprit& culprit = findings.culprits[i];
       absl::StrAppend(&text_, "**", CodeSpan(culprit.name), "**: ", CodeSpan(CulpritRemark(findings, culprit)), "\n\n");
       if (culprit.before.empty() && culprit.after.empty()) continue;
-      absl::StrAppend(&text_, "<details><summary>The graph before and after it</summary>\n\n",
-                      Block(culprit.before, "python"), Block(culprit.after, "python"), "</details>\n\n");
+      const std::string after = culprit.after.empty() ? "" : Block(culprit.after, "python");
+      absl::StrAppend(&text_, "<details><summary>The graph before", after.empty() ? "" : " and after",
+                      " it</summary>\n\n", Block(culprit.before, "python"), after, "</details>\n\n");
     }
     if (!findings.also_needed.empty()) {
       absl::StrAppend(&text_, "The failure also needs these, which rank lower: ",

@@ -82,7 +82,7 @@ def test_a_pair_of_the_users_passes_and_a_kill_in_mid_run(user, monkeypatch):
     keys = [json.loads(line)["key"] for line in journal.read_text().splitlines()]
     assert len(keys) == len(set(keys))
     result = json.loads((user.folder / "out/result.json").read_text())
-    assert [rung["verdict"] for rung in result["bisection"]["ladder"]] == ["passes"] * 4 + ["fails"]
+    assert [stage["verdict"] for stage in result["bisection"]["ladder"]] == ["passes"] * 4 + ["fails"]
     assert [(culprit["name"], culprit["cause"], culprit["confirmed"]) for culprit in result["culprits"]] == [
         ("custom_pass:reject_cosh", 0, True),
         ("custom_pass:to_cosh", 0, True),

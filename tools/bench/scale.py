@@ -29,13 +29,13 @@ def write_case(folder: Path, count: int, weight_bytes: int) -> None:
         target = "sum" if index == 1 else "sinh" if index == count * 3 // 5 else "cos"
         nodes.append({"name": f"n{index}", "kind": "method", "target": target, "args": [{"node": f"n{index - 1}"}]})
     size = weight_bytes // 4
-    road = {
+    variant = {
         "road": "a chain",
         "graph": {"nodes": nodes, "result": {"tuple": [{"node": f"n{count - 1}"}]}},
         "calls": [{"values": {"n0": {"tensor": {"storage": "w", "sizes": [size], "strides": [1]}}}}],
         "storages": {"w": {"size": size, "fill": {"kind": "recorded", "blob": "abc"}}},
     }
-    (folder / "case.json").write_text(json.dumps({"format": 1, "roads": [road], "caveats": [], "torch": ""}))
+    (folder / "case.json").write_text(json.dumps({"format": 1, "roads": [variant], "caveats": [], "torch": ""}))
 
 
 def measure(folder: Path, test: str, jobs: int) -> str:
