@@ -96,9 +96,8 @@ std::string Source::Element(const Instruction& access, const Spelling& spelling)
 }
 
 std::string Source::Scalar(const Instruction& instruction, const Spelling& spelling) {
-  std::vector<std::string> operands;
-  operands.reserve(instruction.operands.size());
-  for (const int operand : instruction.operands) operands.push_back(spelling.value(operand));
+  std::vector<std::string> operands(instruction.operands.size());
+  std::ranges::transform(instruction.operands, operands.begin(), spelling.value);
   switch (instruction.op) {
     case Op::kIndex:
       return absl::StrCat(RegisterType(instruction.dtype), "(", Index(instruction.index, spelling), ")");

@@ -147,12 +147,11 @@ std::function<Tracing()> ReadDeclaredGraph(const std::string& json) {
             .is_symbolic = [=](int input, int dim) { return !size_of(input, dim).is_number(); },
             .known = [=](int input, int dim) { return vocabulary->Known(size_of(input, dim)); },
             .bound = [=](int input, int dim, const Expr& expr) { vocabulary->Learn(size_of(input, dim), expr); }},
-        .trace =
-            [=](Builder& builder, const std::vector<Argument>& inputs) {
-              builder.graph().context().reads_storage = reads_storage;
-              return Replay(*declared, *vocabulary, builder, inputs);
-            },
-        .fixed_results = fixed_results};
+        .trace = [=](Builder& builder, const std::vector<Argument>& inputs) {
+          builder.graph().context().reads_storage = reads_storage;
+          builder.graph().context().fixed_results = fixed_results;
+          return Replay(*declared, *vocabulary, builder, inputs);
+        }};
   };
 }
 

@@ -1,7 +1,5 @@
 #include "compiler/driver/dump.h"
 
-#include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/codegen/cpu/toolchain.h"
@@ -29,23 +27,19 @@ std::string StepsText(const Plan& plan) {
 
 }  // namespace
 
-Dump::Dump(std::filesystem::path folder) : folder_(std::move(folder)) {
-  if (!folder_.empty()) std::filesystem::create_directories(folder_);
-}
-
 void Dump::AddPass(const std::string& name, const std::function<std::string()>& text) {
-  if (!folder_.empty()) WriteWhole(folder_ / absl::StrCat(++passes_, "-", name, ".txt"), text());
+  if (!folder.empty()) WriteWhole(folder / absl::StrCat(++passes, "-", name, ".txt"), text());
 }
 
 void Dump::AddOutcome(const Specialisation& compiled, int architecture) const {
-  if (folder_.empty()) return;
-  WriteWhole(folder_ / "guards.txt", ToString(compiled.guards));
-  WriteWhole(folder_ / "steps.txt", StepsText(compiled.plan));
+  if (folder.empty()) return;
+  WriteWhole(folder / "guards.txt", ToString(compiled.guards));
+  WriteWhole(folder / "steps.txt", StepsText(compiled.plan));
   std::string fallbacks;
   for (const Fallback& fallback : compiled.fallbacks)
     absl::StrAppend(&fallbacks, fallback.op, fallback.place.empty() ? "" : " at ", fallback.place, ": ", fallback.why,
                     "\n");
-  WriteWhole(folder_ / "fallbacks.txt", fallbacks);
+  WriteWhole(folder / "fallbacks.txt", fallbacks);
 
   std::set<std::string> seen;
   std::vector<const Launch*> on_cpu, on_gpu;
@@ -53,12 +47,12 @@ void Dump::AddOutcome(const Specialisation& compiled, int architecture) const {
     if (step.launch && seen.insert(step.launch->name).second)
       (step.launch->on_gpu ? on_gpu : on_cpu).push_back(&*step.launch);
   }
-  if (!on_cpu.empty()) WriteWhole(folder_ / "kernels.cc", CpuFile(on_cpu));
-  if (!on_gpu.empty() && architecture == 0) WriteWhole(folder_ / "kernels.cu", CudaFile(on_gpu));
+  if (!on_cpu.empty()) WriteWhole(folder / "kernels.cc", CpuFile(on_cpu));
+  if (on_gpu.empty()) return;
+  if (architecture == 0) return WriteWhole(folder / "kernels.cu", CudaFile(on_gpu));
   int number = 0;
-  for (const CudaModule& module :
-       architecture != 0 ? BuildCudaModules(on_gpu, architecture) : std::vector<CudaModule>()) {
-    const std::string stem = folder_ / absl::StrCat("kernels", ++number);
+  for (const CudaModule& module : BuildCudaModules(on_gpu, architecture)) {
+    const std::string stem = folder / absl::StrCat("kernels", ++number);
     WriteWhole(stem + ".cu", module.source);
     WriteWhole(stem + ".cubin", module.cubin);
     WriteWhole(stem + ".ptxas.txt", module.log);

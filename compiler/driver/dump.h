@@ -10,18 +10,13 @@
 
 namespace matchstick::compiler {
 
-class Dump {
- public:
-  // Without a folder it does nothing.
-  explicit Dump(std::filesystem::path folder);
-
+struct Dump {
   void AddPass(const std::string& name, const std::function<std::string()>& text);
   // The guards, the fallbacks, the steps and the kernels. With an architecture, also their cubins.
   void AddOutcome(const Specialisation& compiled, int architecture) const;
 
- private:
-  std::filesystem::path folder_;
-  int passes_ = 0;
+  std::filesystem::path folder;  // It must exist. Without one, nothing is written.
+  int passes = 0;
 };
 
 }  // namespace matchstick::compiler

@@ -26,7 +26,7 @@ std::vector<Fallback> FallbacksOf(const TypedGraph& graph) {
 }
 
 Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Dump& dump) {
-  Schedule schedule = Lower(graph, options.gate, options.architecture != 0);
+  Schedule schedule = Lower(graph, options.architecture != 0);
   const auto inspect = [&](const char* pass) {
     for (const Task& task : schedule.tasks) {
       if (options.verify && task.kernel) VerifyKernel(*task.kernel);
@@ -46,24 +46,24 @@ void LoadKernels(Plan& plan) {
   for (Step& step : plan.steps) {
     if (step.launch) (step.launch->on_gpu ? on_gpu : on_cpu).push_back(&*step.launch);
   }
-  LoadCpuKernels(on_cpu, ChooseIsa());
+  LoadCpuKernels(on_cpu);
   LoadCudaKernels(on_gpu);
 }
 
 Specialisation Compile(const Arguments& arguments, const History& history, const Tracing& tracing,
                        const CompileOptions& options, Dump dump) {
   Context context;
+  if (options.gate) context.gate = options.gate;
   Specialisation compiled = {.guards = FakeInputs(arguments, history, tracing.foreknowledge, context)};
-  Builder builder(context, options.gate);
+  Builder builder(context);
   std::vector<Argument> inputs;
   for (const Expected& input : compiled.guards.inputs) inputs.push_back(builder.AddInput(input.name, input.value));
   builder.graph().SetResult(Argument::Tuple(tracing.trace(builder, inputs)));
 
-  const TypedGraph graph = RunPasses(std::move(builder.graph()), {options.gate, tracing.fixed_results},
-                                     [&](const std::string& pass, const TypedGraph& after) {
-                                       if (options.verify) VerifyTypedGraph(after);
-                                       dump.AddPass(pass, [&] { return ToString(after); });
-                                     });
+  const TypedGraph graph = RunPasses(std::move(builder.graph()), [&](const std::string& pass, const TypedGraph& after) {
+    if (options.verify) VerifyTypedGraph(after);
+    dump.AddPass(pass, [&] { return ToString(after); });
+  });
   compiled.fallbacks = FallbacksOf(graph);
   compiled.plan = MakePlan(Scheduled(graph, options, dump));
   for (const Step& step : compiled.plan.steps) {
@@ -78,11 +78,6 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
 }
 
 }  // namespace
-
-Function::Function(std::function<Tracing()> start_tracing, CompileOptions options)
-    : start_tracing_(std::move(start_tracing)), options_(std::move(options)) {
-  if (!options_.gate) options_.gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
-}
 
 std::shared_ptr<const Specialisation> Function::Find(const Arguments& arguments, std::vector<int64_t>& symbols) {
   const std::lock_guard lock(mutex_);
@@ -106,8 +101,8 @@ std::shared_ptr<const Specialisation> Function::Specialise(const Arguments& argu
 
   const std::string folder =
       options_.show_in.empty() || number == 0 ? options_.show_in : absl::StrCat(options_.show_in, "-again-", number);
-  auto compiled =
-      std::make_shared<Specialisation>(Compile(arguments, history, start_tracing_(), options_, Dump(folder)));
+  if (!folder.empty()) std::filesystem::create_directories(folder);
+  auto compiled = std::make_shared<Specialisation>(Compile(arguments, history, start_tracing_(), options_, {folder}));
   compiled->cause = cause;
   compiled->seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   if (std::string why; !compiled->guards.Check(arguments, symbols, &why))

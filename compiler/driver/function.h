@@ -20,7 +20,6 @@ struct Tracing {
   Foreknowledge foreknowledge;
   // Is given the inputs, adds the other nodes and returns the results.
   std::function<std::vector<Argument>(Builder&, const std::vector<Argument>&)> trace;
-  size_t fixed_results = static_cast<size_t>(-1);  // As in PassOptions.
 };
 
 struct CompileOptions {
@@ -50,7 +49,8 @@ struct Specialisation {
 
 class Function {
  public:
-  Function(std::function<Tracing()> start_tracing, CompileOptions options);
+  Function(std::function<Tracing()> start_tracing, CompileOptions options)
+      : start_tracing_(std::move(start_tracing)), options_(std::move(options)) {}
 
   // The plan whose guards hold, with their symbols, or null. Both may be called from several threads.
   std::shared_ptr<const Specialisation> Find(const Arguments& arguments, std::vector<int64_t>& symbols);
@@ -62,7 +62,7 @@ class Function {
 
  private:
   const std::function<Tracing()> start_tracing_;
-  CompileOptions options_;
+  const CompileOptions options_;
   // Never held while compiling, since a gate or a tracer may wait for the host language's own lock.
   mutable std::mutex mutex_;
   std::list<std::shared_ptr<const Specialisation>> cache_;

@@ -48,7 +48,6 @@ class Planner {
     plan_.steps.emplace_back();
     for (const Argument& result : graph_.graph().result.items)
       plan_.results.push_back(Read(result, /*as_result=*/true));
-    last_uses_.resize(plan_.slots, 0);
     for (int slot = 0; slot < plan_.slots; ++slot) {
       if (last_uses_[slot] + 1 < plan_.steps.size()) plan_.steps[last_uses_[slot]].releases.push_back(slot);
     }
@@ -57,7 +56,7 @@ class Planner {
     }
     const auto allocates = [](const Step& step) { return !step.allocations.empty(); };
     plan_.pools_memory =
-        !schedule_.all_on_gpu && std::ranges::any_of(plan_.steps, allocates) && schedule_.gate("buffer_reuse:pool", "");
+        !schedule_.all_on_gpu && std::ranges::any_of(plan_.steps, allocates) && graph_.IsOn("buffer_reuse:pool", "");
     return std::move(plan_);
   }
 
@@ -70,7 +69,6 @@ class Planner {
       const FakeTensor& tensor = schedule_.buffers.at(buffer);
       if (!tensor.storage->foreign) plan_.steps.back().allocations.push_back({entry->second, tensor, Extent(tensor)});
     }
-    last_uses_.resize(plan_.slots, 0);
     last_uses_[entry->second] = plan_.steps.size() - 1;
     return entry->second;
   }
@@ -142,8 +140,8 @@ class Planner {
     }
     graph_.shapes().set_reason("32-bit indices");
     Step& step = plan_.steps.back();
-    Launch launch = schedule_.IsGpu(kernel.device) ? EmitForCuda(kernel, reach, graph_.shapes(), schedule_.gate)
-                                                   : EmitForCpu(kernel, graph_.shapes(), ChooseIsa(), schedule_.gate);
+    Launch launch = schedule_.IsGpu(kernel.device) ? EmitForCuda(kernel, reach, graph_.context())
+                                                   : EmitForCpu(kernel, graph_.context());
     for (int& buffer : launch.buffers) buffer = Use(buffer);
     step.launch = std::move(launch);
     step.place = absl::StrJoin(kernel.ops, ", ");
@@ -159,7 +157,7 @@ class Planner {
         return Extent(schedule_.buffers.at(buffer)) == allocation.elements &&
                MayOverwrite(kernel, buffer, allocation.tensor.storage->id);
       });
-      if (donor == inputs.end() || !schedule_.gate("buffer_reuse:in_place", kernel.origin)) continue;
+      if (donor == inputs.end() || !graph_.IsOn("buffer_reuse:in_place", kernel.origin)) continue;
       allocation.donor = slots_.at(*donor);
       inputs.erase(donor);
     }
@@ -171,7 +169,7 @@ class Planner {
   int inputs_ = 0;
   std::map<int, int> slots_;          // By buffer.
   std::map<int, std::string> roots_;  // By buffer: the node that made it.
-  std::vector<size_t> last_uses_;     // By slot: a step.
+  std::map<int, size_t> last_uses_;   // By slot: a step.
   std::set<int> bound_;               // The symbols that depend on data and have been given a value.
 };
 

@@ -40,10 +40,9 @@ Fake TypedGraph::ValueOf(const Argument& argument) const {
   if (argument.kind == Argument::Kind::kNode) return facts_[PositionOf(argument.text)].value;
   if (argument.kind == Argument::Kind::kInt) return Fake::Of(Expr(argument.number));
   if (argument.kind != Argument::Kind::kTuple && argument.kind != Argument::Kind::kList) return {};
-  std::vector<Fake> items;
-  items.reserve(argument.items.size());
-  for (const Argument& item : argument.items) items.push_back(ValueOf(item));
-  return Fake::Of(std::move(items));
+  Fake list = {.kind = Fake::Kind::kList};
+  for (const Argument& item : argument.items) list.items.push_back(ValueOf(item));
+  return list;
 }
 
 FakeTensor TypedGraph::NewTensor(DType dtype, Device device, const Exprs& sizes, const Exprs& strides) const {

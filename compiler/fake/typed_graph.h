@@ -2,6 +2,7 @@
 #ifndef MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_
 #define MATCHSTICK_COMPILER_FAKE_TYPED_GRAPH_H_
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,13 +33,20 @@ struct Facts {
   std::string origin;
 };
 
+// Every optional decision of the compiler asks a gate first, so that a bisection can name the exact one: whether to
+// make the decision called `name` at the place called `use`. It is asked only where the answer matters.
+using Gate = std::function<bool(const std::string& name, const std::string& use)>;
+
 // What all the graphs of one compilation share.
 struct Context {
   Shapes shapes;
+  Gate gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
   DType default_dtype = DType::kFloat32;
   bool deterministic = false;
   bool has_onednn = false;
   bool reads_storage = false;  // Some op looks at a storage behind its tensor's back, as as_strided does.
+  // The results from this position on are only saved for a backward graph, and may have any strides.
+  size_t fixed_results = SIZE_MAX;
   int storages = 0;
   int names = 0;
 };
@@ -61,6 +69,7 @@ class TypedGraph {
   Fake ValueOf(const Argument& argument) const;
   Context& context() const { return *context_; }
   Shapes& shapes() const { return context_->shapes; }
+  bool IsOn(const std::string& gate, const std::string& use) const { return context_->gate(gate, use); }
 
   FakeTensor NewTensor(DType dtype, Device device, const Exprs& sizes, const Exprs& strides) const;
   // Gives each tensor and object of the value a foreign storage of its own, in `group` if that is not negative.

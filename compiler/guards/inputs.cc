@@ -41,19 +41,17 @@ struct Faker {
     std::map<int64_t, Expr> extents = {{0, 0}, {1, 1}};
     const bool symbolic = !Product(sizes).is_constant();
     Exprs strides(sizes.size());
-    for (const int64_t dim : order) {
+    for (const int dim : order) {
       const int64_t value = real.strides[dim];
       const bool matters = real.sizes[dim] > 1 && Product(sizes) != 0;
       // A gap between rows of a fixed length, as in a slice of a wider matrix, is likely to stay as it is.
-      const bool moves = history.HasChanged(input, Field::kStride, static_cast<int>(dim)) ||
-                         (symbolic && !extents.rbegin()->second.is_constant());
+      const bool moves =
+          history.HasChanged(input, Field::kStride, dim) || (symbolic && !extents.rbegin()->second.is_constant());
       if (const auto found = extents.find(value); found != extents.end()) {
         strides[dim] = found->second;
       } else {
         strides[dim] =
-            matters && moves
-                ? Bind({.input = input, .field = Field::kStride, .dim = static_cast<int>(dim), .least = 2}, value)
-                : value;
+            matters && moves ? Bind({.input = input, .field = Field::kStride, .dim = dim, .least = 2}, value) : value;
       }
       if (matters) extents.try_emplace(value * real.sizes[dim], strides[dim] * sizes[dim]);
     }

@@ -9,8 +9,7 @@ namespace matchstick::compiler {
 namespace {
 
 // An axis of a new box, and which axis of each old box it is a part of, if any.
-struct Piece {
-  Axis axis;
+struct Piece : Axis {
   int first = -1;
   int second = -1;
 };
@@ -18,17 +17,10 @@ struct Piece {
 Exprs OldVariables(const std::vector<Piece>& pieces, int Piece::*owner, size_t count) {
   Exprs variables(count, 0);
   for (int i = 0; i < std::ssize(pieces); ++i) {
-    const Expr& extent = pieces[i].axis.extent;
+    const Expr& extent = pieces[i].extent;
     if (const int old = pieces[i].*owner; old >= 0) variables[old] = variables[old] * extent + Expr::Axis(i, extent);
   }
   return variables;
-}
-
-std::vector<Axis> AxesOf(const std::vector<Piece>& pieces) {
-  std::vector<Axis> axes;
-  axes.reserve(pieces.size());
-  for (const Piece& piece : pieces) axes.push_back(piece.axis);
-  return axes;
 }
 
 void Rebox(Kernel& kernel, std::vector<Axis> axes, const Exprs& variables) {
@@ -72,10 +64,10 @@ bool SplitOnce(Kernel& kernel) {
   for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
     pieces.push_back({kernel.axes[axis], axis});
     if (axis != split->axis) continue;
-    pieces.back().axis.extent = FloorDiv(kernel.axes[axis].extent, split->inner);
+    pieces.back().extent = FloorDiv(kernel.axes[axis].extent, split->inner);
     pieces.push_back({{split->inner, kernel.axes[axis].reduced}, axis});
   }
-  Rebox(kernel, AxesOf(pieces), OldVariables(pieces, &Piece::first, kernel.axes.size()));
+  Rebox(kernel, {pieces.begin(), pieces.end()}, OldVariables(pieces, &Piece::first, kernel.axes.size()));
   return true;
 }
 
@@ -166,7 +158,8 @@ std::optional<Alignment> Align(const Kernel& first, const Kernel& second) {
   const Kernel& narrow = swapped ? first : second;
   const auto pieces = Refine(wide, narrow, wide.Reduces() && !narrow.Reduces() && narrow.Rows() == wide.Rows());
   if (!pieces) return std::nullopt;
-  return Alignment{AxesOf(*pieces), OldVariables(*pieces, swapped ? &Piece::second : &Piece::first, first.axes.size()),
+  return Alignment{{pieces->begin(), pieces->end()},
+                   OldVariables(*pieces, swapped ? &Piece::second : &Piece::first, first.axes.size()),
                    OldVariables(*pieces, swapped ? &Piece::first : &Piece::second, second.axes.size())};
 }
 

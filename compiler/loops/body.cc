@@ -37,10 +37,8 @@ Value Body::Real(DType dtype, double real) {
 }
 
 Value Body::Whole(DType dtype, const Expr& whole) {
-  if (!whole.is_constant()) {
-    if (dtype == DType::kInt32) return Add({.op = Op::kIndex, .dtype = dtype, .index = whole});
-    return Add({.op = Op::kIndex, .dtype = DType::kInt64, .index = whole}).To(dtype);
-  }
+  if (!whole.is_constant())
+    return Add({.op = Op::kIndex, .dtype = dtype == DType::kInt32 ? dtype : DType::kInt64, .index = whole}).To(dtype);
   const int64_t value = whole.constant();
   if (IsFloating(dtype))
     return Real(dtype, dtype == DType::kFloat64 ? static_cast<double>(value) : static_cast<float>(value));

@@ -84,33 +84,29 @@ std::optional<size_t> TryMerging(std::vector<Task>& tasks, size_t early, size_t 
   const bool vertical = Overlap(tasks[late].reads, tasks[early].writes);
   if (!first || !second || (!vertical && !Overlap(tasks[late].reads, tasks[early].reads))) return std::nullopt;
   Task following = {.reads = tasks[early].reads, .writes = tasks[early].writes};
-  std::vector<bool> follows;
+  std::vector<size_t> before, after;
   for (size_t between = early + 1; between < late; ++between) {
     const Task& task = tasks[between];
-    follows.push_back(Depends(task, following));
-    if (!follows.back()) continue;
+    const bool follows = Depends(task, following);
+    (follows ? after : before).push_back(between);
+    if (!follows) continue;
     if (task.ordered || Depends(tasks[late], task)) return std::nullopt;
     following.reads.insert(task.reads.begin(), task.reads.end());
     following.writes.insert(task.writes.begin(), task.writes.end());
   }
   std::optional<Kernel> merged = Merged(*first, *second, schedule);
   if (!merged ||
-      !schedule.gate(vertical ? "fusion:vertical" : "fusion:horizontal", first->origin + "+" + second->origin))
+      !schedule.graph->IsOn(vertical ? "fusion:vertical" : "fusion:horizontal", first->origin + "+" + second->origin))
     return std::nullopt;
 
   std::vector<Task> order;
-  const auto take = [&](bool followers) {
-    for (size_t i = 0; i < follows.size(); ++i) {
-      if (follows[i] == followers) order.push_back(std::move(tasks[early + 1 + i]));
-    }
-  };
-  take(false);
-  const size_t place = early + order.size();
+  order.reserve(late - early);
+  for (const size_t between : before) order.push_back(std::move(tasks[between]));
   order.push_back(schedule.TaskFor(std::move(*merged)));
-  take(true);
+  for (const size_t between : after) order.push_back(std::move(tasks[between]));
   std::ranges::move(order, tasks.begin() + early);
   tasks.erase(tasks.begin() + late);
-  return place;
+  return early + before.size();
 }
 
 }  // namespace

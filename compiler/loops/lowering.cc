@@ -185,7 +185,7 @@ class Lowering {
       if (call.Flag("keepdim") || !std::ranges::binary_search(dims, dim)) kept.push_back(stage.at[dim]);
     }
     Kernel kernel = stage.Finish(facts.value.tensor, kept, value);
-    kernel.splits = WantsSplitting(kernel, schedule_) && schedule_.gate("split_reduction", facts.origin);
+    kernel.splits = WantsSplitting(kernel, schedule_) && graph_.IsOn("split_reduction", facts.origin);
     Add(std::move(kernel));
   }
 
@@ -235,9 +235,8 @@ class Lowering {
 
 }  // namespace
 
-Schedule Lower(const TypedGraph& graph, Gate gate, bool all_on_gpu) {
-  Schedule schedule = {
-      .graph = &graph, .gate = std::move(gate), .all_on_gpu = all_on_gpu, .lasting = GroupsOfInputsAndResults(graph)};
+Schedule Lower(const TypedGraph& graph, bool all_on_gpu) {
+  Schedule schedule = {.graph = &graph, .all_on_gpu = all_on_gpu, .lasting = GroupsOfInputsAndResults(graph)};
   Lowering lowering(schedule);
   for (size_t position = 0; position < graph.size(); ++position) lowering.LowerNode(position);
   RemoveDeadStores(schedule);

@@ -95,7 +95,8 @@ Value Reader::Read(Body& body, Kernel& consumer, const FakeTensor& tensor, const
   if (!IsWorthInlining(producer, consumer, tensor)) return load();
 
   const Exprs variables = Unflatten(position, producer.axes);
-  if (!std::ranges::all_of(variables, NormalisesAway) || !schedule_.gate("inlining", producer.origin)) return load();
+  if (!std::ranges::all_of(variables, NormalisesAway) || !schedule_.graph->IsOn("inlining", producer.origin))
+    return load();
   const std::vector<std::string> later = std::exchange(consumer.ops, producer.ops);
   AddOps(consumer, later);
   const auto stored = [&](const Instruction& each) {

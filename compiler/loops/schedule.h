@@ -10,7 +10,6 @@
 
 #include "compiler/fake/typed_graph.h"
 #include "compiler/loops/kernel.h"
-#include "compiler/passes/gate.h"
 
 namespace matchstick::compiler {
 
@@ -32,7 +31,6 @@ struct Schedule {
   bool IsGpu(const Device& device) const { return all_on_gpu || device.kind == Device::Kind::kCuda; }
 
   const TypedGraph* graph = nullptr;
-  Gate gate;
   bool all_on_gpu = false;
   std::vector<Task> tasks;
   std::map<int, FakeTensor> buffers;  // By storage id: the tensor that it was made for.
@@ -40,7 +38,7 @@ struct Schedule {
 };
 
 // Gives each node that computes a kernel of its own, into which cheap or once-used pointwise producers are inlined.
-Schedule Lower(const TypedGraph& graph, Gate gate, bool all_on_gpu);
+Schedule Lower(const TypedGraph& graph, bool all_on_gpu);
 // Drops the stores that nothing reads, and the kernels that are left with none.
 void RemoveDeadStores(Schedule& schedule);
 // Merges kernels that share data, where their boxes can be aligned.

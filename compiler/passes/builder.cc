@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "compiler/fake/rules.h"
 #include "compiler/passes/decomposition.h"
+#include "compiler/passes/rewriter.h"
 #include "ir/graph.h"
 
 namespace matchstick::compiler {
@@ -124,14 +124,10 @@ Argument Builder::Add(const Node& node, const Oracle& oracle) {
     Require(!oracle.agrees || oracle.agrees(graph_.ValueOf(result)), "its rule and PyTorch's disagree");
     const Rule* rule = FindRule(node.target);
     if (rule != nullptr && (rule->family == Family::kFree || rule->family == Family::kLibrary)) return result;
-    const auto computes = [&] {
-      for (size_t position = before; position < graph_.size(); ++position) {
-        const Rule* part = FindRule(graph_.node(position).target);
-        if (part != nullptr && part->family != Family::kFree) return true;
-      }
-      return false;
-    };
-    Require(!computes() || gate_((rule ? "lowering:" : "decomposition:") + op_, node.name), "its gate is off");
+    bool computes = false;
+    for (size_t position = before; position < graph_.size(); ++position)
+      computes |= FamilyOf(graph_, position).value_or(Family::kFree) != Family::kFree;
+    Require(!computes || graph_.IsOn((rule ? "lowering:" : "decomposition:") + op_, node.name), "its gate is off");
     return result;
   } catch (const Unsupported& refusal) {
     why = refusal.what();

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "compiler/fake/typed_graph.h"
-#include "compiler/passes/gate.h"
 
 namespace matchstick::compiler {
 
@@ -25,7 +24,7 @@ struct Oracle {
 
 class Builder {
  public:
-  Builder(Context& context, Gate gate) : graph_(context), gate_(std::move(gate)) {}
+  explicit Builder(Context& context) : graph_(context) {}
 
   Argument AddInput(const std::string& name, Fake value);
   // Adds a node of the traced program, whose arguments refer to this graph. A ShapeError names it and its line.
@@ -48,7 +47,6 @@ class Builder {
   std::string Explain(const Node& node, const std::string& fault) const;
 
   TypedGraph graph_;
-  Gate gate_;
   std::string op_;
   std::string origin_;
   SourceLine source_;

@@ -25,7 +25,7 @@ std::string MeaningOf(const Node& node, const TypedGraph& graph, absl::flat_hash
 
 }  // namespace
 
-TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options) {
+TypedGraph MergeCommonSubexpressions(const TypedGraph& graph) {
   const std::set<int> written = WrittenGroups(graph);
   const std::set<int> returned = EscapingGroups(graph);
   absl::flat_hash_map<std::string, Argument> seen;
@@ -41,7 +41,7 @@ TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions&
     const std::string key = shareable ? MeaningOf(node, merged, writes) : "";
     const auto found = seen.find(key);
     if (found != seen.end() && replaceable &&
-        (family == Family::kFree || options.gate("common_subexpression", graph.facts(position).origin))) {
+        (family == Family::kFree || graph.IsOn("common_subexpression", graph.facts(position).origin))) {
       return found->second;
     }
     const size_t before = merged.size();

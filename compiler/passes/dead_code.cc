@@ -4,7 +4,7 @@
 
 namespace matchstick::compiler {
 
-TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options) {
+TypedGraph RemoveDeadCode(const TypedGraph& graph) {
   std::vector<bool> live(graph.size());
   for (const std::string& name : Outputs(graph.graph())) live[graph.PositionOf(name)] = true;
   // A write matters if its storage is an input's, or is reached by a node that is still to come.
@@ -15,7 +15,7 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options) {
     const bool costs = facts.opaque || FamilyOf(graph, position).value_or(Family::kFree) != Family::kFree;
     live[position] = live[position] || node.kind == Node::Kind::kInput || facts.effects.ordered ||
                      Overlap(GroupsWrittenBy(graph, position), reached) ||
-                     (costs && !options.gate("dead_code", facts.origin));
+                     (costs && !graph.IsOn("dead_code", facts.origin));
     if (!live[position]) continue;
     for (const std::string& name : Operands(node)) live[graph.PositionOf(name)] = true;
     if (costs) reached.merge(GroupsOfOperands(graph, position));

@@ -17,7 +17,7 @@ const Argument* UnchangedOperand(const Node& node, Family family) {
 
 }  // namespace
 
-TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
+TypedGraph FoldConstants(const TypedGraph& graph) {
   const std::set<int> written = WrittenGroups(graph);
   const std::set<int> returned = EscapingGroups(graph);
   std::set<int> handed_over;  // To ops that may mind where in its storage a tensor begins.
@@ -36,7 +36,7 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
     std::optional<Argument> result;
     if (family && facts.value.kind == Fake::Kind::kInt) {
       const Expr number = graph.shapes().Simplify(facts.value.number);
-      if (number.is_constant() && options.gate("folding:size", facts.origin)) result = Argument::Int(number.constant());
+      if (number.is_constant() && graph.IsOn("folding:size", facts.origin)) result = Argument::Int(number.constant());
     } else if (const Argument* operand = family ? UnchangedOperand(node, *family) : nullptr) {
       const Fake source = folded.ValueOf(*operand);
       const FakeTensor& from = source.tensor;
@@ -50,7 +50,7 @@ TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options) {
         return !is_returned || (!taken.contains(from.storage->group) && !from.storage->foreign &&
                                 from.storage->size == to.storage->size);
       };
-      if (alike && unnoticed() && options.gate("folding:identity", facts.origin)) result = *operand;
+      if (alike && unnoticed() && graph.IsOn("folding:identity", facts.origin)) result = *operand;
     }
     if (!result) result = CopyNode(builder, node, facts);
     if (is_returned) taken.merge(GroupsOf(folded.ValueOf(*result)));

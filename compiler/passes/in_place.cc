@@ -7,7 +7,7 @@
 
 namespace matchstick::compiler {
 
-TypedGraph WriteInPlace(const TypedGraph& graph, const PassOptions& options) {
+TypedGraph WriteInPlace(const TypedGraph& graph) {
   // By group: the nodes that read or write it, and the node that made it.
   std::map<int, std::vector<size_t>> uses;
   std::map<int, size_t> makers;
@@ -36,7 +36,7 @@ TypedGraph WriteInPlace(const TypedGraph& graph, const PassOptions& options) {
                            uses.at(source.storage->group).back() == back;
     if (untouched && like_target(source) && like_target(graph.facts(copy).value.tensor) &&
         written.contains(source.storage->group) && !escaping.contains(source.storage->group) &&
-        options.gate("in_place", graph.facts(copy).origin)) {
+        graph.IsOn("in_place", graph.facts(copy).origin)) {
       dropped.insert({copy, back});
     }
   }

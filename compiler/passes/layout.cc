@@ -8,14 +8,9 @@
 namespace matchstick::compiler {
 namespace {
 
-// LibTorch gives the four-dimensional results of these the memory format of these operands.
-struct FormatFollower {
-  std::string_view op;
-  std::vector<int> operands;
-};
-
-const FormatFollower* FollowerOf(const TypedGraph& graph, const Node& node) {
-  static const auto& followers = *new std::vector<FormatFollower>{
+// LibTorch gives the four-dimensional results of some ops the memory format of these operands. Null for any other op.
+const std::vector<int>* FollowedOperands(const TypedGraph& graph, const Node& node) {
+  static const auto& followers = *new std::map<std::string, std::vector<int>>{
       {"convolution.default", {0, 1}},
       {"convolution_backward.default", {0, 1, 2}},
       {"max_pool2d_with_indices.default", {0}},
@@ -25,17 +20,17 @@ const FormatFollower* FollowerOf(const TypedGraph& graph, const Node& node) {
       {"_adaptive_avg_pool2d.default", {0}},
       {"_adaptive_avg_pool2d_backward.default", {0, 1}},
   };
-  const auto found = std::ranges::find(followers, ShortName(node.target), &FormatFollower::op);
+  const auto found = followers.find(ShortName(node.target));
   if (found == followers.end()) return nullptr;
   const auto suits = [&](int operand) {
     const FakeTensor tensor = graph.ValueOf(node.args[operand]).tensor;
     // On a GPU only the tensor cores gain.
     const bool gains =
         tensor.device.kind == Device::Kind::kCpu || ItemSize(tensor.dtype) == 2 || !IsFloating(tensor.dtype);
-    const bool line = tensor.rank() == 3 && found->op.starts_with("convolution");
+    const bool line = tensor.rank() == 3 && found->first.starts_with("convolution");
     return (tensor.rank() == 4 || line) && !tensor.opaque && gains && graph.shapes().IsBacked(tensor.numel());
   };
-  return std::ranges::all_of(found->operands, suits) ? &*found : nullptr;
+  return std::ranges::all_of(found->second, suits) ? &found->second : nullptr;
 }
 
 Fake InChannelsLast(Fake value) {
@@ -74,13 +69,13 @@ Argument WithoutHeight(Builder& builder, const Argument& result) {
 }
 
 // The storages whose strides someone may notice.
-std::set<int> PinnedGroups(const TypedGraph& graph, const PassOptions& options) {
+std::set<int> PinnedGroups(const TypedGraph& graph) {
   std::set<int> pinned = WrittenGroups(graph);
   const std::vector<Argument>& results = graph.graph().result.items;
-  for (size_t i = 0; i < std::min(results.size(), options.fixed_results); ++i)
+  for (size_t i = 0; i < std::min(results.size(), graph.context().fixed_results); ++i)
     pinned.merge(GroupsOf(graph.ValueOf(results[i])));
   for (size_t position = 0; position < graph.size(); ++position) {
-    if (graph.facts(position).opaque && FollowerOf(graph, graph.node(position)) == nullptr)
+    if (graph.facts(position).opaque && FollowedOperands(graph, graph.node(position)) == nullptr)
       pinned.merge(GroupsOfOperands(graph, position));
   }
   return pinned;
@@ -88,23 +83,23 @@ std::set<int> PinnedGroups(const TypedGraph& graph, const PassOptions& options) 
 
 }  // namespace
 
-TypedGraph ChooseLayouts(const TypedGraph& graph, const PassOptions& options) {
+TypedGraph ChooseLayouts(const TypedGraph& graph) {
   const auto convolves = [&](const Node& node) {
-    return OpName(node).starts_with("convolution") && FollowerOf(graph, node);
+    return OpName(node).starts_with("convolution") && FollowedOperands(graph, node);
   };
   const auto first = std::ranges::find_if(graph.graph().nodes, convolves);
   if (first == graph.graph().nodes.end() || graph.context().reads_storage ||
-      !options.gate("layout:channels_last", first->name))
+      !graph.IsOn("layout:channels_last", first->name))
     return graph;
 
-  const std::set<int> pinned = PinnedGroups(graph, options);
+  const std::set<int> pinned = PinnedGroups(graph);
   return Rewrite(graph, [&](Builder& builder, size_t position, Node node) -> Argument {
     Fake value = graph.facts(position).value;
-    const FormatFollower* follower = FollowerOf(builder.graph(), node);
-    const bool lines = follower != nullptr && Ref(builder, node.args[0]).rank() == 3;
+    const std::vector<int>* followed = FollowedOperands(builder.graph(), node);
+    const bool lines = followed != nullptr && Ref(builder, node.args[0]).rank() == 3;
     if (lines) GiveHeight(node);
-    if (follower != nullptr) {
-      for (const int operand : follower->operands) {
+    if (followed != nullptr) {
+      for (const int operand : *followed) {
         const Ref tensor(builder, node.args[operand]);
         node.args[operand] = InChannelsLast(lines ? tensor("unsqueeze", 2) : tensor);
       }

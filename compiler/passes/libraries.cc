@@ -37,13 +37,13 @@ bool SuitsOneDnn(const Call& call) {
 
 }  // namespace
 
-TypedGraph ChooseLibraries(const TypedGraph& graph, const PassOptions& options) {
+TypedGraph ChooseLibraries(const TypedGraph& graph) {
   if (!graph.context().has_onednn || !OneDnnIsFaster()) return graph;
   return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
     const Facts& facts = graph.facts(position);
     if (FamilyOf(graph, position) == Family::kLibrary && (OpName(node) == "mm" || OpName(node) == "addmm")) {
       const Parts call(node, FindRule(node.target)->signature, builder);
-      if (!graph.context().reads_storage && SuitsOneDnn(call) && options.gate("library:onednn", facts.origin)) {
+      if (!graph.context().reads_storage && SuitsOneDnn(call) && graph.IsOn("library:onednn", facts.origin)) {
         const bool adds = call.op() == "addmm";
         const Node linear = {
             .name = node.name,

@@ -31,10 +31,8 @@ void VerifyTypedGraph(const TypedGraph& graph) {
   }
 }
 
-TypedGraph RunPasses(TypedGraph graph, const PassOptions& options,
-                     const std::function<void(const std::string&, const TypedGraph&)>& inspect) {
-  using Pass = TypedGraph (*)(const TypedGraph&, const PassOptions&);
-  constexpr auto kPasses = std::to_array<std::pair<const char*, Pass>>({
+TypedGraph RunPasses(TypedGraph graph, const std::function<void(const std::string&, const TypedGraph&)>& inspect) {
+  constexpr auto kPasses = std::to_array<std::pair<const char*, TypedGraph (*)(const TypedGraph&)>>({
       {"layout", ChooseLayouts},
       {"constant_folding", FoldConstants},
       {"common_subexpressions", MergeCommonSubexpressions},
@@ -44,7 +42,7 @@ TypedGraph RunPasses(TypedGraph graph, const PassOptions& options,
   });
   inspect("decomposition", graph);
   for (const auto& [name, pass] : kPasses) {
-    graph = pass(graph, options);
+    graph = pass(graph);
     inspect(name, graph);
   }
   return graph;

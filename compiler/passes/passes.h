@@ -2,39 +2,30 @@
 #ifndef MATCHSTICK_COMPILER_PASSES_PASSES_H_
 #define MATCHSTICK_COMPILER_PASSES_PASSES_H_
 
-#include <cstddef>
 #include <functional>
 #include <string>
 
 #include "compiler/fake/typed_graph.h"
-#include "compiler/passes/gate.h"
 
 namespace matchstick::compiler {
 
-struct PassOptions {
-  Gate gate;
-  // The results from this position on are only saved for a backward graph, and may have any strides.
-  size_t fixed_results = static_cast<size_t>(-1);
-};
-
 // Gives convolutions channels-last tensors, which their libraries run without reordering.
-TypedGraph ChooseLayouts(const TypedGraph& graph, const PassOptions& options);
+TypedGraph ChooseLayouts(const TypedGraph& graph);
 // Works out constant sizes, and drops copies and arithmetic that change nothing.
-TypedGraph FoldConstants(const TypedGraph& graph, const PassOptions& options);
-TypedGraph MergeCommonSubexpressions(const TypedGraph& graph, const PassOptions& options);
-TypedGraph RemoveDeadCode(const TypedGraph& graph, const PassOptions& options);
+TypedGraph FoldConstants(const TypedGraph& graph);
+TypedGraph MergeCommonSubexpressions(const TypedGraph& graph);
+TypedGraph RemoveDeadCode(const TypedGraph& graph);
 
 // Writes straight to an input where the graph writes to a copy of it and then copies that back.
-TypedGraph WriteInPlace(const TypedGraph& graph, const PassOptions& options);
+TypedGraph WriteInPlace(const TypedGraph& graph);
 // Gives large matrix products to oneDNN where it is faster than the BLAS that LibTorch would use.
-TypedGraph ChooseLibraries(const TypedGraph& graph, const PassOptions& options);
+TypedGraph ChooseLibraries(const TypedGraph& graph);
 
 // Throws InternalError unless the graph is well formed and each value is what its rule gives.
 void VerifyTypedGraph(const TypedGraph& graph);
 
 // Runs them all, and shows each one's graph to `inspect`.
-TypedGraph RunPasses(TypedGraph graph, const PassOptions& options,
-                     const std::function<void(const std::string& pass, const TypedGraph&)>& inspect);
+TypedGraph RunPasses(TypedGraph graph, const std::function<void(const std::string& pass, const TypedGraph&)>& inspect);
 
 }  // namespace matchstick::compiler
 

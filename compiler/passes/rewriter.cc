@@ -8,7 +8,7 @@
 namespace matchstick::compiler {
 
 TypedGraph Rewrite(const TypedGraph& old, const NodeRewrite& rewrite) {
-  Builder builder(old.context(), nullptr);
+  Builder builder(old.context());
   std::unordered_map<std::string, Argument> renamed;
   const auto in_new_graph = [&](auto user) {
     RewriteArguments(user, [&](Argument& argument) {

@@ -59,15 +59,12 @@ Division LongDivision(const Expr& dividend, const Expr& divisor) {
   Division division = {0, dividend};
   for (size_t next = 0; next < division.remainder.terms().size();) {
     const Expr::Term& term = division.remainder.terms()[next];
-    if (term.coefficient % lead.coefficient != 0 ||
-        !std::includes(term.factors.begin(), term.factors.end(), lead.factors.begin(), lead.factors.end(),
-                       AtomBefore)) {
+    if (term.coefficient % lead.coefficient != 0 || !std::ranges::includes(term.factors, lead.factors, AtomBefore)) {
       ++next;
       continue;
     }
     Factors rest;
-    std::set_difference(term.factors.begin(), term.factors.end(), lead.factors.begin(), lead.factors.end(),
-                        std::back_inserter(rest), AtomBefore);
+    std::ranges::set_difference(term.factors, lead.factors, std::back_inserter(rest), AtomBefore);
     const Expr part = Monomial(term.coefficient / lead.coefficient, std::move(rest));
     division = {division.quotient + part, division.remainder - part * divisor};
   }
@@ -130,9 +127,8 @@ std::string SpellAtom(const Atom& atom) {
 Expr::Expr(const Factor& factor) : terms_(std::make_shared<const Terms>(Terms{{1, {factor}}})) {}
 
 Expr::Expr(Terms terms, int64_t constant) : constant_(constant) {
-  std::sort(terms.begin(), terms.end(), [](const Term& left, const Term& right) {
-    return std::is_lt(CompareFactors(left.factors, right.factors));
-  });
+  const auto before = [](const Factors& left, const Factors& right) { return std::is_lt(CompareFactors(left, right)); };
+  std::ranges::sort(terms, before, &Term::factors);
   Terms merged;
   for (Term& term : terms) {
     if (!merged.empty() && std::is_eq(CompareFactors(merged.back().factors, term.factors))) {
@@ -182,8 +178,7 @@ Expr operator*(const Expr& left, const Expr& right) {
     if (right.constant() != 0) terms.push_back({Times(a.coefficient, right.constant()), a.factors});
     for (const Expr::Term& b : right.terms()) {
       Factors both;
-      std::merge(a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end(), std::back_inserter(both),
-                 AtomBefore);
+      std::ranges::merge(a.factors, b.factors, std::back_inserter(both), AtomBefore);
       terms.push_back({Times(a.coefficient, b.coefficient), std::move(both)});
     }
   }

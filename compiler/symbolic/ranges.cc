@@ -67,7 +67,6 @@ class Prover {
 }  // namespace
 
 bool NeverNegative(const Expr& expr) {
-  if (expr.is_constant()) return expr.constant() >= 0;
   try {
     return Prover().Prove(expr);
   } catch (const Unsupported&) {

@@ -23,9 +23,9 @@ class Pipeline : public testing::Test {
   // Verifies the IR after each pass, and returns the number of kernels.
   size_t Finish(const std::vector<Argument>& results) {
     builder.graph().SetResult(Argument::Tuple(results));
-    graph = RunPasses(builder.graph(), {gate},
+    graph = RunPasses(builder.graph(),
                       [](const std::string& /*pass*/, const TypedGraph& after) { VerifyTypedGraph(after); });
-    schedule = Lower(graph, gate, /*all_on_gpu=*/false);
+    schedule = Lower(graph, /*all_on_gpu=*/false);
     for (const auto pass : {Fuse, SplitReductions}) {
       pass(schedule);
       for (const Task& task : schedule.tasks) {
@@ -40,8 +40,7 @@ class Pipeline : public testing::Test {
   }
 
   Context context;
-  Gate gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
-  Builder builder{context, gate};
+  Builder builder{context};
   TypedGraph graph{context};
   Schedule schedule;
   int inputs = 0;

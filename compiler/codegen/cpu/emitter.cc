@@ -22,10 +22,10 @@ constexpr int64_t kCostlyWork = 8;
 
 class CpuEmitter {
  public:
-  CpuEmitter(const Kernel& kernel, const Shapes& shapes, const Isa& isa, bool vectorised)
+  CpuEmitter(const Kernel& kernel, const Shapes& shapes, bool vectorised)
       : kernel_(kernel),
         source_(kernel),
-        statements_(kernel, source_, isa, vectorised),
+        statements_(kernel, source_, vectorised),
         phases_(kernel),
         innermost_(static_cast<int>(kernel.axes.size()) - 1) {
     for (const bool reduced : {false, true}) {
@@ -233,8 +233,9 @@ class CpuEmitter {
 
 }  // namespace
 
-Launch EmitForCpu(const Kernel& kernel, const Shapes& shapes, const Isa& isa, const Gate& gate) {
-  return CpuEmitter(kernel, shapes, isa, !kernel.axes.empty() && gate("vectorisation", kernel.origin)).Emit();
+Launch EmitForCpu(const Kernel& kernel, const Context& context) {
+  return CpuEmitter(kernel, context.shapes, !kernel.axes.empty() && context.gate("vectorisation", kernel.origin))
+      .Emit();
 }
 
 }  // namespace matchstick::compiler

@@ -6,10 +6,9 @@
 
 namespace matchstick::compiler {
 
-Statements::Statements(const Kernel& kernel, Source& source, const Isa& isa, bool vectorised)
+Statements::Statements(const Kernel& kernel, Source& source, bool vectorised)
     : kernel_(kernel),
       source_(source),
-      isa_(isa),
       axis_(vectorised ? static_cast<int>(kernel.axes.size()) - 1 : -1),
       varies_(VariesAlong(kernel, axis_)) {
   if (axis_ < 0) return;
@@ -17,7 +16,7 @@ Statements::Statements(const Kernel& kernel, Source& source, const Isa& isa, boo
   for (size_t i = 0; i < kernel.code.size(); ++i) {
     if (varies_[i] || kernel.code[i].reduces()) widest = std::max(widest, ItemSize(kernel.code[i].dtype));
   }
-  lanes_ = isa.bytes / widest;
+  lanes_ = isa_.bytes / widest;
   ragged_ = !DivideExactly(source.End(axis_), lanes_);
 }
 

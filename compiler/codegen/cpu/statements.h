@@ -14,7 +14,7 @@ namespace matchstick::compiler {
 // The lanes lie along the kernel's innermost axis.
 class Statements {
  public:
-  Statements(const Kernel& kernel, Source& source, const Isa& isa, bool vectorised);
+  Statements(const Kernel& kernel, Source& source, bool vectorised);
 
   // Anything but a reduction.
   void Write(int instruction);
@@ -40,7 +40,7 @@ class Statements {
 
   const Kernel& kernel_;
   Source& source_;
-  const Isa& isa_;
+  const Isa& isa_ = ChooseIsa();
   int axis_;
   std::vector<bool> varies_;
   int lanes_ = 1;

@@ -85,11 +85,11 @@ void Build(std::vector<const Launch*> kernels, const std::vector<std::string>& c
 }  // namespace
 
 const Isa& ChooseIsa() {
-  static const auto& portable = *new Isa{"portable", 16, {}};
+  static const auto& portable = *new Isa{16, {}};
 #ifdef __x86_64__
-  static const auto& avx2 = *new Isa{"avx2", 32, {"-mavx2", "-mfma", "-mf16c"}};
+  static const auto& avx2 = *new Isa{32, {"-mavx2", "-mfma", "-mf16c"}};
   static const auto& avx512 =
-      *new Isa{"avx512", 64, {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mf16c", "-mbmi2"}};
+      *new Isa{64, {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mf16c", "-mbmi2"}};
   const std::string limit = GetEnv("ATEN_CPU_CAPABILITY");
   if (limit == "default" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return portable;
   const bool wide =
@@ -115,9 +115,9 @@ std::string CpuFile(const std::vector<const Launch*>& kernels) {
   return text + "\n}  // namespace kernels\n";
 }
 
-void LoadCpuKernels(const std::vector<Launch*>& launches, const Isa& isa) {
+void LoadCpuKernels(const std::vector<Launch*>& launches) {
   if (launches.empty()) return;
-  const std::vector<std::string> command = CompilerCommand(isa);
+  const std::vector<std::string> command = CompilerCommand(ChooseIsa());
   const std::string toolchain = Digest(absl::StrJoin(command, " ") + CpuFile({})).substr(0, 12);
   const Path folder = KernelFolder();
   std::map<std::string, Path> entries;

@@ -10,7 +10,6 @@
 namespace matchstick::compiler {
 
 struct Isa {
-  const char* name;
   int bytes;  // Of a vector.
   std::vector<std::string> flags;
 };
@@ -23,7 +22,7 @@ std::string VectorSymbol(const std::string& function, DType dtype, int lanes, si
 // A file that builds on its own.
 std::string CpuFile(const std::vector<const Launch*>& kernels);
 // Sets each one's function, building those that are not in the cache. Throws SetupError.
-void LoadCpuKernels(const std::vector<Launch*>& launches, const Isa& isa);
+void LoadCpuKernels(const std::vector<Launch*>& launches);
 
 }  // namespace matchstick::compiler
 

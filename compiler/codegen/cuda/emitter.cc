@@ -251,7 +251,8 @@ class CudaEmitter {
 
 }  // namespace
 
-Launch EmitForCuda(const Kernel& kernel, const Exprs& reach, Shapes& shapes, const Gate& gate) {
+Launch EmitForCuda(const Kernel& kernel, const Exprs& reach, Context& context) {
+  Shapes& shapes = context.shapes;
   Exprs counts = reach;
   counts.push_back(kernel.Rows() * kernel.RowLength());
   // An index that is a value, as in arange, may be as large as it likes.
@@ -271,9 +272,9 @@ Launch EmitForCuda(const Kernel& kernel, const Exprs& reach, Shapes& shapes, con
   const auto could_fit = [&](const Expr& count) {
     return shapes.IsBacked(count) && shapes.Hint(count) <= kLargestNarrowIndex;
   };
-  const bool narrow = std::ranges::all_of(counts, could_fit) && gate("narrow_indices", kernel.origin);
+  const bool narrow = std::ranges::all_of(counts, could_fit) && context.gate("narrow_indices", kernel.origin);
   for (size_t i = 0; narrow && i < counts.size(); ++i) shapes.AtMost(counts[i], kLargestNarrowIndex);
-  return CudaEmitter(kernel, shapes, gate).Emit(narrow);
+  return CudaEmitter(kernel, shapes, context.gate).Emit(narrow);
 }
 
 }  // namespace matchstick::compiler

@@ -66,9 +66,8 @@ class Nvrtc {
   }
 
   void Build(CudaModule& module, const std::vector<std::string>& flags) const {
-    std::vector<const char*> words;
-    words.reserve(flags.size());
-    for (const std::string& flag : flags) words.push_back(flag.c_str());
+    std::vector<const char*> words(flags.size());
+    std::ranges::transform(flags, words.begin(), [](const std::string& flag) { return flag.c_str(); });
     void* program = nullptr;
     Call("nvrtcCreateProgram", &program, module.source.c_str(), "kernels.cu", 0, static_cast<void*>(nullptr),
          static_cast<void*>(nullptr));
@@ -121,7 +120,6 @@ std::string CudaFile(const std::vector<const Launch*>& kernels) {
 }
 
 std::vector<CudaModule> BuildCudaModules(const std::vector<const Launch*>& kernels, int architecture) {
-  if (kernels.empty()) return {};
   static const auto& nvrtc = *new Nvrtc();
   nvrtc.CheckArchitecture(architecture);
   const std::vector<std::string> flags = {absl::StrCat("--gpu-architecture=sm_", architecture), "--std=c++17",
