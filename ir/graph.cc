@@ -10,8 +10,7 @@
 namespace matchstick {
 namespace {
 
-template <typename Range>
-auto* FindByName(Range& range, std::string_view name) {
+auto* FindByName(auto& range, std::string_view name) {
   auto found = std::ranges::find_if(range, [&](const auto& item) { return item.name == name; });
   return found == range.end() ? nullptr : &*found;
 }

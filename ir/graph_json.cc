@@ -1,27 +1,17 @@
 #include "ir/graph_json.h"
 
-#include <array>
-
 #include "nlohmann/json.hpp"
 
 namespace matchstick {
 namespace {
 
-struct Tag {
-  Argument::Kind kind;
-  const char* key;
-  bool has_items;
+constexpr std::pair<Argument::Kind, const char*> kTags[] = {
+    {Argument::Kind::kNode, "node"},   {Argument::Kind::kSubgraph, "subgraph"}, {Argument::Kind::kCode, "code"},
+    {Argument::Kind::kTuple, "tuple"}, {Argument::Kind::kList, "list"},         {Argument::Kind::kDict, "dict"},
+    {Argument::Kind::kSlice, "slice"},
 };
 
-constexpr std::array<Tag, 7> kTags = {{
-    {Argument::Kind::kNode, "node", false},
-    {Argument::Kind::kSubgraph, "subgraph", false},
-    {Argument::Kind::kCode, "code", false},
-    {Argument::Kind::kTuple, "tuple", true},
-    {Argument::Kind::kList, "list", true},
-    {Argument::Kind::kDict, "dict", true},
-    {Argument::Kind::kSlice, "slice", true},
-}};
+bool HasItems(Argument::Kind kind) { return kind >= Argument::Kind::kTuple; }
 
 }  // namespace
 
@@ -29,20 +19,19 @@ constexpr std::array<Tag, 7> kTags = {{
 void to_json(nlohmann::json& json, const Argument& value) {
   if (value.kind == Argument::Kind::kInt) json = value.number;
   if (value.kind == Argument::Kind::kString) json = value.text;
-  for (const Tag& tag : kTags) {
-    if (tag.kind == value.kind)
-      json[tag.key] = tag.has_items ? nlohmann::json(value.items) : nlohmann::json(value.text);
+  for (const auto& [kind, key] : kTags) {
+    if (kind == value.kind) json[key] = HasItems(kind) ? nlohmann::json(value.items) : nlohmann::json(value.text);
   }
 }
 
 void from_json(const nlohmann::json& json, Argument& value) {
-  for (const Tag& tag : kTags) {
-    if (!json.contains(tag.key)) continue;
-    value = {.kind = tag.kind};
-    if (tag.has_items) {
-      json[tag.key].get_to(value.items);
+  for (const auto& [kind, key] : kTags) {
+    if (!json.contains(key)) continue;
+    value = {.kind = kind};
+    if (HasItems(kind)) {
+      json[key].get_to(value.items);
     } else {
-      json[tag.key].get_to(value.text);
+      json[key].get_to(value.text);
     }
     return;
   }
