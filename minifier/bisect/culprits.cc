@@ -155,9 +155,8 @@ class CulpritSearch {
     for (const auto& [rank, group] : by_rank) add(group);
     while (!groups.empty()) {
       const std::vector<List> round = std::exchange(groups, {});
-      std::vector<Switches> all;
-      all.reserve(round.size());
-      for (const List& group : round) all.push_back(Off(Joined(cause.muted, group)));
+      std::vector<Switches> all(round.size());
+      std::ranges::transform(round, all.begin(), [&](const List& group) { return Off(Joined(cause.muted, group)); });
       ASSIGN_OR_RETURN(const std::vector<Trial> trials, RunAll(experiment_, all, jobs_));
       for (size_t i = 0; i < round.size(); ++i) {
         if (trials[i].verdict == Verdict::kSame) continue;
@@ -220,14 +219,14 @@ class CulpritSearch {
     const auto failed_inside = [&](auto& gate) { return std::ranges::any_of(Uses(cause, gate), &GateUse::unfinished); };
     // A flag or an outer pass that only stands for a narrower cure.
     const auto stands_for_another = [&](const std::string& gate) {
-      return std::any_of(cause.failing.gates.begin(), cause.failing.gates.end(), [&](const GateUse& use) {
+      return std::ranges::any_of(cause.failing.gates, [&](const GateUse& use) {
         return Has(cause.cures, use.gate) &&
                (Has(use.inside, gate) ||
                 (IsFlag(gate) && !IsFlag(use.gate) && IsSpecific(use.gate) && Removes(cause, gate, use.gate)));
       });
     };
     const auto feeds_another = [&](const std::string& gate) {
-      return std::any_of(cause.cures.begin(), cause.cures.end(), [&](const std::string& other) {
+      return std::ranges::any_of(cause.cures, [&](const std::string& other) {
         return !IsFlag(other) && RankOf(other) != Rank::kInlining && IsSpecific(gate) == IsSpecific(other) &&
                Removes(cause, gate, other) && !Removes(cause, other, gate);
       });

@@ -100,10 +100,8 @@ Case WithUncompiled(Case subject, const SourceLine& function) {
   std::vector<Node> nodes;
   for (size_t begin = 0; begin < graph.nodes.size();) {
     const size_t end = std::find_if_not(graph.nodes.begin() + begin, graph.nodes.end(), inside) - graph.nodes.begin();
-    if (end == begin) nodes.push_back(graph.nodes[begin]);
-    for (Node& node : end == begin ? std::vector<Node>() : Outline(graph, begin, end, last_use)) {
+    for (Node& node : end == begin ? std::vector<Node>{graph.nodes[begin]} : Outline(graph, begin, end, last_use))
       nodes.push_back(std::move(node));
-    }
     begin = std::max(end, begin + 1);
   }
   graph.nodes = std::move(nodes);

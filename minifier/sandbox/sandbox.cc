@@ -74,14 +74,15 @@ Sandbox::Sandbox(Interpreter interpreter, const Path& scratch, Observer& observe
     : interpreter_(std::move(interpreter)),
       scratch_(std::filesystem::absolute(scratch)),
       observer_(observer),
-      warm_([this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts, observer) {
+      warm_(
+          std::in_place, [this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts, observer) {
   // A killed run may have left half-written kernels.
   RemoveTree(scratch_);
 }
 
 Sandbox::~Sandbox() {
   ahead_.clear();
-  warm_.Clear();
+  warm_.reset();
   RemoveTree(scratch_);
 }
 
@@ -121,7 +122,7 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, b
   return command;
 }
 
-absl::Status Sandbox::Prepare(int workers) { return warm_.Prepare(workers); }
+absl::Status Sandbox::Prepare(int workers) { return warm_->Prepare(workers); }
 
 absl::Status Sandbox::PrepareFresh() {
   if (!interpreter_.hosts.empty()) return absl::OkStatus();
@@ -169,18 +170,18 @@ absl::StatusOr<Outcome> Sandbox::RunIn(WorkerPool& pool, const Job& job, bool re
   for (std::map<Outcome::Ending, int> runs;;) {
     ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, pool.Take(stop));
     absl::StatusOr<Outcome> outcome = RunOn(*worker, job, relayed, stop);
-    if (&pool != &warm_) worker->process.reset();  // It is fresh only once.
+    if (&pool != &*warm_) worker->process.reset();  // It is fresh only once.
     pool.Return(std::move(worker));
     if (!outcome.ok() || ++runs[outcome->ending] >= RunsToBelieve(*outcome)) return outcome;
   }
 }
 
 absl::StatusOr<Outcome> Sandbox::Run(const Job& job, const Stop& stop) {
-  return RunIn(warm_, job, /*relayed=*/false, stop);
+  return RunIn(*warm_, job, /*relayed=*/false, stop);
 }
 
 absl::StatusOr<Outcome> Sandbox::RunFresh(const Job& job, const Stop& stop) {
-  if (!interpreter_.hosts.empty()) return RunIn(warm_, job, /*relayed=*/true, stop);
+  if (!interpreter_.hosts.empty()) return RunIn(*warm_, job, /*relayed=*/true, stop);
   std::unique_lock lock(mutex_);
   auto ahead = ahead_.extract(job.mode);
   lock.unlock();

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -59,7 +58,7 @@ class Sandbox : public Runner {
   std::atomic<int> workers_ = 0;
   mutable std::mutex mutex_;
   std::string torch_version_;
-  WorkerPool warm_;
+  std::optional<WorkerPool> warm_;  // Until it is ended, before the scratch folder is removed.
   std::map<Job::Mode, WorkerPool> ahead_;
 };
 

@@ -23,10 +23,8 @@ void SetSoftLimit(int resource, rlim_t value) {
 }
 
 [[noreturn]] void Execute(std::vector<std::string> command, rlim_t memory, const sigset_t& mask) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
+  std::vector<char*> words(command.size() + 1, nullptr);
+  for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
   if (memory > 0) SetSoftLimit(RLIMIT_DATA, memory);
   std::signal(SIGPIPE, SIG_DFL);
   sigprocmask(SIG_SETMASK, &mask, nullptr);

@@ -85,7 +85,7 @@ bool WorkerPool::Poll(Worker& worker) {
                          ". It must run a command on a host that sees this folder and this environment, at the same "
                          "paths."));
   host.failed_starts += overdue ? kMostFailedStarts : 1;
-  const bool others = std::any_of(hosts_.begin(), hosts_.end(), [&](const Host& other) {
+  const bool others = std::ranges::any_of(hosts_, [&](const Host& other) {
     return other.command != host.command && other.failed_starts < kMostFailedStarts;
   });
   if (host.failed_starts == kMostFailedStarts && others) {
@@ -137,13 +137,6 @@ void WorkerPool::Return(std::unique_ptr<Worker> worker) {
   } else {
     idle_.push_back(std::move(worker));
   }
-}
-
-void WorkerPool::Clear() {
-  const std::lock_guard lock(mutex_);
-  zygote_.process.reset();
-  for (const std::unique_ptr<Worker>& worker : idle_) --hosts_[worker->host].workers;
-  idle_.clear();
 }
 
 }  // namespace matchstick

@@ -37,8 +37,6 @@ class WorkerPool {
   // Waits for a worker that is ready. Fails once there is none, and no host is left on which one starts.
   absl::StatusOr<std::unique_ptr<Worker>> Take(const Stop& stop);
   void Return(std::unique_ptr<Worker> worker);
-  // Ends the workers. None may be taken.
-  void Clear();
 
  private:
   struct Host {
@@ -57,7 +55,7 @@ class WorkerPool {
   std::mutex mutex_;
   std::vector<Host> hosts_;
   std::vector<std::unique_ptr<Worker>> idle_;
-  Worker zygote_;
+  Worker zygote_;  // After its forks, so that it is ended first.
   int taken_ = 0;
   int waiting_ = 0;
   absl::Status last_failure_;

@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/checks/repro.h"
 #include "minifier/pipeline/result.h"
 #include "minifier/triage/reports.h"
 #include "re2/re2.h"
@@ -24,7 +23,7 @@ struct Candidate {
   std::string repro;
   Path data;  // The folder of the files that the repro may read.
   std::string excerpt;
-  std::optional<Findings> findings;
+  Findings findings;
 };
 
 // An entry is shared, and says nothing of the program or the machine that it came from.
@@ -57,7 +56,7 @@ absl::StatusOr<std::vector<Candidate>> CandidatesOf(const std::string& input) {
         ASSIGN_OR_RETURN(const Result result, ReadResult({report.path}));
         candidate.repro = result.repro;
         candidate.data = RunFolder{report.path}.data();
-        candidate.findings = result.bisection;
+        candidate.findings = result.bisection.value_or(Findings());
       } else if (occurrence.evidence == Occurrence::Evidence::kRepro) {
         // Of several repros in one text, only the first is taken out.
         const absl::StatusOr<Thread> own = ReadThread(report.thread.script, 0);
@@ -106,15 +105,14 @@ absl::Status Learn(const Candidate& candidate, Entry& entry) {
   if (!candidate.excerpt.empty() && !Exists(entry.report()))
     RETURN_IF_ERROR(WriteFile(entry.report(), Anonymous(candidate.excerpt)));
   NoteVersion(entry, candidate.torch, /*fails=*/true);
-  const Findings findings = candidate.findings.value_or(Findings());
-  for (const NamedVerdict& version : findings.versions) {
+  for (const NamedVerdict& version : candidate.findings.versions) {
     if (version.verdict == Verdict::kSame || version.verdict == Verdict::kPasses)
       NoteVersion(entry, version.name, version.verdict == Verdict::kSame);
   }
   if (entry.culprits.empty()) {
-    for (const Culprit& culprit : findings.culprits) entry.culprits.push_back(culprit.name);
+    for (const Culprit& culprit : candidate.findings.culprits) entry.culprits.push_back(culprit.name);
   }
-  if (!entry.workaround) entry.workaround = findings.workaround;
+  if (!entry.workaround) entry.workaround = candidate.findings.workaround;
   return SaveEntry(entry);
 }
 

@@ -52,14 +52,12 @@ absl::string_view TakeMargin(absl::string_view& line) {
   return taken;
 }
 
-template <typename Is>
-size_t Leading(absl::string_view text, Is is) {
+size_t Leading(absl::string_view text, auto is) {
   return std::find_if_not(text.begin(), text.end(), is) - text.begin();
 }
 
 absl::string_view StreamOf(absl::string_view margin) {
-  constexpr std::array<absl::string_view, 3> kTags = {"[rank", "[default", "pid="};
-  for (const absl::string_view tag : kTags) {
+  for (const char* tag : {"[rank", "[default", "pid="}) {
     const size_t at = margin.find(tag);
     if (at == absl::string_view::npos) continue;
     margin.remove_prefix(at);
@@ -88,12 +86,8 @@ bool ConsumeLike(absl::string_view& text, absl::string_view model) {
 }  // namespace
 
 bool Line::logged() const {
-  for (size_t at = 0; at + 1 < margin.size(); ++at) {
-    const char level = margin[at];
-    if ((level == 'W' || level == 'I' || level == 'V' || level == 'D') && absl::ascii_isdigit(margin[at + 1]))
-      return true;
-  }
-  return absl::StrContains(margin, "WARNING") || absl::StrContains(margin, "DEBUG");
+  static const LazyRE2 kLevel = {R"([WIVD]\d|WARNING|DEBUG)", RE2::Latin1};
+  return RE2::PartialMatch({margin.data(), margin.size()}, *kLevel);
 }
 
 Line WithoutMargin(absl::string_view line) {

@@ -215,12 +215,8 @@ std::vector<Occurrence> FromExceptions(const Trace& trace) {
 }
 
 int SignalOf(absl::string_view words) {
-  constexpr auto kWords = std::to_array<std::pair<const char*, int>>({{"segm", SIGSEGV},
-                                                                      {"abort", SIGABRT},
-                                                                      {"float", SIGFPE},
-                                                                      {"bus", SIGBUS},
-                                                                      {"illegal", SIGILL},
-                                                                      {"kill", SIGKILL}});
+  constexpr std::pair<const char*, int> kWords[] = {{"segm", SIGSEGV}, {"abort", SIGABRT},  {"float", SIGFPE},
+                                                    {"bus", SIGBUS},   {"illegal", SIGILL}, {"kill", SIGKILL}};
   for (const auto& [start, signal] : kWords) {
     if (absl::StartsWithIgnoreCase(words, start)) return signal;
   }

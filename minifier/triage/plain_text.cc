@@ -35,8 +35,7 @@ struct TextSplice {
 };
 
 // Asks `splice_at` at each `byte`, with the text before and from there. The text never grows.
-template <typename SpliceAt>
-void SpliceEach(std::string& text, char byte, SpliceAt splice_at) {
+void SpliceEach(std::string& text, char byte, auto splice_at) {
   absl::string_view rest = text;
   char* out = text.data();
   const auto keep = [&](size_t length) {

@@ -22,10 +22,6 @@ Report Refused(const std::string& path, absl::string_view why) {
 
 // Pipes have no size, so this reads to the end or to the limit. Of a binary file, its start is enough.
 absl::StatusOr<std::string> ReadAll(const std::string& path) {
-  const auto too_large = [] {
-    return absl::OutOfRangeError(absl::StrCat("it is larger than ", kMostReportBytes >> 30,
-                                              " GiB. Split it, as with `split -C 500M`, or pass its end."));
-  };
   std::error_code no_size;
   const size_t size = path == "-" ? 0 : std::filesystem::file_size(path, no_size);
   const std::unique_ptr<FILE, int (*)(FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"),
@@ -35,7 +31,10 @@ absl::StatusOr<std::string> ReadAll(const std::string& path) {
   std::array<char, 1 << 16> buffer;
   for (size_t count = 0; file != nullptr && (count = std::fread(buffer.data(), 1, buffer.size(), file)) > 0;) {
     if (text.empty() && IsBinary({buffer.data(), count})) return std::string(buffer.data(), count);
-    if (std::max(no_size ? 0 : size, text.size() + count) > kMostReportBytes) return too_large();
+    if (std::max(no_size ? 0 : size, text.size() + count) > kMostReportBytes) {
+      return absl::OutOfRangeError(absl::StrCat("it is larger than ", kMostReportBytes >> 30,
+                                                " GiB. Split it, as with `split -C 500M`, or pass its end."));
+    }
     if (text.empty() && !no_size) text.reserve(size);
     text.append(buffer.data(), count);
   }

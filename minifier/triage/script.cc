@@ -17,7 +17,7 @@ constexpr size_t kMostScriptBytes = size_t{4} << 20;
 constexpr int kMostLinesBeforeTorch = 60;
 constexpr const char* kReproStart = "# A torch.compile failure, minified by Matchstick.";
 
-bool Matches(absl::string_view text, const RE2& pattern) { return RE2::FullMatch({text.data(), text.size()}, pattern); }
+bool IsMargin(absl::string_view text) { return text.find_first_not_of(" \t>") == absl::string_view::npos; }
 
 // Tells Python from the prose around it, by the start of a line at the top level.
 bool StartsStatement(absl::string_view line) {
@@ -26,7 +26,7 @@ bool StartsStatement(absl::string_view line) {
       R"(|from [\w.]+ import .*|(?:if|elif|else|for|while|with|try|except|finally)\b.*[:(\\](?: *#.*)?|if .*: .*)"
       R"(|(?:assert|del|raise) .*|[\w.]+[(\[].*|[\w.]+(?:, ?[\w.]+)*,?(?:: ?[\w.\[\], ]+)? ?[-+*/]?=.*)",
       RE2::Latin1};
-  return Matches(line, *kStatement);
+  return RE2::FullMatch({line.data(), line.size()}, *kStatement);
 }
 
 // Whether the lines so far end inside brackets or a long string, where any line may follow.
@@ -60,14 +60,13 @@ class Continuation {
 
 // The line without the margin that the script's first line has. False if it has another.
 bool ConsumeMargin(absl::string_view& line, absl::string_view margin) {
-  static const LazyRE2 kBlank = {R"([ \t>]*)"};
   if (absl::ConsumePrefix(&line, margin)) return true;
   // At Python's prompt, the rest of a statement has dots.
   if (absl::EndsWith(margin, ">>> ") && absl::StrContains(line.substr(0, margin.size()), "...")) {
     line.remove_prefix(std::min(line.size(), margin.size()));
     return true;
   }
-  return Matches(std::exchange(line, {}), *kBlank);
+  return IsMargin(std::exchange(line, {}));
 }
 
 // Reads statements from the start of `rest`, and leaves it after them.
@@ -104,12 +103,11 @@ size_t FirstStatement(absl::string_view text, size_t start, absl::string_view ma
 
 // The first script that compiles something, of those with a line that starts with `words`.
 std::string ScriptWith(absl::string_view text, absl::string_view words) {
-  static const LazyRE2 kMargin = {R"([ \t>]*)"};
   static const LazyRE2 kCompiles = {R"(\bcompile\b|dynamo\.optimize|run_repro\()"};
   for (size_t at = FindWords(text, words); at != absl::string_view::npos; at = FindWords(text, words)) {
     const size_t start = text.substr(0, at).rfind('\n') + 1;
     const absl::string_view margin = text.substr(start, at - start);
-    if (!Matches(margin, *kMargin)) {
+    if (!IsMargin(margin)) {
       text.remove_prefix(at);
       TakeLine(text);
       continue;

@@ -74,9 +74,8 @@ class Collector {
     std::erase_if(seen_, [](const Seen& seen) { return seen.echo; });
     std::ranges::stable_sort(seen_, {}, [](const Seen& seen) { return seen.occurrence.line; });
     MarkSymptoms();
-    std::vector<Occurrence> occurrences;
-    occurrences.reserve(seen_.size());
-    for (Seen& seen : seen_) occurrences.push_back(std::move(seen.occurrence));
+    std::vector<Occurrence> occurrences(seen_.size());
+    std::ranges::transform(seen_, occurrences.begin(), [](Seen& seen) { return std::move(seen.occurrence); });
     return occurrences;
   }
 

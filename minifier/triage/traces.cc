@@ -102,7 +102,9 @@ class Assembler {
         break;
       case Role::kListing:
         if (state_ != State::kFrames) return false;
-        if (clue.line > 0 && !last().frames.empty()) NoteRunningLine(clue);
+        if (clue.line <= 0 || last().frames.empty()) break;
+        last().frames.back().line = clue.line;
+        last().frames.back().code = clue.value;
         break;
       case Role::kDefinition:
         if (function_.empty()) function_ = clue.function;
@@ -254,12 +256,6 @@ class Assembler {
     }
     AddFrame(last().frames, clue);
     after_frame_ = clue.role == Role::kFrame;
-  }
-
-  void NoteRunningLine(const Clue& clue) {
-    PrintedFrame& frame = last().frames.back();
-    frame.line = clue.line;
-    frame.code = clue.value;
   }
 
   bool ReadException(const Line& line, const Clue& clue, bool after_frame) {
