@@ -19,6 +19,7 @@ from matchstick.command import NATIVE
 
 MODULE = "matchstick_runtime"
 INCLUDE = NATIVE / "include"
+TORCH = Path(torch.__file__).parent
 SOURCES = ("observing", "operators", "pool", "executor", "python")
 
 
@@ -39,16 +40,14 @@ def cache_folder() -> Path:
 @functools.cache
 def nvrtc() -> str:
     """The copy that came with a CUDA build of PyTorch, or ""."""
-    packages = Path(torch.__file__).parents[1]
-    return str(min(packages.glob("nvidia/*/lib/libnvrtc.so.*"), default=""))
+    return str(min(TORCH.parent.glob("nvidia/*/lib/libnvrtc.so.*"), default=""))
 
 
 def compiler_flags() -> list[str]:
-    home = Path(torch.__file__).parent
     return [
         *("-std=c++20", "-O1", "-DNDEBUG", "-fPIC", "-fopenmp", f"-I{INCLUDE}"),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-        *("-isystem", str(home / "include"), "-isystem", sysconfig.get_path("include")),
+        *("-isystem", str(TORCH / "include"), "-isystem", sysconfig.get_path("include")),
     ]
 
 
@@ -59,19 +58,9 @@ def _build(library: Path) -> None:
         raise BuildError("The backend needs Python's headers. Install python3-dev, or its like on your system.")
     print(f"matchstick: building the runtime for PyTorch {torch.__version__}, once", file=sys.stderr)
     compiler, partial = os.environ.get("CXX") or "g++", library.with_suffix(".partial")
-    command = [
-        compiler,
-        *compiler_flags(),
-        "-w",
-        "-shared",
-        "-fvisibility-inlines-hidden",
-        "-x",
-        "c++",
-        "-",
-        "-o",
-        str(partial),
-    ]
-    for folder in (NATIVE, Path(torch.__file__).with_name("lib")):
+    command = [compiler, *compiler_flags(), "-w", "-shared", "-fvisibility-inlines-hidden"]
+    command += ["-x", "c++", "-", "-o", str(partial)]
+    for folder in (NATIVE, TORCH / "lib"):
         command += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", str(folder)]
     command += ["-lmatchstick_compiler", "-ltorch_python", "-ltorch_cpu", "-lc10", "-ldl"]
     # As one unit, since nearly all the time goes on LibTorch's headers.
@@ -106,14 +95,9 @@ def _is_whole(library: Path) -> bool:
 @functools.cache
 def runtime() -> ModuleType:
     # A PyTorch built from source keeps its version from one build to the next, but not its library's date.
-    built = Path(torch.__file__).with_name("lib").joinpath("libtorch_cpu.so")
-    identity = (
-        torch.__version__,
-        torch.version.git_version,
-        built.exists() and built.stat().st_mtime_ns,
-        sys.version,
-        compiler_flags(),
-    )
+    built = TORCH / "lib/libtorch_cpu.so"
+    date = built.exists() and built.stat().st_mtime_ns
+    identity = (torch.__version__, torch.version.git_version, date, sys.version, compiler_flags())
     digest = hashlib.sha256(repr(identity).encode())
     for source in sorted(INCLUDE.rglob("*.[hc]*")):
         digest.update(source.read_bytes())
