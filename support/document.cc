@@ -36,7 +36,7 @@ absl::Status ReadJson(std::string_view text, JsonReader read) {
   }
 }
 
-absl::Status ReadDocument(std::string_view text, const std::string& name, JsonReader read) {
+absl::Status ReadDocument(std::string_view text, const std::string& name, JsonReader read, const char* next_step) {
   int format = kFormat;
   const absl::Status status = ReadJson(text, [&](const nlohmann::json& json) {
     json.at("format").get_to(format);
@@ -48,8 +48,7 @@ absl::Status ReadDocument(std::string_view text, const std::string& name, JsonRe
                                                       ". Upgrade it: pip install -U torch-matchstick"));
   }
   if (status.ok()) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat(name, " is damaged: ", status.message(),
-                                          ". Restore it, or capture the failure again with `matchstick run`."));
+  return absl::DataLossError(absl::StrCat(name, " is damaged: ", status.message(), ". ", next_step));
 }
 
 std::string DumpJson(const nlohmann::json& json, int indent) {

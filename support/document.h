@@ -21,7 +21,8 @@ using JsonReader = absl::FunctionRef<void(const nlohmann::json&)>;
 absl::Status ReadJson(std::string_view text, JsonReader read);
 // The same for a stored document called `name`, with the next step in the message. A newer format is
 // FailedPrecondition.
-absl::Status ReadDocument(std::string_view text, const std::string& name, JsonReader read);
+absl::Status ReadDocument(std::string_view text, const std::string& name, JsonReader read,
+                          const char* next_step = "Restore it, or capture the failure again with `matchstick run`.");
 
 // Bytes that are not UTF-8, as a program's output may have, are replaced.
 std::string DumpJson(const nlohmann::json& json, int indent = -1);

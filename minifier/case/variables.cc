@@ -30,10 +30,13 @@ bool DescribesMachine(std::string_view name) {
 bool IsRecordedVariable(std::string_view name) {
   const bool secret = std::ranges::any_of(NameParts{"TOKEN", "KEY", "SECRET", "PASSWORD", "REDIS"},
                                           [&](std::string_view part) { return name.find(part) != name.npos; });
-  const bool incidental = HasWord(name, {"REPRO", "DEBUG", "VERBOSE"}) || name.ends_with("_DISABLE");
+  const bool incidental = HasWord(name, {"REPRO", "VERBOSE"}) || name == "TORCHDYNAMO_DISABLE";
   return name == "CXX" || (IsCompilersVariable(name) && !DescribesMachine(name) && !secret && !incidental);
 }
 
-bool IsInheritedVariable(std::string_view name) { return !IsCompilersVariable(name) || DescribesMachine(name); }
+bool IsInheritedVariable(std::string_view name) {
+  // That one tells our own comparison what to leave out.
+  return !IsCompilersVariable(name) || DescribesMachine(name) || name == "TORCHDYNAMO_REPRO_IGNORE_NON_FP";
+}
 
 }  // namespace matchstick

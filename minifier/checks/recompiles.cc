@@ -17,14 +17,14 @@ std::optional<Failure> ClassifyRecompiles(const Outcome& /*eager*/, const Outcom
   return failure;
 }
 
-// Under a limit of one, two calls show what the program took many to show.
+// Under a limit of one, two calls show what the program took many to show. 0 keeps the usual limit.
 void ArmRecompiles(const Limits& /*limits*/, const Failure* failure, Case& subject) {
-  if (failure != nullptr && subject.calls.size() > 1) subject.limits["recompiles"] = 1;
+  if (failure != nullptr) subject.limits["recompiles"] = subject.calls.size() > 1 ? 1 : 0;
 }
 
 void EmitRecompileLimit(const Case& subject, Harness& harness) {
   if (!subject.limits.contains("recompiles")) return;
-  harness.setup.push_back(absl::StrCat("torch._dynamo.config.recompile_limit = ", subject.limits.at("recompiles")));
+  if (subject.limits.at("recompiles") > 0) harness.setup.emplace_back("torch._dynamo.config.recompile_limit = 1");
   harness.setup.emplace_back("torch._dynamo.config.fail_on_recompile_limit_hit = True");
 }
 

@@ -106,7 +106,7 @@ absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Journal> journal, Journal::Open(out.journal()));
   // A script of the user's own may import the modules beside it.
   suspect.job.imports_from_home = !suspect.record;
-  Sandbox sandbox({.python = Python(), .hosts = Hosts(options), .inherits = true}, out.scratch(), Console());
+  Sandbox sandbox({.python = Python(), .hosts = Hosts(options), .inherits = !suspect.record}, out.scratch(), Console());
   Session session(sandbox, *journal, Console(), JobsFor(options, Capture()));
   return BisectAndReport(session, suspect, ReadResult(out).value_or(Result{.repro = suspect.job.script}), out, options);
 }

@@ -168,7 +168,7 @@ std::string Answer(const po::variables_map& given, Options& options) {
   } else if (given.contains("version")) {
     text << "matchstick " MATCHSTICK_VERSION "\n";
   } else if (given.contains("list-reductions")) {
-    for (const Reduction& one : Reductions()) text << absl::StrFormat("%-13s %s\n", one.name, one.description);
+    for (const Reduction& one : Reductions()) text << absl::StrFormat("%-15s %s\n", one.name, one.description);
   }
   return text.str();
 }

@@ -34,10 +34,10 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
   const int jobs = options.jobs > 0 ? options.jobs : AvailableCores();
   ASSIGN_OR_RETURN(const Verification verification,
                    Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox)));
-  Console().Say(absl::StrCat(path.string(), " ", verification.finding()));
-  if (!options.git_bisect) return verification.verified() ? 0 : 1;
-  if (verification.verified()) return 1;
-  return verification.verdict == Verdict::kPasses ? 0 : kGitBisectSkip;
+  const int to_git = verification.verified() ? 1 : verification.verdict == Verdict::kPasses ? 0 : kGitBisectSkip;
+  const int status = verification.verified() ? 0 : 1;
+  return Console().Finish(options.git_bisect ? to_git : status,
+                          absl::StrCat(path.string(), " ", verification.finding()));
 }
 
 }  // namespace matchstick

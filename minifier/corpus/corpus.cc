@@ -24,7 +24,7 @@ constexpr size_t kMostNearMatches = 3;
 absl::StatusOr<Entry> LoadEntry(const Path& folder) {
   Entry entry = {.folder = folder};
   ASSIGN_OR_RETURN(const std::string text, ReadFile(entry.record()));
-  const absl::Status status = ReadDocument(text, entry.record(), [&](const nlohmann::json& json) {
+  const auto read = [&](const nlohmann::json& json) {
     json.at("failure").get_to(entry.identity.failure);
     const auto list = [&](const char* name) { return json.value(name, std::vector<std::string>()); };
     entry.identity.features = list("marks");
@@ -34,13 +34,8 @@ absl::StatusOr<Entry> LoadEntry(const Path& folder) {
     if (const auto found = json.find("workaround"); found != json.end() && !found->is_null()) {
       entry.workaround = {found->value("code", ""), found->value("words", ""), found->value("checked", "")};
     }
-  });
-  if (absl::IsDataLoss(status)) {
-    const absl::string_view message = status.message();
-    return absl::DataLossError(
-        absl::StrCat(message.substr(0, message.rfind(". Restore")), ". Mend it, or remove its folder."));
-  }
-  RETURN_IF_ERROR(status);
+  };
+  RETURN_IF_ERROR(ReadDocument(text, entry.record(), read, "Mend it, or remove its folder."));
   std::vector<std::string>& features = entry.identity.features;
   std::ranges::sort(features);
   // The first release also counted the calls that make a repro's inputs.

@@ -31,7 +31,7 @@ absl::StatusOr<Verification> Verify(Runner& runner, Job job, const ReproRecord& 
   }
   if (test && !answer.accepts) return Verification{Verdict::kPasses, "is rejected by your test", answer.why_not};
   if (test) return Verification{Verdict::kSame, "is accepted by your test, and passes uncompiled"};
-  const std::optional<Failure> found = Classify(outcomes[0]);
+  const std::optional<Failure> found = Classify(outcomes[0], outcomes[1]);
   if (!found) return Verification{Verdict::kPasses, "passes"};
   if (!FailsAsRecorded(record.failure, *found)) {
     return Verification{Verdict::kOther, "fails in another way", Describe(*found)};

@@ -223,10 +223,11 @@ TEST(Footer, HoldsTheFactsOfItsRepro) {
 
 TEST(Variables, AreRecordedOrElseKeptFromAReplayUnlessTheyDescribeTheMachine) {
   for (const char* name :
-       {"TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "TORCHINDUCTOR_ASSERT_INDIRECT", "ATEN_CPU_CAPABILITY"}) {
+       {"TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "TORCHINDUCTOR_ASSERT_INDIRECT", "ATEN_CPU_CAPABILITY", "TRITON_DEBUG"}) {
     EXPECT_TRUE(IsRecordedVariable(name) && !IsInheritedVariable(name)) << name;
   }
-  for (const char* name : {"TORCHINDUCTOR_CACHE_DIR", "TORCHINDUCTOR_COMPILE_THREADS", "TRITON_PTXAS_PATH", "HOME"}) {
+  for (const char* name : {"TORCHINDUCTOR_CACHE_DIR", "TORCHINDUCTOR_COMPILE_THREADS", "TRITON_PTXAS_PATH", "HOME",
+                           "TORCHDYNAMO_REPRO_IGNORE_NON_FP"}) {
     EXPECT_TRUE(!IsRecordedVariable(name) && IsInheritedVariable(name)) << name;
   }
   EXPECT_FALSE(IsRecordedVariable("TORCHINDUCTOR_REDIS_URL") || IsInheritedVariable("TORCHINDUCTOR_REDIS_URL"));

@@ -40,7 +40,7 @@ class EngineRun:
         return found
 
     def interpreters(self) -> tuple[list[int], list[int]]:
-        """The workers with their zygote and keepers, and the trials, each of which leads a process group."""
+        """The workers with their zygote and supervisors, and the trials, each of which leads a process group."""
         both = {
             pid for pid, words in self.members().items() if b"trial.worker" in words and b"__supervise" not in words
         }
