@@ -45,6 +45,11 @@ class Bisector {
     job.script = script;
     job.mode = mode;
     job.time_limit = seconds;
+    job.aspect = bisection_.failure ? bisection_.failure->divergence.aspect : Aspect::kNone;
+    if (const std::optional<ReproRecord>& record = suspect_.record) {
+      job.whole_calls = record->confined;
+      job.confined = record->confined;
+    }
     Experiment experiment = ExperimentOn(job, bisection_.failure, installation_, session_, stop_);
     if (seconds == time_limit()) return experiment;
     return [=](Switches switches) {

@@ -8,6 +8,7 @@
 #include "minifier/capture/variants.h"
 #include "minifier/case/values.h"
 #include "minifier/checks/check.h"
+#include "minifier/emit/python_text.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -35,10 +36,7 @@ FailureEvent Interrupted(const Events& events, Ending ending, int code) {
   return failure;
 }
 
-std::optional<FailureEvent> ChooseFailure(const Events& events, int timeout) {
-  for (const FailureEvent& failure : events.failures) {
-    if (!failure.outcome.divergences.empty()) return failure;
-  }
+std::optional<FailureEvent> FatalFailure(const Events& events, int timeout) {
   const ProcessState& state = events.state;
   const bool signalled = state.ending == ProcessState::Ending::kSignal;
   if (state.phase != Phase::kIdle) {
@@ -61,9 +59,33 @@ std::optional<FailureEvent> ChooseFailure(const Events& events, int timeout) {
   return failure;
 }
 
-Capture MakeCapture(const Events& events, const FailureEvent& event, const Path& data, int timeout) {
+std::optional<FailureEvent> ChooseFailure(const Events& events, int timeout) {
+  std::optional<FailureEvent> minor;
+  for (const FailureEvent& failure : events.failures) {
+    if (failure.minor) minor = failure;
+    if (!failure.outcome.divergences.empty() && !failure.minor) return failure;
+  }
+  const std::optional<FailureEvent> fatal = FatalFailure(events, timeout);
+  return fatal ? fatal : minor;
+}
+
+// A failure that is the program's own is none of these.
+std::vector<std::string> CaughtFailures(const Events& events) {
+  constexpr size_t kMost = 3;
+  std::set<std::string> caught;
+  for (const FailureEvent& event : events.failures) {
+    const std::optional<Failure> failure = event.eager ? std::nullopt : Classify(event.outcome);
+    if (!failure || event.outcome.ending != Ending::kRaised || caught.size() == kMost) continue;
+    caught.insert(absl::StrCat("The program caught this, and went on: ", Describe(*failure),
+                               ". To minify it, let it end the program."));
+  }
+  return {caught.begin(), caught.end()};
+}
+
+Capture MakeCapture(const Events& events, const FailureEvent& event, const Path& data, int timeout,
+                    const std::vector<Case>& others = {}) {
   Capture capture = {.failure = Classify(event.outcome),
-                     .variants = Variants(events, event),
+                     .variants = Variants(events, event, others),
                      .caveats = event.outcome.caveats,
                      .torch = events.torch};
   if (const auto call = events.calls.find(event.call); call != events.calls.end()) {
@@ -76,6 +98,7 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
                                              "). Run: pip install -U torch-matchstick"));
     }
   }
+  capture.cache_hits = event.cache_hits;
   for (Case& variant : capture.variants) SeedSampledStorages(variant, data);
   if (!capture.failure) return capture;
 
@@ -89,8 +112,6 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
   const int waited = static_cast<int>(std::min(event.outcome.seconds, kLongestPresumedLimit));
   for (Case& variant : capture.variants) {
     Arm({.seconds = timeout > 0 ? timeout : waited, .bytes = events.memory_limit}, failure, variant);
-    // Source is recorded with a backward in case the gradients are what is wrong.
-    if (variant.source_level && variant.aspect != Aspect::kGradients) variant.differentiated.clear();
     Tidy(variant);
   }
   return capture;
@@ -129,20 +150,22 @@ std::optional<Capture> HealthyCapture(const Events& events, const Path& data) {
 
 }  // namespace
 
-absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool healthy_too) {
+absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool healthy_too,
+                                    const std::vector<Case>& others) {
   ASSIGN_OR_RETURN(const Events events, ReadEvents(folder));
-  Conclusion conclusion = {.level = events.level,
-                           .graphs = static_cast<int>(events.graphs.size()),
-                           .compared = events.compared,
-                           .rounding = events.rounding,
-                           .caveats = events.caveats};
+  Conclusion conclusion = {
+      .level = events.level, .graphs = static_cast<int>(events.graphs.size()), .coverage = events.coverage};
   if (events.level == 3) {
     ASSIGN_OR_RETURN(conclusion.graph_launchers, SaveEveryGraph(events, folder));
   }
   const std::optional<FailureEvent> failure = ChooseFailure(events, timeout);
-  if (failure && failure->eager) conclusion.eager_failure = Classify(*failure->eager);
+  if (failure && failure->eager) {
+    conclusion.eager_failure = Classify(*failure->eager);
+    conclusion.compiled_type = Classify(failure->outcome).value_or(Failure()).type;
+  }
   std::optional<Capture> capture;
-  if (failure && !conclusion.eager_failure) capture = MakeCapture(events, *failure, folder.data(), timeout);
+  if (failure && !conclusion.eager_failure) capture = MakeCapture(events, *failure, folder.data(), timeout, others);
+  if (!failure) Append(conclusion.coverage.caught, CaughtFailures(events));
   if (!failure && healthy_too) capture = HealthyCapture(events, folder.data());
   if (capture) {
     RETURN_IF_ERROR(SaveCapture(*capture, folder, folder.data()));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/capture/coverage.h"
 #include "minifier/capture/run_folder.h"
 
 namespace matchstick {
@@ -17,18 +18,18 @@ struct Conclusion {
   bool waits = false;                    // A replay of it has to wait out a time limit.
   double time = 0;                       // Of the failure, to find the first among several processes.
   std::optional<Failure> eager_failure;  // If the failing call fails uncompiled too. There is then no `failure`.
+  std::string compiled_type;             // With that: what the compiled call raised.
   int level = 2;
   int graphs = 0;
   std::vector<Path> graph_launchers;  // At level 3.
-  bool compared = false;
-  bool rounding = false;
-  std::vector<std::string> caveats;
+  Coverage coverage;
 };
 
 // Turns the folder's events into case.json, or removes the folder if there is nothing to keep. `timeout` is the limit
 // in seconds for which the process was stopped, or 0 if it was not. With `healthy_too`, the graphs of a process that
-// met no failure are kept as its variants.
-absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout = 0, bool healthy_too = false);
+// met no failure are kept as its variants. `others` are the graphs of the program's other processes.
+absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout = 0, bool healthy_too = false,
+                                    const std::vector<Case>& others = {});
 
 }  // namespace matchstick
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
@@ -27,7 +28,11 @@ void ReadCall(const Fields& object, CallEvent& value) {
 }
 
 void ReadFailure(const Fields& object, FailureEvent& value) {
-  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, call, outcome, differentiated, complex_loss, sources, time)
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, call, outcome, differentiated, complex_loss, sources, time, settings,
+                      minor, cache_hits)
+  for (const char* key : {"passes", "overwritten", "retained"}) {
+    if (object.contains(key)) Json{{key, object.at(key)}}.get_to(value.backward);
+  }
   if (object.contains("caveats")) object.at("caveats").get_to(value.outcome.caveats);
   if (object.contains("torch_calls")) value.torch_calls = object.at("torch_calls").get<Case>();
   if (object.contains("eager")) value.eager = object.at("eager").get<Outcome>();
@@ -41,10 +46,12 @@ void ReadEvent(const Json& json, Events& events) {
   if (kind == "call") ReadCall(fields, events.calls[json.at("id").get<int>()]);
   if (kind == "backward") ReadFailure(fields, events.backwards[json.at("graph").get<int>()]);
   if (kind == "failure") ReadFailure(fields, events.failures.emplace_back());
-  if (kind == "caveat") events.caveats.push_back(json.at("text").get<std::string>());
+  if (kind == "coverage") json.get_to(events.coverage);
+  if (kind == "swallowed") {
+    events.coverage.caught = {absl::StrCat("A compile failed, and PyTorch fell back to eager: ",
+                                           json.at("text").get<std::string>(), ". --suppressed would minify that.")};
+  }
   if (kind == "fatal") events.fatal = json.at("failure").get<int>();
-  events.compared |= kind == "compared";
-  events.rounding |= kind == "rounding";
 }
 
 }  // namespace

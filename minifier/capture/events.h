@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/capture/coverage.h"
 #include "minifier/capture/run_folder.h"
 #include "minifier/capture/state.h"
 
@@ -33,6 +34,10 @@ struct FailureEvent {
   Outcome outcome;
   NodeSet differentiated;  // If it happened in backward.
   bool complex_loss = false;
+  Call backward;                    // Only what it says of its backward.
+  std::vector<Setting> settings;    // Those that a replay needs, beyond the program's own.
+  bool minor = false;               // The program went on, in case something worse should come.
+  int cache_hits = 0;               // How many of the process's compiles the caches had served.
   std::vector<Case> sources;        // The Python functions that led to it, innermost first.
   std::optional<Case> torch_calls;  // Its torch-level calls in an eager run.
   std::optional<Outcome> eager;     // How the same call ends uncompiled, where that was tried.
@@ -52,9 +57,7 @@ struct Events {
   std::vector<FailureEvent> failures;
   // Set if an exception ended the program: the failure that it was, or else -1.
   std::optional<int> fatal;
-  bool compared = false;  // Some call was compared with eager.
-  bool rounding = false;  // And differed from it, but only by rounding.
-  std::vector<std::string> caveats;
+  Coverage coverage;
   ProcessState state;
 };
 

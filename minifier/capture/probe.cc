@@ -147,6 +147,13 @@ MATCHSTICK_EXPORT void matchstick_compare_aliasing(const int64_t* compiled, cons
   *difference = matchstick::CompareAliasing({compiled, count}, {eager, count});
 }
 
+MATCHSTICK_EXPORT int matchstick_same_layout(const int64_t* sizes, const int64_t* compiled, const int64_t* eager,
+                                             size_t rank) {
+  return matchstick::SameLayout({sizes, rank}, {compiled, rank}, {eager, rank});
+}
+
+MATCHSTICK_EXPORT double matchstick_tolerance(double epsilon) { return matchstick::RelativeTolerance(epsilon); }
+MATCHSTICK_EXPORT int matchstick_is_minor(const char* aspect) { return matchstick::IsMinorAspect(aspect); }
 MATCHSTICK_EXPORT int matchstick_records_variable(const char* name) { return matchstick::IsRecordedVariable(name); }
 MATCHSTICK_EXPORT void matchstick_adopt_orphans() { matchstick::AdoptOrphans(); }
 MATCHSTICK_EXPORT void matchstick_kill_descendants() { matchstick::KillDescendants(); }

@@ -53,6 +53,7 @@ absl::StatusOr<Capture> LoadCapture(const RunFolder& folder) {
     json.at("roads").get_to(capture.variants);
     json.at("caveats").get_to(capture.caveats);
     json.at("torch").get_to(capture.torch);
+    capture.cache_hits = json.value("cache_hits", 0);
   }));
   for (int id = 0; Case & subject : capture.variants) {
     if (++id; subject.variant.id == 0) subject.variant.id = id;
@@ -71,6 +72,7 @@ absl::Status SaveCapture(const Capture& capture, const RunFolder& folder, const 
     RETURN_IF_ERROR(LinkOrCopy(BlobPath(data, blob), BlobPath(folder.data(), blob)));
   }
   nlohmann::json json = {{"roads", capture.variants}, {"caveats", capture.caveats}, {"torch", capture.torch}};
+  if (capture.cache_hits > 0) json["cache_hits"] = capture.cache_hits;
   if (capture.failure) json["failure"] = *capture.failure;
   RETURN_IF_ERROR(WriteFile(folder.capture(), DumpDocument(std::move(json))));
   return Exists(folder.launcher()) ? absl::OkStatus() : WriteFile(folder.launcher(), kLauncherTemplate);

@@ -20,6 +20,7 @@ struct Capture {
   std::vector<Case> variants;      // Forms of the program that may fail the same way, likeliest first.
   std::vector<std::string> caveats;
   std::string torch;
+  int cache_hits = 0;  // For a wrong result: how many compiles the caches had served by then.
 };
 
 struct RunFolder {
@@ -34,6 +35,7 @@ struct RunFolder {
   Path scratch() const { return path / "scratch"; }
   Path others() const { return path / "other"; }
   Path processes() const { return path / "processes"; }  // Under `run`, a run folder for each watched process.
+  Path reruns() const { return path / "reruns"; }        // Under --rerun, one for each run of the program.
   // What the watched process writes, until it is turned into case.json.
   Path events() const { return path / "events.jsonl"; }
   Path state() const { return path / "state"; }

@@ -88,7 +88,11 @@ std::vector<Case> DynamoVariants(const Events& events, const FailureEvent& failu
   if (!alone) return {};
   alone->differentiated = failure.differentiated;
   alone->complex_loss = failure.complex_loss;
-  alone->calls[0].backward = !failure.differentiated.empty();
+  Call& call = alone->calls[0];
+  call.backward = !failure.differentiated.empty();
+  call.overwritten = failure.backward.overwritten;
+  call.retained = failure.backward.retained;
+  if (failure.backward.passes != std::vector{BackwardPass::kPlain}) call.passes = failure.backward.passes;
   if (alone->compiler != Case().compiler) {
     alone->variant = {Form::kExportedGraph, "the exported graph"};
     const Case plain = WithoutEntryPoint(*alone);
@@ -100,6 +104,11 @@ std::vector<Case> DynamoVariants(const Events& events, const FailureEvent& failu
     return {WithoutEntryPoint(*alone), UnderInductorAlone(*alone)};
   }
   std::vector<Case> variants = {*alone};
+  if (!call.passes.empty()) {  // The backward is compiled for the first pass that it meets.
+    Case& second = variants.emplace_back(*alone);
+    second.variant.label += " after a plain backward";
+    second.calls.insert(second.calls.begin(), call)->passes.clear();
+  }
   if (std::optional<Case> several = WithEarlierCalls(events, failure.call, *alone)) {
     const bool marked = std::exchange(several->marks_dynamic, false);
     variants.push_back(*several);
@@ -144,9 +153,25 @@ std::vector<Case> TracingVariants(const FailureEvent& failure) {
   return variants;
 }
 
+std::optional<Case> AfterAnotherProcess(Case subject, const std::vector<Case>& others) {
+  const auto targets = [](const Case& each) {
+    std::vector<std::string> all;
+    for (const Node& node : each.graph.nodes) all.push_back(node.target);
+    return all;
+  };
+  for (const Case& other : others) {
+    const bool differs = other.definitions != subject.definitions || other.settings != subject.settings;
+    if (!differs || targets(other) != targets(subject)) continue;
+    subject.earlier = {other.definitions, other.settings};
+    subject.variant.label += " after another process";
+    return subject;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::vector<Case> Variants(const Events& events, const FailureEvent& failure) {
+std::vector<Case> Variants(const Events& events, const FailureEvent& failure, const std::vector<Case>& others) {
   std::vector<Case> variants = DynamoVariants(events, failure);
   std::optional<Case> warm;
   if (!variants.empty()) {
@@ -157,10 +182,15 @@ std::vector<Case> Variants(const Events& events, const FailureEvent& failure) {
   const std::vector<Case> aten = AtenVariants(events, failure);
   variants.insert(events.after == "aot" ? variants.begin() : variants.end(), aten.begin(), aten.end());
   if (warm) variants.push_back(*warm);
+  if (std::optional<Case> later = warm ? AfterAnotherProcess(DynamoVariants(events, failure)[0], others) : std::nullopt)
+    variants.push_back(*std::move(later));
   for (Case& variant : TracingVariants(failure)) variants.push_back(std::move(variant));
   std::erase_if(variants, [](const Case& variant) { return !VerifyCase(variant).ok(); });
   for (Case& variant : variants) {
     variant.environment = events.environment;
+    for (const Setting& setting : failure.settings) {
+      if (std::ranges::count(variant.settings, setting) == 0) variant.settings.push_back(setting);
+    }
     Tidy(variant);
   }
   return variants;

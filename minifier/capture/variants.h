@@ -10,7 +10,8 @@ namespace matchstick {
 
 // The forms of the program that may fail as `failure` did, likeliest first: Dynamo's graph alone, with the calls that
 // came before, as Inductor's ATen graph, with warm caches, and as Python source. REPRO_AFTER=aot puts ATen first.
-std::vector<Case> Variants(const Events& events, const FailureEvent& failure);
+// If one of the `others`, from other processes, is the same graph, it may be what filled the caches.
+std::vector<Case> Variants(const Events& events, const FailureEvent& failure, const std::vector<Case>& others = {});
 
 }  // namespace matchstick
 

@@ -134,8 +134,12 @@ void Tidy(Case& subject) {
   NameSet present;
   for (const Node& node : graph.nodes) present.insert(node.name);
   KeepValuesOf(subject, present);
-  if (subject.differentiated.empty()) {
-    for (Call& call : subject.calls) call.backward = false;
+  for (Call& call : subject.calls) {
+    call.backward &= !subject.differentiated.empty();
+    if (!call.backward) call.passes.clear();
+    for (NodeSet* names : {&call.overwritten, &call.retained}) {
+      std::erase_if(*names, [&](const std::string& name) { return !call.backward || !present.contains(name); });
+    }
   }
 }
 

@@ -41,6 +41,9 @@ struct Value {
   std::string code;
 };
 
+// One run of autograd's engine. A differentiable one is followed by a backward through its gradients.
+enum class BackwardPass { kPlain, kRetained, kDifferentiable };
+
 struct Call {
   bool operator==(const Call&) const = default;
 
@@ -49,6 +52,10 @@ struct Call {
   std::vector<std::string> modes;  // Context managers around the call, such as torch.no_grad().
   std::vector<std::string> setup;  // Statements before it, such as a change to a global.
   bool backward = false;
+  std::vector<BackwardPass> passes;  // Those of the backward. None stands for a plain one.
+  NodeSet overwritten;               // The inputs and outputs that are changed in place before it.
+  NodeSet retained;                  // The outputs that keep their gradients.
+  bool forward_mode = false;         // Its inputs are dual tensors.
 };
 
 // The syntax tree of a piece of Python is made by Python's own `ast`, with what an eager run saw of each expression.
@@ -81,24 +88,48 @@ struct Definition {
   std::vector<std::string> provides;
   std::string text;
   std::string note;                // For the script's header: what is extracted or imported from the user's program.
+  bool state = false;              // It builds objects, which each run that is compared needs afresh.
   std::vector<SyntaxNode> syntax;  // Of `text`, in an observed case whose source is reduced.
 };
 
 // What a script compares between compiled and eager.
-enum class Aspect { kNone, kOutputs, kInputs, kGradients, kAliasing };
+enum class Aspect {
+  kNone,
+  kOutputs,
+  kInputs,  // The numbers and tensors that a call changes.
+  kGradients,
+  kAliasing,
+  kActivations,  // The gradients of outputs.
+  kTangents,
+  kException,
+  kState,  // Anything that is no number: a length, the keys of a dict, a text.
+  kTypes,
+  kStrides,
+  kRandom,
+  kProgram,  // All that the compiled calls of a whole script return.
+};
 
 // Whether two aspects show the same kind of wrong result.
 bool Alike(Aspect left, Aspect right);
 
 // A replay variant: one of the forms in which a failing program can be run again.
 struct Variant {
-  enum class Form { kDynamoGraph, kAtenGraph, kExportedGraph, kTorchCalls, kSource };
+  enum class Form { kDynamoGraph, kAtenGraph, kExportedGraph, kTorchCalls, kSource, kScript };
 
   bool operator==(const Variant&) const = default;
 
   Form form = Form::kDynamoGraph;
   std::string label;  // For the user. Two variants may have the same.
   int id = 0;         // Unique in its capture, from 1. It is 0 in what an earlier release stored.
+};
+
+// Where a process that filled the compile cache differed from the one that failed.
+struct EarlierProcess {
+  bool operator==(const EarlierProcess&) const = default;
+  bool exists() const { return !definitions.empty() || !settings.empty(); }
+
+  std::vector<Definition> definitions;
+  std::vector<Setting> settings;
 };
 
 struct Case {
@@ -122,12 +153,15 @@ struct Case {
   bool complex_loss = false;    // One of those outputs may be complex.
 
   Aspect aspect = Aspect::kNone;
+  std::string expression;  // If set, only this is compared. `$0` is the first argument, and `$out` the result.
+  bool catches = false;    // The calls may raise, and it is no failure if they do.
   double tolerance = 0.01;
-  bool warm = false;         // The calls are made twice, so that the second compile is served from the caches.
-  int attempts = 1;          // How often a flaky failure is tried.
-  int time_limit = 0;        // Seconds, for a hang.
-  int64_t memory_limit = 0;  // Bytes, for an OOM.
-  bool limits_gpu = false;   // It is a GPU's memory that runs out.
+  bool warm = false;  // The calls are made twice, so that the second compile is served from the caches.
+  EarlierProcess earlier;
+  int attempts = 1;                      // How often a flaky failure is tried.
+  int time_limit = 0;                    // Seconds, for a hang.
+  int64_t memory_limit = 0;              // Bytes, for an OOM.
+  bool limits_gpu = false;               // It is a GPU's memory that runs out.
   std::map<std::string, double> limits;  // Those of any other check, by its name.
 
   bool observed = false;  // The values of the nodes other than inputs are current.
@@ -136,6 +170,14 @@ struct Case {
 // The variable that makes a GPU's fault surface at the launch of the kernel that has it.
 inline constexpr const char* kSynchronousLaunches = "CUDA_LAUNCH_BLOCKING";
 
+// What the definition of a whole script provides.
+inline constexpr const char* kWholeScript = "program";
+
+inline bool IsWholeScript(const Case& subject) { return subject.variant.form == Variant::Form::kScript; }
+// Whether it runs the user's own statements, and more than just what one call was seen to run.
+inline bool NeedsConfining(const Case& subject) {
+  return IsWholeScript(subject) || (subject.source_level && subject.aspect != Aspect::kNone);
+}
 bool HasBackward(const Case& subject);
 // Visits the tensor that each call passes for each input.
 void VisitInputTensors(const Case& subject, absl::FunctionRef<void(const Node&, const Tensor&)> visit);

@@ -8,7 +8,18 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Aspect, {{Aspect::kNone, "none"},
                                       {Aspect::kOutputs, "outputs"},
                                       {Aspect::kInputs, "inputs"},
                                       {Aspect::kGradients, "gradients"},
-                                      {Aspect::kAliasing, "aliasing"}})
+                                      {Aspect::kAliasing, "aliasing"},
+                                      {Aspect::kActivations, "activations"},
+                                      {Aspect::kTangents, "tangents"},
+                                      {Aspect::kException, "exception"},
+                                      {Aspect::kState, "state"},
+                                      {Aspect::kTypes, "types"},
+                                      {Aspect::kStrides, "strides"},
+                                      {Aspect::kRandom, "random"},
+                                      {Aspect::kProgram, "program"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(BackwardPass, {{BackwardPass::kPlain, "plain"},
+                                            {BackwardPass::kRetained, "retained"},
+                                            {BackwardPass::kDifferentiable, "differentiable"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Fill::Kind, {{Fill::Kind::kConstant, "constant"},
                                           {Fill::Kind::kCounting, "counting"},
                                           {Fill::Kind::kNormal, "normal"},
@@ -20,7 +31,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Variant::Form, {{Variant::Form::kDynamoGraph, "dyna
                                              {Variant::Form::kAtenGraph, "aten"},
                                              {Variant::Form::kExportedGraph, "exported"},
                                              {Variant::Form::kTorchCalls, "torch calls"},
-                                             {Variant::Form::kSource, "source"}})
+                                             {Variant::Form::kSource, "source"},
+                                             {Variant::Form::kScript, "script"}})
 
 void to_json(nlohmann::json& json, const Aspect& value) { to_json<nlohmann::json>(json, value); }
 void from_json(const nlohmann::json& json, Aspect& value) { from_json<nlohmann::json>(json, value); }
@@ -30,13 +42,15 @@ MATCHSTICK_DEFINE_JSON(Storage, dtype, device, size, fill)
 MATCHSTICK_DEFINE_JSON(Tensor, storage, dtype, sizes, strides, offset, requires_grad, leaf, parameter, negated,
                        conjugated, zero, inference)
 MATCHSTICK_DEFINE_JSON(Value, tensor, code)
-MATCHSTICK_DEFINE_JSON(Call, values, modes, setup, backward)
+MATCHSTICK_DEFINE_JSON(Call, values, modes, setup, backward, passes, overwritten, retained, forward_mode)
 MATCHSTICK_DEFINE_JSON(SyntaxNode, type, field, parent, begin, end, name, stored, skipped, value)
 MATCHSTICK_DEFINE_JSON(Syntax, text, nodes)
-MATCHSTICK_DEFINE_JSON(Definition, provides, text, note)
+MATCHSTICK_DEFINE_JSON(Definition, provides, text, note, state)
 
 void to_json(nlohmann::json& json, const Setting& value) { json = value.statement; }
 void from_json(const nlohmann::json& json, Setting& value) { json.get_to(value.statement); }
+
+MATCHSTICK_DEFINE_JSON(EarlierProcess, definitions, settings)
 
 // A variant's keys stand among those of a case, a result or a repro's footer.
 void to_json(nlohmann::json& json, const Variant& value) {
@@ -58,7 +72,7 @@ void from_json(const nlohmann::json& json, Variant& value) {
 #define MATCHSTICK_CASE_FIELDS(each)                                                                               \
   NLOHMANN_JSON_PASTE(each, graph, calls, storages, definitions, source_level, compiler, options, settings,        \
                       environment, marks_dynamic, differentiated, unit_gradients, complex_loss, aspect, tolerance, \
-                      warm, attempts, time_limit, memory_limit, limits_gpu, limits)
+                      warm, attempts, time_limit, memory_limit, limits_gpu, limits, expression, catches, earlier)
 
 void to_json(nlohmann::json& json, const Case& value) {
   const Case defaults;

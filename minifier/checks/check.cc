@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/match.h"
 #include "re2/re2.h"
 
 namespace matchstick {
@@ -66,6 +67,11 @@ void Arm(const Limits& limits, const std::optional<Failure>& failure, Case& subj
 TrialPolicy PolicyFor(const Case& subject, const std::optional<Failure>& failure) {
   // A later round of the script starts from what an earlier one built.
   TrialPolicy policy = {.stop_at_build = failure && failure->compiling && subject.attempts == 1 && !subject.warm};
+  policy.stop_at_build &= !subject.earlier.exists() && !IsWholeScript(subject);
+  if (IsWholeScript(subject)) {
+    policy.repeats = 0;
+    policy.confirmations = absl::StrContains(subject.definitions.back().text, "Thread") ? 3 : 0;
+  }
   for (const Check* check : Checks()) {
     if (check->policy != nullptr)
       check->policy(subject, failure && failure->check == check ? &*failure : nullptr, policy);

@@ -29,6 +29,7 @@ struct TrialPolicy {
   int seconds = 0;  // The script's own limits, with a margin: a result should not be on the edge of the real ones.
   int64_t bytes = 0;
   int repeats = 4;             // How many runs of a small case show whether it is flaky.
+  int confirmations = 0;       // How many more runs must fail too. An edit to a script can make a race rarer.
   bool compares = false;       // Every compiled call is compared with eager.
   bool alone = false;          // No other trial runs meanwhile.
   bool stop_at_build = false;  // It has passed once Inductor has generated code.
@@ -53,6 +54,7 @@ struct Check {
   bool asserted = false;                // Its repro reports it with an AssertionError of its own.
   bool sampled = false;                 // Its frames are samples, which vary from run to run.
   bool rare = false;                    // Two of one type and stage are worth comparing.
+  bool worse_than_raising = false;      // It is the compiler's fault even where eager raises.
   const char* once_an_error = nullptr;  // The exception under which an earlier release stored it.
 
   std::optional<Failure> (*classify)(const Outcome& eager, const Outcome& compiled);

@@ -13,14 +13,6 @@ constexpr double kOwnSpreads = 4;
 constexpr double kTypicalSpreads = 8;
 constexpr int64_t kFlipsPerMiss = 16;
 
-// PyTorch's own checks accept 1e-3 in float32. Narrower formats get a few units in the last place.
-double RelativeTolerance(double epsilon) {
-  constexpr double kFloat64 = 1e-6;
-  constexpr double kFloat32 = 1e-3;
-  constexpr double kUnits = 4;
-  return epsilon < 1e-10 ? kFloat64 : std::max(kFloat32, kUnits * epsilon);
-}
-
 // The root mean square of all but the largest hundredth, so that a few huge values (a mask, a flipped branch) do not
 // excuse every other element.
 double Typical(std::span<const double> values) {
@@ -40,7 +32,39 @@ int64_t FirstSharer(std::span<const int64_t> storages, int64_t result) {
   return storages[result] == 0 ? result : std::ranges::find(storages, storages[result]) - storages.begin();
 }
 
+// The dimensions of more than one element, the outermost first, and whether they leave no gaps.
+std::pair<std::vector<size_t>, bool> LayoutOf(std::span<const int64_t> sizes, std::span<const int64_t> strides) {
+  std::vector<size_t> order;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (sizes[dim] > 1) order.push_back(dim);
+  }
+  std::ranges::stable_sort(order, std::greater(), [&](size_t dim) { return strides[dim]; });
+  int64_t extent = 1;
+  bool dense = true;
+  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
+    dense &= strides[*dim] == extent;
+    extent *= sizes[*dim];
+  }
+  return {order, dense};
+}
+
 }  // namespace
+
+// PyTorch's own checks accept 1e-3 in float32. Narrower formats get a few units in the last place.
+double RelativeTolerance(double epsilon) {
+  constexpr double kFloat64 = 1e-6;
+  constexpr double kFloat32 = 1e-3;
+  constexpr double kUnits = 4;
+  return epsilon < 1e-10 ? kFloat64 : std::max(kFloat32, kUnits * epsilon);
+}
+
+// What eager leaves with gaps or overlaps promises its caller nothing.
+bool SameLayout(std::span<const int64_t> sizes, std::span<const int64_t> compiled, std::span<const int64_t> eager) {
+  const auto theirs = LayoutOf(sizes, eager);
+  return std::ranges::count(sizes, 0) > 0 || !theirs.second || LayoutOf(sizes, compiled) == theirs;
+}
+
+bool IsMinorAspect(std::string_view name) { return name == "types" || name == "strides" || name == "random"; }
 
 Comparison Compare(std::span<const double> compiled, std::span<const double> eager, std::span<const double> spread,
                    double epsilon) {

@@ -23,6 +23,15 @@ struct Comparison {
 Comparison Compare(std::span<const double> compiled, std::span<const double> eager, std::span<const double> spread,
                    double epsilon);
 
+// The relative error that any element of a dtype with that epsilon may have.
+double RelativeTolerance(double epsilon);
+
+// Whether code that takes a view of one result, or asks if it is contiguous, can do the same with the other.
+bool SameLayout(std::span<const int64_t> sizes, std::span<const int64_t> compiled, std::span<const int64_t> eager);
+
+// Many programs never notice a difference in one of these aspects, so a watched program is not stopped for it.
+bool IsMinorAspect(std::string_view name);
+
 struct ResultType {
   std::string_view dtype;
   std::span<const int64_t> sizes;

@@ -17,6 +17,7 @@ extern const Check kCrashCheck = {
     .noun = "crash",
     .vague = Check::Vague::kAtRunTime,
     .rare = true,
+    .worse_than_raising = true,
     .classify = ClassifyCrash,
     .describe = [](const Failure& failure) { return Description{"Crash with " + failure.type}; },
 };

@@ -56,7 +56,7 @@ Stage StageByType(const Exception& exception) {
 }  // namespace
 
 #define MATCHSTICK_FAILURE_FIELDS(each) \
-  NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, peak_bytes, measurements)
+  NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, onset, peak_bytes, measurements)
 
 void to_json(nlohmann::json& json, const Failure& value) {
   const Failure defaults;
@@ -117,6 +117,14 @@ bool LacksGpu(const Failure& failure) {
       "no NVIDIA driver|No CUDA GPUs are available|not compiled with CUDA|invalid device ordinal|NVIDIA driver on your "
       "system is too old"};
   return RE2::PartialMatch(failure.message, *kLack);
+}
+
+std::string OnsetText(const Onset& onset) {
+  if (onset.what.empty()) return "";
+  const SourceLine& line = onset.line;
+  const std::string file = line.file.substr(line.file.rfind('/') + 1);
+  return absl::StrCat(onset.what, ", in step ", onset.step,
+                      file.empty() ? "" : absl::StrCat(", at ", file, ":", line.line, ": ", line.code));
 }
 
 std::string RootCause(const Failure& failure) {

@@ -29,6 +29,7 @@ struct Failure {
   std::vector<std::string> suspects;
   std::vector<std::string> hints;  // PyTorch's own advice.
   Divergence divergence;
+  Onset onset;
   int64_t peak_bytes = 0;
   Measurements measurements;
 };
@@ -48,6 +49,8 @@ std::string GpuFault(const Failure& failure);
 // Whether it failed for want of a GPU, a driver or a PyTorch with CUDA.
 bool LacksGpu(const Failure& failure);
 
+// "the gradient of embed.weight, in step 30, at train.py:12: ...", or "" if that is not known.
+std::string OnsetText(const Onset& onset);
 // "KeyError: 'buf3'".
 std::string RootCause(const Failure& failure);
 // One line for the user, such as "error in inductor: KeyError: 'buf3'".

@@ -24,6 +24,7 @@ struct ReproRecord {
 
   Failure failure;
   int time_limit = 0;
+  bool confined = false;       // It runs Python of the user's that is compared as a whole, or a whole script.
   std::optional<Facts> facts;  // The first release stored none, nor the failure's stage.
 };
 

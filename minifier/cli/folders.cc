@@ -31,7 +31,7 @@ absl::StatusOr<RunFolder> FindRunFolder(const Path& input) {
 absl::Status ClaimFolder(const Path& folder) {
   const RunFolder run = {folder};
   for (const Path& path : {run.capture(), run.launcher(), run.repro(), run.result(), run.report(), run.page(),
-                           run.journal(), run.data(), run.scratch(), run.others(), run.processes()}) {
+                           run.journal(), run.data(), run.scratch(), run.others(), run.processes(), run.reruns()}) {
     if (!Exists(path)) continue;
     return absl::AlreadyExistsError(
         absl::StrCat(path.string(), " exists, and is never overwritten. Choose another --out",

@@ -33,6 +33,7 @@ MinifyOptions MinifyOptionsFor(const Options& options, const Capture& capture, c
                     .test = ShellTest(options.test, runner)},
           .memory_limit = on_host ? options.memory_limit : 0,
           .budget = Budget(options),
+          .may_rerun = MayRerun(options),
           .moved_to_cpu = options.cpu,
           .skipped = options.skipped_reductions,
           .adapt = [flags = options.pytorch, folder](Case& subject) { ApplyFlags(flags, folder.data(), subject); }};

@@ -36,7 +36,8 @@ constexpr const char* kUsage = R"(Turns a torch.compile failure into a few lines
   REPRO_AFTER=auto python train.py               only capture the failure, and print its launcher
 
 Exit status of run and minify: 0 a verified repro, 1 a failure but no verified repro, 2 bad usage
-or input, 3 no compiler failure. Of bisect: 0 a culprit is named, 1 none is, 2 and 3 the same.
+or input, 3 no compiler failure was found, 4 none was, but a check that was asked for could not be made.
+Of bisect: 0 a culprit is named, 1 none is, 2 and 3 the same.
 
 )";
 
@@ -44,6 +45,7 @@ or input, 3 no compiler failure. Of bisect: 0 a culprit is named, 1 none is, 2 a
 constexpr auto kWatchFlags = std::to_array<std::pair<const char*, const char*>>({
     {"suppressed", "count an error that suppress_errors would swallow as a failure"},
     {"recompiles", "count running into the recompile limit as a failure"},
+    {"non-finite", "compare a step with eager only when it makes a NaN or an infinity"},
 });
 
 constexpr unsigned kHelpWidth = 100;
@@ -66,6 +68,10 @@ po::options_description DescribeOptions(Options& options) {
   add("after", TextInto(options.after, "STAGE"),
       "replay Dynamo's graph (dynamo), the ATen graph (aot), or whichever fails (auto)");
   add("accuracy", SwitchOn(options.accuracy), "also compare every compiled call with eager");
+  add("check-from", po::value(&options.check_from)->value_name("N"),
+      "as --accuracy, from step N on; the first step is 0");
+  add("check-every", po::value(&options.check_every)->value_name("N"), "as --accuracy, in every Nth step");
+  add("rerun", SwitchOn(options.rerun), "for run: the program may be run again, also uncompiled as a control");
   for (const auto& [name, help] : kWatchFlags) add(name, help);
   add("timeout", number("SECONDS"), "count a longer compile or compiled call as a hang (default: 3600)");
   add("memory-limit", po::value<std::string>()->value_name("SIZE"),
@@ -204,6 +210,16 @@ absl::Status ReadTrialOptions(const po::variables_map& given, Options& options) 
   return absl::OkStatus();
 }
 
+absl::Status ReadChecks(const po::variables_map& given, Options& options) {
+  if (options.check_from < 0) return UsageError("--check-from takes a step, counted from 0");
+  if (given.contains("check-every") && options.check_every < 1)
+    return UsageError("--check-every takes a number of steps, at least 1");
+  if (options.rerun && options.command != "run")
+    return UsageError("--rerun runs a program again, and so goes only with `matchstick run`");
+  options.accuracy |= given.contains("check-from") || given.contains("check-every");
+  return absl::OkStatus();
+}
+
 absl::Status ReadPyTorchFlags(const po::variables_map& given, PyTorchFlags& flags) {
   for (const std::string name : {"accuracy", "autocast", "save-dir"}) {
     if (given.contains("no-" + name) && (given.contains(name) || given.contains("strict-" + name))) {
@@ -257,6 +273,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
     if (given.contains(name)) options.watched.insert(name);
   }
   RETURN_IF_ERROR(ReadLimits(given, options));
+  RETURN_IF_ERROR(ReadChecks(given, options));
   RETURN_IF_ERROR(ReadTrialOptions(given, options));
   RETURN_IF_ERROR(ReadPyTorchFlags(given, options.pytorch));
   if (!RE2::FullMatch(options.target, R"(cpu|sm_[1-9]\d\d?)"))

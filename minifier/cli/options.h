@@ -13,7 +13,7 @@
 
 namespace matchstick {
 
-enum ExitStatus { kVerifiedRepro = 0, kNoRepro = 1, kBadInput = 2, kNoFailure = 3 };
+enum ExitStatus { kVerifiedRepro = 0, kNoRepro = 1, kBadInput = 2, kNoFailure = 3, kNotChecked = 4 };
 
 // The flags of PyTorch's own launcher.
 struct PyTorchFlags {
@@ -34,6 +34,9 @@ struct Options {
   Path out;
   std::string after;  // Empty unless given, like each number that is 0 here.
   bool accuracy = false;
+  int check_from = 0;
+  int check_every = 0;
+  bool rerun = false;
   Names watched;  // The flags that make the program look for more, such as "recompiles".
   bool git_bisect = false;
   bool bisect = false;
@@ -61,6 +64,11 @@ struct Options {
   Path corpus;
   std::string name;
 };
+
+// Whether it makes sense to advise --rerun.
+inline bool MayRerun(const Options& options) {
+  return options.command == "run" && options.imported.empty() && !options.rerun;
+}
 
 // `words` excludes the program's name.
 absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
 #include "minifier/pipeline/phases.h"
+#include "support/machine.h"
 
 namespace matchstick {
 namespace {
@@ -55,9 +56,12 @@ absl::StatusOr<int> WatchCommand(const Options& options) {
     Console().Say(absl::StrCat("wrote ", Count(std::ssize(conclusion.graph_launchers), "launcher"),
                                ", one a graph, in ", folder.path.string()));
   }
-  if (conclusion.eager_failure) Console().Say(NotTheCompilers(*conclusion.eager_failure));
+  if (conclusion.eager_failure)
+    Console().Say(NotTheCompilers(*conclusion.eager_failure, conclusion.compiled_type, /*may_rerun=*/false));
   if (!conclusion.failure) {
-    for (const std::string& caveat : conclusion.caveats) Console().Say(caveat);
+    const Asked asked = {.accuracy = conclusion.level == 4, .non_finite = GetEnv("REPRO_NON_FINITE") == "1"};
+    if ((asked.accuracy || asked.non_finite) && conclusion.coverage.graphs > 0)
+      Console().Say("no compiler failure was found." + DescribeCoverage(conclusion.coverage, asked));
     return 0;
   }
   if (conclusion.level == 1) return MinifyFolder(folder, options, conclusion);

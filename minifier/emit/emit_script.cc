@@ -14,7 +14,7 @@ namespace {
 // The modules and functions that the emitters' own text may mention.
 std::vector<Definition> StandardDefinitions() {
   std::vector<Definition> definitions;
-  for (const char* module : {"faulthandler", "math", "operator", "os", "pathlib", "resource", "torch"}) {
+  for (const char* module : {"faulthandler", "math", "operator", "os", "pathlib", "random", "resource", "torch"}) {
     definitions.push_back({.provides = {module}, .text = absl::StrCat("import ", module)});
   }
   definitions.push_back({.provides = {"torch.utils.checkpoint"}, .text = "import torch.utils.checkpoint"});
@@ -31,7 +31,7 @@ std::vector<Definition> NeededDefinitions(const Case& subject, const std::vector
   std::vector<Definition> all = StandardDefinitions();
   all.insert(all.end(), subject.definitions.begin(), subject.definitions.end());
   absl::flat_hash_set<std::string> mentioned;
-  if (!subject.environment.empty()) mentioned.insert("os");
+  if (!subject.environment.empty() || subject.earlier.exists()) mentioned.insert("os");
   for (const Lines& block : blocks) {
     for (const std::string& line : block) {
       if (line.find_first_not_of(' ') != line.find('#')) CollectNames(line, mentioned);
@@ -81,7 +81,9 @@ Lines Imports(const Case& subject, const Harness& harness, const std::vector<Def
 
 Lines Settings(const Case& subject, const Harness& harness, const GraphText& graph) {
   Lines lines;
-  for (const Setting& setting : subject.settings) lines.push_back(setting.statement);
+  // Beside an earlier process's, they stand with the definitions.
+  for (const Setting& setting : subject.earlier.exists() ? std::vector<Setting>() : subject.settings)
+    lines.push_back(setting.statement);
   std::vector<std::string> scalars;
   for (const Node* input : Inputs(subject.graph)) {
     if (subject.marks_dynamic && input->yields == Node::Yields::kScalar && IsSymbolic(*input)) {
@@ -105,107 +107,60 @@ std::string CompileExpression(const Case& subject, const std::string& entry) {
   return text + ")";
 }
 
-// Writes the inputs and the calls, and remembers the variables that hold the results.
-class CallsWriter {
- public:
-  CallsWriter(const Case& subject, const GraphText& graph, Scope& scope)
-      : subject_(subject), graph_(graph), scope_(scope), inputs_(EmitInputs(subject, graph.variables, scope)) {}
-
-  Lines Write(const std::string& function, const Lines& between) {
-    Lines lines;
-    if (inputs_.seeded || (HasBackward(subject_) && !subject_.unit_gradients) || subject_.aspect != Aspect::kNone) {
-      lines.emplace_back("torch.manual_seed(0)");
-    }
-    Append(lines, inputs_.statements);
-    Append(lines, between);
-    for (size_t i = 0; i < subject_.calls.size(); ++i) {
-      Append(lines, subject_.calls[i].setup);
-      Append(lines,
-             WriteCall(subject_.calls[i], absl::StrCat(function, "(", absl::StrJoin(inputs_.arguments[i], ", "), ")")));
-    }
-    return lines;
+Lines LinesOf(const std::vector<Definition>& definitions, absl::FunctionRef<bool(const Definition&)> wanted) {
+  Lines lines;
+  for (const Definition& definition : definitions) {
+    if (wanted(definition)) Append(lines, absl::StrSplit(definition.text, '\n'));
   }
+  return lines;
+}
 
-  // The statements that end the function whose results are compared.
-  Lines Return() const {
-    std::vector<std::string> results;
-    if (subject_.aspect == Aspect::kInputs || subject_.aspect == Aspect::kAliasing) results = inputs_.tensors;
-    if (subject_.aspect == Aspect::kOutputs || subject_.aspect == Aspect::kAliasing) Append(results, outputs_);
-    if (subject_.aspect == Aspect::kGradients) {
-      for (const std::string& leaf : inputs_.leaves) results.push_back(leaf + ".grad");
-    }
-    if (subject_.aspect != Aspect::kAliasing) {
-      return {"return " + (results.empty() ? "()" : absl::StrJoin(results, ", "))};
-    }
-    return {absl::StrCat("tensors = [t for t in torch.utils._pytree.tree_leaves(", TupleText(results),
-                         ") if torch.is_tensor(t)]"),
-            "storages = [t.untyped_storage().data_ptr() for t in tensors]",
-            "return [storages.index(storage) for storage in storages]"};
+// Each run that is compared starts from the same random state, and from objects of its own.
+Lines FreshStart(const Case& subject, const GraphText& graph, const std::vector<Definition>& definitions) {
+  absl::flat_hash_set<std::string> read;
+  for (const std::string& line : LinesOf(definitions, std::not_fn(&Definition::state))) CollectNames(line, read);
+  for (const Lines& block : graph.blocks) {
+    for (const std::string& line : block) CollectNames(line, read);
   }
+  std::set<std::string> globals;
+  Lines lines = {"torch.manual_seed(0)"};
+  for (const Definition& definition : definitions) {
+    const std::string& name = definition.provides[0];
+    const auto rebinds = [&](const Call& call) {
+      return std::ranges::any_of(call.setup, [&](const std::string& line) { return line.starts_with(name + " = "); });
+    };
+    if (read.contains(name) && (definition.state || std::ranges::any_of(subject.calls, rebinds))) globals.insert(name);
+    const std::string seeding = name == "random" ? "random.seed(0)" : "numpy.random.seed(0)";
+    if ((name == "random" || name == "numpy") && lines.back() != seeding) lines.push_back(seeding);
+  }
+  if (!globals.empty()) lines.insert(lines.begin(), "global " + absl::StrJoin(globals, ", "));
+  Append(lines, LinesOf(definitions, &Definition::state));
+  return lines;
+}
 
- private:
-  Lines WriteCall(const Call& call, const std::string& expression) {
-    const std::vector<std::string> outputs = Outputs(subject_.graph);
-    const bool compared = subject_.aspect == Aspect::kOutputs || subject_.aspect == Aspect::kAliasing;
-    std::vector<std::string> variables;
-    std::vector<std::string> losses;
-    for (const std::string& output : outputs) {
-      const bool differentiated = call.backward && subject_.differentiated.contains(output);
-      const auto named = graph_.variables.find(output);
-      const std::string wish = outputs.size() == 1 || named == graph_.variables.end() ? "out" : named->second;
-      variables.push_back(compared || differentiated ? scope_.Take(wish) : "_");
-      if (differentiated) losses.push_back(Loss(variables.back()));
-    }
-    if (compared) Append(outputs_, variables);
-    const bool named = !variables.empty() && (compared || !losses.empty());
-    Lines lines = {named ? absl::StrCat(absl::StrJoin(variables, ", "), " = ", expression) : expression};
-    if (!call.modes.empty()) lines = {absl::StrCat("with ", absl::StrJoin(call.modes, ", "), ":"), "    " + lines[0]};
-    if (losses.size() == 1) lines.push_back(losses[0] + ".backward()");
-    if (losses.size() > 1)
-      lines.push_back(absl::StrCat("torch.autograd.backward([", absl::StrJoin(losses, ", "), "])"));
-    return lines;
-  }
+Lines Repeated(const Case& subject, const Lines& main) {
+  const int rounds = subject.attempts * (subject.warm ? 2 : 1);
+  if (rounds == 1) return main;
+  const char* why = subject.warm ? "The second compile is served from the caches." : "The failure is flaky.";
+  Lines loop = {absl::StrCat("for _ in range(", rounds, "):  # ", why), "    torch.compiler.reset()"};
+  Append(loop, Indented(main));
+  return loop;
+}
 
-  std::string Loss(const std::string& variable) const {
-    const bool on_cpu =
-        std::ranges::all_of(subject_.storages, [](auto& entry) { return entry.second.device == "cpu"; });
-    const std::string sum = subject_.complex_loss ? ".sum().real" : ".sum()";
-    if (subject_.unit_gradients) return variable + sum;
-    // Not randn_like, whose values would follow the strides, which may differ between compiled and eager.
-    return absl::StrCat("(", variable, " * torch.randn(", variable, ".shape",
-                        on_cpu ? "" : absl::StrCat(", device=", variable, ".device"), "))", sum);
-  }
-
-  const Case& subject_;
-  const GraphText& graph_;
-  Scope& scope_;
-  InputsText inputs_;
-  std::vector<std::string> outputs_;
-};
-
-// What the script does at its top level, after the function that it compiles.
-std::vector<Lines> Driver(const Case& subject, const Harness& harness, const GraphText& graph, Scope& scope) {
-  CallsWriter calls(subject, graph, scope);
-  const std::string compile = CompileExpression(subject, graph.entry);
-  std::vector<Lines> blocks;
-  Lines main;
-  if (!harness.compare) {
-    main = calls.Write("compiled", {"compiled = " + compile});
-  } else {
-    Lines body = calls.Write("fn", {});
-    Append(body, calls.Return());
-    blocks.push_back({"def run(fn):"});
-    Append(blocks.back(), Indented(body));
-    main = harness.compare(graph.entry, compile);
-  }
-  if (const int rounds = subject.attempts * (subject.warm ? 2 : 1); rounds > 1) {
-    const char* why = subject.warm ? "The second compile is served from the caches." : "The failure is flaky.";
-    Lines loop = {absl::StrCat("for _ in range(", rounds, "):  # ", why), "    torch.compiler.reset()"};
-    Append(loop, Indented(main));
-    main = std::move(loop);
-  }
-  blocks.push_back(std::move(main));
-  return blocks;
+// Each of the two processes has the definitions and settings of its own.
+Lines TwoProcesses(const Case& subject, const std::vector<Lines>& blocks, const std::vector<Definition>& own) {
+  const auto branch = [](const std::vector<Definition>& definitions, const std::vector<Setting>& settings) {
+    Lines lines = LinesOf(definitions, std::not_fn(IsImport));
+    for (const Setting& setting : settings) lines.push_back(setting.statement);
+    return Indented(lines.empty() ? Lines{"pass"} : lines);
+  };
+  Case before = subject;
+  before.definitions = subject.earlier.definitions;
+  Lines lines = {"if os.fork() == 0:  # An earlier process runs the rest first, and fills the compile cache."};
+  Append(lines, branch(NeededDefinitions(before, blocks), subject.earlier.settings));
+  Append(lines, {"else:", "    os.wait()"});
+  Append(lines, branch(own, subject.settings));
+  return lines;
 }
 
 Script Emit(const Case& subject, const Harness& harness, bool observed) {
@@ -214,32 +169,68 @@ Script Emit(const Case& subject, const Harness& harness, bool observed) {
     for (const std::string& name : definition.provides) scope.Reserve(name);
   }
   const GraphText graph = EmitGraph(subject.graph, scope, observed);
-  std::vector<Lines> blocks = graph.blocks;
-  for (Lines& block : Driver(subject, harness, graph, scope)) blocks.push_back(std::move(block));
-  if (Lines settings = Settings(subject, harness, graph); !settings.empty()) {
-    settings.emplace_back();
-    blocks.back().insert(blocks.back().begin(), settings.begin(), settings.end());
-  }
+  const CallsText calls = EmitCalls(subject, graph, harness.compare ? "fn" : "compiled", scope);
+  const std::string compile = CompileExpression(subject, graph.entry);
+  Lines body = calls.inputs;
+  if (!harness.compare) body.push_back("compiled = " + compile);
+  if (!harness.compare && calls.seeded) body.insert(body.begin(), "torch.manual_seed(0)");
+  Append(body, calls.calls);
+  if (harness.compare) Append(body, calls.ending);
+  Lines main = Settings(subject, harness, graph);
+  if (!main.empty()) main.emplace_back();
+  Append(main, Repeated(subject, harness.compare ? harness.compare(graph.entry, compile) : body));
 
+  std::vector<Lines> blocks = graph.blocks;
+  blocks.insert(blocks.end(), {body, main});
   const std::vector<Definition> definitions = NeededDefinitions(subject, blocks);
   std::vector<std::string> parts = {absl::StrJoin(Imports(subject, harness, definitions), "\n")};
-  for (const Definition& definition : definitions) {
-    if (!IsImport(definition)) parts.push_back(definition.text);
+  if (subject.earlier.exists()) parts.push_back(absl::StrJoin(TwoProcesses(subject, blocks, definitions), "\n"));
+  for (const Definition& definition : subject.earlier.exists() ? std::vector<Definition>() : definitions) {
+    if (!IsImport(definition) && !(definition.state && harness.compare)) parts.push_back(definition.text);
   }
-  for (const Lines& block : blocks) parts.push_back(absl::StrJoin(block, "\n"));
+  for (const Lines& block : graph.blocks) parts.push_back(absl::StrJoin(block, "\n"));
+  if (harness.compare) {
+    Lines run = FreshStart(subject, graph, definitions);
+    Append(run, body);
+    parts.push_back("def run(fn):\n" + absl::StrJoin(Indented(run), "\n"));
+  }
+  parts.push_back(absl::StrJoin(main, "\n"));
+  return {absl::StrJoin(parts, "\n\n\n") + "\n", definitions};
+}
+
+// The user's script does its own compiling. It may be a function, for the harness to run twice.
+Script EmitWholeScript(const Case& subject, const Harness& harness, bool observed) {
+  std::vector<Definition> definitions = NeededDefinitions(subject, {{"torch", kWholeScript}});
+  std::erase_if(definitions, [&](const Definition& definition) {
+    const bool needed =
+        definition.provides[0] == "torch" || (definition.provides[0] == "os" && !subject.environment.empty());
+    return !needed && definition.provides[0] != kWholeScript;
+  });
+  std::vector<std::string> parts = {absl::StrJoin(Imports(subject, harness, definitions), "\n")};
+  if (const Lines settings = Settings(subject, harness, {}); !settings.empty())
+    parts.push_back(absl::StrJoin(settings, "\n"));
+  parts.push_back(definitions.back().text);
+  const bool is_function = definitions.back().text.starts_with("def program():");
+  const Lines main = harness.compare ? harness.compare("", "") : observed && is_function ? Lines{"program()"} : Lines();
+  parts.push_back(absl::StrJoin(main, "\n"));
   return {absl::StrJoin(parts, "\n\n\n") + "\n", definitions};
 }
 
 }  // namespace
 
-Script EmitScript(const Case& subject, const Harness& harness) { return Emit(subject, harness, /*observed=*/false); }
+Script EmitScript(const Case& subject, const Harness& harness) {
+  return (IsWholeScript(subject) ? EmitWholeScript : Emit)(subject, harness, /*observed=*/false);
+}
 
 Script EmitObserver(const Case& subject) {
   Case once = subject;
   once.aspect = Aspect::kNone;
   once.warm = false;
   once.attempts = 1;
-  return Emit(once, {}, /*observed=*/true);
+  once.catches |= subject.aspect == Aspect::kException;
+  once.earlier = {};
+  once.expression.clear();
+  return (IsWholeScript(subject) ? EmitWholeScript : Emit)(once, {}, /*observed=*/true);
 }
 
 int SizeOf(const Case& subject) {

@@ -1,4 +1,4 @@
-// The two parts of a script that have emitters of their own: its functions, and the statements that make its inputs.
+// The parts of a script that have emitters of their own: its functions, its inputs and its calls.
 #ifndef MATCHSTICK_MINIFIER_EMIT_SCRIPT_PARTS_H_
 #define MATCHSTICK_MINIFIER_EMIT_SCRIPT_PARTS_H_
 
@@ -37,6 +37,15 @@ struct InputsText {
 
 // `parameters` is what the function calls each input; the variables are named after them.
 InputsText EmitInputs(const Case& subject, const std::map<std::string, std::string>& parameters, Scope& scope);
+
+struct CallsText {
+  Lines inputs;
+  Lines calls;
+  Lines ending;         // Of a function whose result is compared: it returns the case's aspect.
+  bool seeded = false;  // Whether the statements draw random numbers.
+};
+
+CallsText EmitCalls(const Case& subject, const GraphText& graph, const std::string& function, Scope& scope);
 
 }  // namespace matchstick
 

@@ -59,7 +59,14 @@ std::vector<std::string> Needs(const Case& subject) {
   AddIf(needs, subject.calls.size() > 1, absl::StrCat(subject.calls.size(), " calls"));
   AddIf(needs, subject.marks_dynamic, "symbolic sizes or scalars");
   AddIf(needs, subject.warm, "warm compile caches");
+  AddIf(needs, subject.earlier.exists(), "a cache that another process has filled");
+  AddIf(needs, subject.catches, "a call that raises in eager");
   for (const Call& call : subject.calls) {
+    AddIf(needs, std::ranges::count(call.passes, BackwardPass::kDifferentiable) > 0, "double backward");
+    AddIf(needs, std::ranges::count(call.passes, BackwardPass::kRetained) > 0, "retain_graph");
+    AddIf(needs, !call.overwritten.empty(), "a change in place before the backward");
+    AddIf(needs, call.forward_mode, "forward-mode AD");
+    AddIf(needs, !call.setup.empty() && &call != subject.calls.data(), "a change between the calls");
     for (const std::string& mode : call.modes) AddIf(needs, true, mode);
   }
   for (const auto& [name, value] : subject.options) {

@@ -35,10 +35,23 @@ struct Divergence {
   bool operator==(const Divergence&) const = default;
 
   Aspect aspect = Aspect::kOutputs;
-  int index = 0;        // Among the call's outputs or inputs.
-  std::string detail;   // In words: how many elements differ, and the worst one.
-  double severity = 0;  // The worst error over what rounding could explain.
-  double error = 0;     // That error itself; 0 where it is not a finite number.
+  int index = 0;           // Among the call's outputs or inputs.
+  std::string detail;      // In words: how many elements differ, and the worst one.
+  double severity = 0;     // The worst error over what rounding could explain.
+  double error = 0;        // That error itself; 0 where it is not a finite number.
+  std::string expression;  // In place of the index, for a whole call. It is as a case's.
+  int call = 0;            // Among the script's.
+  bool raised = false;     // That call raised, as it does in eager.
+};
+
+// Where in the user's program a wrong result first showed.
+struct Onset {
+  bool operator==(const Onset&) const = default;
+
+  std::string what;  // In the program's words, such as "the gradient of embed.weight".
+  int step = 0;      // How often that compiled function had been called before.
+  SourceLine line;
+  std::vector<std::pair<int, double>> errors;  // The largest relative one in each step that was checked.
 };
 
 // A number or a text that Python took down for some check, such as the guard that failed.
@@ -70,6 +83,7 @@ struct Outcome {
   std::vector<SourceLine> blamed;     // The lines of the nodes that the compiler was working on.
   std::vector<std::string> suspects;  // Their ATen ops, such as "relu".
   std::vector<Divergence> divergences;
+  Onset onset;
   Measurements measurements;
   std::vector<std::string> caveats;  // What the accuracy check could not do.
   bool before_build = false;         // It ended before Inductor had built or loaded any code.

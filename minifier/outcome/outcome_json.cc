@@ -24,11 +24,12 @@ void from_json(const nlohmann::json& json, Measurement& value) {
 
 MATCHSTICK_DEFINE_JSON(Frame, file, line, function)
 MATCHSTICK_DEFINE_JSON(Exception, type, message, frames)
-MATCHSTICK_DEFINE_JSON(Divergence, aspect, index, detail, severity, error)
+MATCHSTICK_DEFINE_JSON(Divergence, aspect, index, detail, severity, error, expression, call, raised)
+MATCHSTICK_DEFINE_JSON(Onset, what, step, line, errors)
 MATCHSTICK_DEFINE_JSON(GateUse, gate, use, inside, unfinished, what, remedy, before, after)
 MATCHSTICK_DEFINE_JSON(Switches, gated, detail, off, narrowed, options, prelude, uncompiled)
 MATCHSTICK_DEFINE_JSON(Outcome, ending, code, exceptions, stacks, blamed, suspects, divergences, caveats, peak_bytes,
                        seconds, output, before_build, values, storages, syntax, gates, measurements, options,
-                       read_early)
+                       read_early, onset)
 
 }  // namespace matchstick

@@ -19,7 +19,7 @@ bool StartsWithAny(absl::string_view text, std::initializer_list<absl::string_vi
 
 bool IsPlumbing(const Frame& frame) {
   static const LazyRE2 kOurs = {
-      R"(/matchstick/(capture|trial|record|accuracy|extract|internals)/\w+\.py$|/matchstick/(api|exporter|gates|places|probe|pytorch_files)\.py$)"};
+      R"(/matchstick/(capture|trial|record|accuracy|extract|internals)/\w+\.py$|/matchstick/(api|seeds|exporter|gates|places|probe|pytorch_files)\.py$)"};
   static const LazyRE2 kPlumbing = {
       R"(/torch/(_ops|_compile|utils/_(stats|python_dispatch|contextlib)|fx/(interpreter|graph_module)|_dynamo/exc)\.py$)"
       R"(|/torch/_(dynamo|inductor)/test(_case|ing)\.py$|/(contextlib|concurrent/futures/\w+)\.py$)"};

@@ -32,9 +32,11 @@ Result WithoutRepro(const Task& task, const Replay& replay) {
   const bool passes = !variants.empty() && replay.first.verdict == Verdict::kPasses;
   const bool no_failure = FailsUncompiled(task.capture, replay) || (passes && !task.options.just_failed);
   const int size = variants.empty() ? 0 : SizeOf(variants[0]);
+  std::optional<Failure> failure = task.capture.failure;
+  if (failure && FailsUncompiled(task.capture, replay)) failure->stage = Stage::kUser;
   return {.status = no_failure ? Result::Status::kNoFailure : Result::Status::kNotReproduced,
           .summary = ExplainNoReplay(task, replay),
-          .failure = task.capture.failure,
+          .failure = failure,
           .ops_before = size,
           .ops_after = size};
 }

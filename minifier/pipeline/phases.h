@@ -35,7 +35,7 @@ bool FailsUncompiled(const Capture& capture, const Replay& replay);
 // Why a replay found nothing, with the next step.
 std::string ExplainNoReplay(const Task& task, const Replay& replay);
 // The message for a program that fails as `eager` when nothing is compiled.
-std::string NotTheCompilers(const Failure& eager);
+std::string NotTheCompilers(const Failure& eager, const std::string& compiled_type, bool may_rerun);
 
 struct Reduced {
   std::vector<Step> steps;   // From the start to the best.

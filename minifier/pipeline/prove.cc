@@ -47,6 +47,7 @@ class Prover {
     Failure& failure = repro.failure;
     if (const std::optional<Failure>& original = task_.capture.failure) {
       failure.blamed = original->blamed;
+      failure.onset = original->onset;
       if (failure.check->asserted) failure.stage = original->stage;
     }
     Lines remarks = more;
@@ -71,6 +72,7 @@ class Prover {
                .seconds = task_.options.rules.seconds,
                .memory_bytes = task_.options.rules.memory_bytes,
                .home = session.runner.NewFolder(),
+               .confined = NeedsConfining(repro.subject),
                .ours_alone = !HasUsersCode(repro.subject)};
     for (const Setting& setting : repro.subject.settings) job.settings.insert(setting.name());
     RETURN_IF_ERROR(MakeFolder(job.home / "data"));

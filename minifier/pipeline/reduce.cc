@@ -16,7 +16,8 @@ constexpr int kFewestOpsToWatch = 40;
 // Sets the best case's number of attempts from how often it fails.
 absl::Status Steady(const Task& task, Search& search, int runs, double odds, std::optional<Rate>& rate) {
   Case steady = search.best().subject;
-  if (runs == 0 || PolicyFor(steady, search.best().trial.failure).costly()) return absl::OkStatus();
+  if (runs == 0 || IsWholeScript(steady) || PolicyFor(steady, search.best().trial.failure).costly())
+    return absl::OkStatus();
   ASSIGN_OR_RETURN(const Rate measured, MeasureRate(search.oracle(), steady, runs, task.session.jobs));
   if (!measured.flaky() && !rate && steady.attempts == 1) return absl::OkStatus();
   steady.attempts = AttemptsFor(measured, odds);
@@ -28,6 +29,7 @@ absl::Status Steady(const Task& task, Search& search, int runs, double odds, std
 // A check speaks only for PyTorch's own work on a CPU, with its default options.
 int RunsToSuspectFlakiness(const Step& step) {
   const Case& subject = step.subject;
+  if (IsWholeScript(subject)) return 0;  // Its trials confirm themselves.
   const bool plain =
       subject.options.empty() && subject.attempts == 1 && GpusOf(subject).empty() && !HasUsersCode(subject);
   return std::max(PolicyFor(subject, step.trial.failure).repeats, plain ? 0 : TrialPolicy().repeats);

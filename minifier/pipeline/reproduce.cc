@@ -73,11 +73,17 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
     ASSIGN_OR_RETURN(const Trial trial, TryWhole(task.session, variant, stop, rules));
     if (&variant == variants.data()) replay.first = trial;
     if (trial.verdict == Verdict::kSame) return found(variant, {variant, trial});
+    if (trial.verdict == Verdict::kInvalid && rules.reference && rules.reference->check->worse_than_raising) {
+      Case catching = variant;
+      catching.catches = true;
+      ASSIGN_OR_RETURN(const Trial caught, TryWhole(task.session, catching, stop, rules));
+      if (caught.verdict == Verdict::kSame) return found(catching, {catching, caught});
+    }
     // Another form of a program that is itself at fault would only hide that.
     if (FailsUncompiled(task.capture, replay) || LacksGpu(replay.first.failure)) return replay;
   }
   if (!rules.reference || replay.first.verdict != Verdict::kPasses || Rejected(rules, replay.first) ||
-      PolicyFor(variants[0], rules.reference).waits()) {
+      PolicyFor(variants[0], rules.reference).waits() || IsWholeScript(variants[0])) {
     return replay;
   }
   Case looped = variants[0];
@@ -122,7 +128,7 @@ bool FailsUncompiled(const Capture& capture, const Replay& replay) {
   const Failure& compiled = *capture.failure;
   // The whole call was seen to run uncompiled before its source was recorded.
   if (capture.variants[0].source_level || compiled.stage == Stage::kDynamo) return false;
-  if (Exhausts(compiled) || Exhausts(eager)) return eager.check == compiled.check;
+  if (Exhausts(compiled) || Exhausts(eager) || compiled.check->worse_than_raising) return eager.check == compiled.check;
   // Otherwise the fault may be the replay's own, such as a name that could not be extracted.
   const Names replays_own = {"NameError", "AttributeError", "SyntaxError", "ImportError", "ModuleNotFoundError"};
   return !replays_own.contains(eager.type) && !compiled.check->asserted &&
@@ -133,7 +139,8 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
   const Capture& capture = task.capture;
   const std::string caveats =
       capture.caveats.empty() ? "" : absl::StrCat(" ", absl::StrJoin(capture.caveats, ". "), ".");
-  if (capture.variants.empty()) return "the failure could not be turned into a case." + caveats;
+  const std::string rerun = task.options.may_rerun ? " --rerun would reduce the program itself." : "";
+  if (capture.variants.empty()) return absl::StrCat("the failure could not be turned into a case.", caveats, rerun);
   const Failure& found = replay.first.failure;
   if (replay.first.verdict == Verdict::kInvalid && LacksGpu(found)) {
     return absl::StrCat("the case needs a GPU that this machine lacks (",
@@ -143,7 +150,8 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
   if (task.options.moved_to_cpu && replay.first.verdict == Verdict::kPasses)
     return "the case does not fail on the CPU. Run this without --cpu, on a machine with a GPU.";
   if (FailsUncompiled(capture, replay))
-    return Exhausts(found) ? found.check->excuse(capture.variants[0]) : NotTheCompilers(found);
+    return Exhausts(found) ? found.check->excuse(capture.variants[0])
+                           : NotTheCompilers(found, capture.failure.value_or(found).type, task.options.may_rerun);
   if (Rejected(task.options.rules, replay.first)) {
     return absl::StrCat(task.options.rules.test ? "your test" : "--check-str",
                         " rejects the case before any reduction: ", replay.first.caveats.back(),
@@ -151,13 +159,21 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
   }
   switch (replay.first.verdict) {
     case Verdict::kPasses:
+      if (task.options.just_failed) {
+        return absl::StrCat(
+            "the program failed, but no replay of that call does. It needs more of the program than the call.", caveats,
+            capture.cache_hits == 0
+                ? ""
+                : " Its code came from the compile cache, so try the program with an empty TORCHINDUCTOR_CACHE_DIR.",
+            rerun);
+      }
       return absl::StrCat("the case does not fail when it is replayed on torch ", task.session.runner.torch_version(),
                           " (it was captured on ", capture.torch,
                           "). If the program still fails, capture it again with `matchstick run`.", caveats);
     case Verdict::kOther:
-      return absl::StrCat("the replay fails in another way: ", Describe(found), ".", caveats);
+      return absl::StrCat("the replay fails in another way: ", Describe(found), ".", caveats, rerun);
     case Verdict::kInvalid:
-      return absl::StrCat("the replay cannot run: ", found.type, ": ", found.message, ".", caveats);
+      return absl::StrCat("the replay cannot run: ", found.type, ": ", found.message, ".", caveats, rerun);
     case Verdict::kTimedOut:
       return "the replay does not finish in time. Raise --timeout.";
     default:
@@ -165,9 +181,15 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
   }
 }
 
-std::string NotTheCompilers(const Failure& eager) {
-  return absl::StrCat("the program fails uncompiled too (", eager.type, ": ", eager.message,
-                      "), so this is not the compiler's fault. Make it work without torch.compile first.");
+std::string NotTheCompilers(const Failure& eager, const std::string& compiled_type, bool may_rerun) {
+  const std::string cause =
+      absl::StrCat("the failing call fails uncompiled too (", eager.type, ": ", eager.message, ")");
+  // Dynamo's TorchRuntimeError is a RuntimeError, and so meets the same handlers.
+  if (compiled_type.ends_with(eager.type))
+    return cause + ", so this is not the compiler's fault. Make it work without torch.compile first.";
+  return absl::StrCat(cause, ". Compiled it raises ", compiled_type,
+                      ", which is the compiler's fault only if your program handles the ", eager.type, ".",
+                      may_rerun ? " --rerun would settle that." : "");
 }
 
 }  // namespace matchstick

@@ -16,6 +16,7 @@ struct MinifyOptions {
   absl::Duration budget = absl::InfiniteDuration();  // For the search.
   bool reduce = true;                                // Level 1 asks for an unreduced repro.
   bool just_failed = false;  // If no replay fails then, that is our shortcoming and not a fixed bug.
+  bool may_rerun = false;    // There is a program, and --rerun was not given.
   bool moved_to_cpu = false;
   Names skipped;  // Reductions.
   // Does to a resumed case what the command's flags have done to the capture's.

@@ -10,6 +10,7 @@ namespace matchstick {
 absl::StatusOr<Verification> Verify(Runner& runner, Job job, const ReproRecord& record, int jobs, const Stop& stop,
                                     const UserTest& test) {
   job.time_limit = record.time_limit;
+  job.confined |= record.confined;
   std::array<Outcome, 2> outcomes;
   TestAnswer answer;
   RETURN_IF_ERROR(RunInOrder(outcomes.size(), jobs, [&](size_t index) -> absl::StatusOr<bool> {

@@ -59,6 +59,23 @@ std::vector<Splice> WithoutItem(const Source& source, size_t node) {
   return {};
 }
 
+// A long list or dict loses a half, a quarter or an eighth of its items at once.
+void AddRunsOfItems(const Source& source, size_t node, Edits& edits) {
+  constexpr size_t kFewestItems = 16;
+  const bool is_dict = source[node].type == "Dict";
+  const char* first = is_dict ? "keys" : "elts";
+  const size_t count = source.Children(node, first).size();
+  for (size_t parts = 2; count >= kFewestItems && parts <= 8; parts *= 2) {
+    for (size_t part = 0; part < parts; ++part) {
+      edits.push_back(EditNode(source, node, [=](const Source& own, size_t at) {
+        const size_t begin = own.Children(at, first)[count * part / parts];
+        const size_t last = own.Children(at, is_dict ? "values" : "elts")[count * (part + 1) / parts - 1];
+        return std::vector{RemoveItem(own, own[begin].begin, own[last].end)};
+      }));
+    }
+  }
+}
+
 // The arguments for one parameter, in every call of a function of that name. `position` does not count `self`.
 std::vector<Splice> WithoutArguments(const Source& source, const std::string& function, const std::string& name,
                                      int64_t position) {
@@ -125,6 +142,7 @@ Edits SimplifyExpressions(const Problem& problem) {
 Edits DropItems(const Problem& problem) {
   Edits edits;
   for (const Source& source : Sources(problem.best)) {
+    for (size_t node = 1; node < source.size(); ++node) AddRunsOfItems(source, node, edits);
     for (size_t node = source.size(); node-- > 1;) {
       const std::string& field = source[node].field;
       if (source[node].type == "arg") {

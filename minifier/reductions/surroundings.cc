@@ -1,10 +1,19 @@
 // What is around the graph: the calls, the backward, compile options, settings and modes.
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "minifier/reductions/reduction.h"
 
 namespace matchstick {
 namespace {
+
+constexpr auto kPlainerCalls = std::to_array<void (*)(Call&)>({
+    [](Call& call) { call.passes.clear(); },
+    [](Call& call) { call.passes.resize(std::min<size_t>(call.passes.size(), 1)); },
+    [](Call& call) { call.overwritten.clear(); },
+    [](Call& call) { call.forward_mode = false; },
+});
 
 bool IsBackend(const Keyword& option) { return option.name == "backend"; }
 
@@ -31,15 +40,25 @@ Edits DropCalls(const Problem& problem) {
       return true;
     }));
   }
+  for (size_t index = 0; index < problem.best.calls.size(); ++index) {
+    for (const std::string& statement : problem.best.calls[index].setup) {
+      edits.push_back(Change([index, statement](Case& subject) {
+        return index < subject.calls.size() && std::erase(subject.calls[index].setup, statement) > 0;
+      }));
+    }
+  }
   if (problem.best.aspect != Aspect::kGradients) {
     edits.push_back(Rewrite([](Case& subject) { subject.differentiated.clear(); }));
   }
   return edits;
 }
 
-Edits PlainSurroundings(const Problem& /*problem*/) {
+Edits PlainSurroundings(const Problem& problem) {
+  // A whole script's one setting keeps its two runs from differing by chance.
+  if (IsWholeScript(problem.best)) return {};
   return {Rewrite([](Case& subject) {
     subject.settings.clear();
+    if (!subject.earlier.definitions.empty()) subject.earlier.settings.clear();
     std::erase_if(subject.options, [](const Keyword& option) { return !IsBackend(option); });
     const bool backward = HasBackward(subject);
     for (Call& call : subject.calls) call.modes.clear();
@@ -52,6 +71,7 @@ Edits PlainSurroundings(const Problem& /*problem*/) {
 }
 
 Edits DropSurroundings(const Problem& problem) {
+  if (IsWholeScript(problem.best)) return {};
   Edits edits;
   for (const Keyword& option : problem.best.options) {
     // Another backend is another bug. And "eager" is the plainest one, as well as the fastest.
@@ -66,7 +86,10 @@ Edits DropSurroundings(const Problem& problem) {
     }
   }
   for (const Setting& setting : problem.best.settings) {
-    edits.push_back(Change([setting](Case& subject) { return std::erase(subject.settings, setting) > 0; }));
+    edits.push_back(Change([setting](Case& subject) {
+      std::erase(subject.earlier.settings, setting);
+      return std::erase(subject.settings, setting) > 0;
+    }));
   }
   for (const Call& call : problem.best.calls) {
     for (const std::string& mode : call.modes) {
@@ -74,6 +97,9 @@ Edits DropSurroundings(const Problem& problem) {
         for (Call& other : subject.calls) std::erase(other.modes, mode);
       }));
     }
+  }
+  for (const auto simplify : kPlainerCalls) {
+    edits.push_back(Rewrite([simplify](Case& subject) { std::ranges::for_each(subject.calls, simplify); }));
   }
   edits.push_back(Change([](Case& subject) { return std::exchange(subject.warm, false); }));
   edits.push_back(Change([](Case& subject) { return std::exchange(subject.marks_dynamic, false); }));

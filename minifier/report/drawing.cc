@@ -241,6 +241,39 @@ std::string DrawHistory(const Result& result) {
   return Svg(kRight + 24, kBottom + 30, "history fluid", "The size of the best case against time", parts);
 }
 
+std::string DrawErrors(const Onset& onset) {
+  constexpr double kLeft = 56;
+  constexpr double kRight = 860;
+  constexpr double kTop = 26;
+  constexpr double kBottom = 200;
+  constexpr int kLowest = -9;  // Powers of ten. An error of 0 is drawn at the lowest.
+  constexpr int kHighest = 3;
+  if (onset.errors.size() < 2) return "";
+  const double first = onset.errors[0].first;
+  const double span = std::max(onset.step - first, 1.0);
+  const auto x = [&](double step) { return kLeft + (kRight - kLeft) * std::clamp((step - first) / span, 0.0, 1.0); };
+  const auto y = [&](double error) {
+    const double power = std::clamp<double>(error > 0 ? std::log10(error) : kLowest, kLowest, kHighest);
+    return kBottom - (kBottom - kTop) * (power - kLowest) / (kHighest - kLowest);
+  };
+  std::string parts = Text(kLeft - 8, 12, "error", "note end");
+  for (int power = kLowest; power <= kHighest; power += 3) {
+    const double level = y(std::pow(10, power));
+    absl::StrAppendFormat(&parts, R"(<path class="grid" d="M%.0f %.1fH%.0f"/>%s)", kLeft, level, kRight,
+                          Text(kLeft - 8, level + 4, absl::StrCat("1e", power), "note end"));
+  }
+  const double tick = std::max(TickStep(span), 1.0);
+  for (int i = static_cast<int>(std::ceil(first / tick)); i * tick <= first + span; ++i)
+    parts += Text(x(i * tick), kBottom + 22, absl::StrCat("step ", i * tick));
+  std::string path;
+  for (const auto& [step, error] : onset.errors)
+    absl::StrAppendFormat(&path, "%s%.1f %.1f", path.empty() ? "M" : "L", x(step), y(error));
+  absl::StrAppendFormat(
+      &parts, R"(<path class="series" d="%s"/><g class="marked"><rect x="%.1f" y="%.0f" width="3" height="%.0f"/></g>)",
+      path, x(onset.step), kTop, kBottom - kTop);
+  return Svg(kRight + 44, kBottom + 30, "history fluid", "The relative error of each step", parts);
+}
+
 std::string DrawDivergence(const Divergence& divergence) {
   constexpr double kLeft = 170;
   constexpr double kWidth = 560;

@@ -17,6 +17,8 @@ NodeSet FailingNodes(const Graph& graph, const Failure& failure);
 std::string DrawGraph(const Graph& graph, const NodeSet& marked);
 // The size of the best case against time, on a logarithmic scale.
 std::string DrawHistory(const Result& result);
+// The relative error of each step that was checked, on a logarithmic scale, up to the one that went wrong.
+std::string DrawErrors(const Onset& onset);
 // The worst error against what rounding could explain.
 std::string DrawDivergence(const Divergence& divergence);
 

@@ -56,6 +56,14 @@ std::string DivergencePart(const Failure& failure) {
   return absl::StrCat(Shown("pre", failure.message, "whole"), picture, Shown("p", scale, "dim"));
 }
 
+std::string OnsetPart(const Onset& onset) {
+  const std::string picture = DrawErrors(onset);
+  const char* caption =
+      "The largest relative error of any result or gradient in each step. Red marks the step that is wrong.";
+  return absl::StrCat(Shown("pre", OnsetText(onset), "whole"), picture,
+                      Shown("p", picture.empty() ? "" : caption, "dim"));
+}
+
 std::string VerdictList(const std::vector<NamedVerdict>& rows) {
   std::string html;
   for (const NamedVerdict& row : rows) {
@@ -113,6 +121,7 @@ std::string Html(const Result& result) {
   std::string body = Header(result, failure);
   absl::StrAppend(&body, Section("Repro", Shown("pre", result.repro)), Section("Graph", GraphPart(result, failure)),
                   Section("Divergence", DivergencePart(failure)),
+                  Section("First wrong in the program", OnsetPart(failure.onset)),
                   Section("Stages", StagesPart(result, findings, failure)), Section("Culprit", CulpritPart(findings)),
                   Section("Workaround", WorkaroundPart(findings)));
   absl::StrAppend(&body, Section("In the original program", Shown("pre", BlamedText(result), "whole")),

@@ -60,6 +60,9 @@ class Writer {
     } else if (failure && !failure->blamed.empty()) {
       absl::StrAppend(&text_, "In the original program, the compiler was working on:\n\n", Block(BlamedText(result_)));
     }
+    if (failure && !failure->onset.what.empty())
+      absl::StrAppend(&text_, "In the original program, this was the first to go wrong:\n\n",
+                      Block(OnsetText(failure->onset)));
     if (!result_.caveats.empty()) absl::StrAppend(&text_, "Notes:\n\n", Block(absl::StrJoin(result_.caveats, "\n")));
     if (failure) absl::StrAppend(&text_, "Fingerprint: ", CodeSpan(GroupKey(result_)), "\n\n");
   }

@@ -28,6 +28,9 @@ struct Job {
   Path home;                         // The folder that the script takes for its own.
   int time_limit = 0;                // The script's own, on top of `seconds`. Its stack is sampled before that ends.
   std::vector<std::string> sources;  // Parts of an observed script whose syntax is wanted.
+  Aspect aspect = Aspect::kNone;     // What a comparison looks for.
+  bool whole_calls = false;          // It compares the user's Python, and not a graph.
+  bool confined = false;             // The script can change nothing outside the scratch folder.
   bool imports_from_home = false;
   bool stop_at_build = false;  // It passes as soon as Inductor has generated code, which is not built.
   bool ours_alone = false;     // It holds no code of the user's, so nothing in it depends on when torch is imported.

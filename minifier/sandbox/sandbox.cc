@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "minifier/case/case_json.h"
 #include "minifier/case/variables.h"
 #include "minifier/outcome/outcome_json.h"
 #include "nlohmann/json.hpp"
@@ -148,6 +149,9 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
                                   {"home", job.home.empty() ? folder : std::filesystem::absolute(job.home)},
                                   {"sample_seconds", job.time_limit},
                                   {"sources", job.sources},
+                                  {"aspect", job.aspect},
+                                  {"whole_calls", job.whole_calls},
+                                  {"confined", job.confined},
                                   {"imports_from_home", job.imports_from_home},
                                   {"stop_at_build", job.stop_at_build},
                                   {"relayed", relayed},

@@ -8,7 +8,7 @@
 namespace matchstick {
 
 absl::StatusOr<std::optional<Origin>> WatchEveryValue(const Oracle& oracle, const Case& subject) {
-  if (!Alike(subject.aspect, Aspect::kOutputs)) return std::nullopt;
+  if (!Alike(subject.aspect, Aspect::kOutputs) || subject.source_level) return std::nullopt;
   Case exposed = subject;
   exposed.graph.result.items.clear();
   exposed.differentiated.clear();

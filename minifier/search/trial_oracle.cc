@@ -23,8 +23,8 @@ bool Mentions(const Outcome& outcome, const Failure& failure, const std::string&
 }
 
 std::string PolicyText(const TrialPolicy& policy) {
-  const auto& [seconds, bytes, repeats, compares, alone, stop_at_build] = policy;  // A new field breaks the build here.
-  return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", compares, alone, stop_at_build);
+  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stop_at_build] = policy;  // All of them.
+  return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", confirmations, " ", compares, alone, stop_at_build);
 }
 
 }  // namespace
@@ -33,7 +33,10 @@ Job TrialOracle::JobFor(const Case& probe, std::string script) const {
   return {.script = std::move(script),
           .seconds = rules_.seconds * probe.attempts,
           .memory_bytes = rules_.memory_bytes,
-          .home = rules_.home};
+          .home = rules_.home,
+          .aspect = probe.aspect,
+          .whole_calls = probe.source_level,
+          .confined = NeedsConfining(probe)};
 }
 
 // An edit to a loop often makes it endless, and no edit makes eager much slower.
@@ -93,7 +96,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
     trial.provisional = compiled.ending == Ending::kTimedOut || (Exhausts(*failure) && !policy.costly());
   }
   for (const Divergence& divergence : compiled.divergences) {
-    if (divergence.aspect == Aspect::kOutputs) trial.wrong.push_back(divergence.index);
+    if (divergence.aspect == Aspect::kOutputs && divergence.expression.empty()) trial.wrong.push_back(divergence.index);
   }
   return Matched(std::move(trial));
 }
@@ -116,11 +119,16 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
   const std::string key = Digest(absl::StrCat(job.script, PolicyText(policy), "\n", rules_.check_text, "\n",
                                               rules_.test ? absl::FormatTime(session_.started) : ""));
   const std::optional<Trial> known = remember ? session_.journal.Find(key) : std::nullopt;
-  const auto run = [&] { return Run(probe, policy, job); };
+  const auto run = [&] {
+    absl::StatusOr<Trial> trial = Run(probe, policy, job);
+    for (int i = 0; i < policy.confirmations && trial.ok() && trial->verdict == Verdict::kSame; ++i)
+      trial = Run(probe, policy, job);
+    return trial;
+  };
   ASSIGN_OR_RETURN(Trial trial, known ? Matched(*known) : session_.Conduct(key, SizeOf(candidate), policy.alone, run));
   // A weaker form of the reference is not another bug, and nor is running out of a trial's own allowance.
   if (trial.verdict == Verdict::kOther && rules_.reference && !Resembles(*rules_.reference, trial.failure) &&
-      !Exhausts(trial.failure)) {
+      !Exhausts(trial.failure) && !IsWholeScript(candidate)) {
     session_.AddOther(Fingerprint(trial.failure), candidate, trial.failure);
   }
   return trial;

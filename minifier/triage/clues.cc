@@ -55,9 +55,9 @@ class Matcher {
 };
 
 // One automaton tries all the rules at once, and for most lines stops within a few bytes.
-class Rules {
+class RuleSet {
  public:
-  Rules() {
+  RuleSet() {
     for (const Dialect* dialect : kDialects) {
       for (const Rule& rule : *dialect) {
         if (set_.Add(rule.pattern, nullptr) < 0) std::abort();
@@ -82,7 +82,7 @@ class Rules {
 }  // namespace
 
 Clue ClueOf(absl::string_view line) {
-  static const Rules& rules = *new Rules;
+  static const RuleSet& rules = *new RuleSet;
   if (line.empty()) return {};
   const Clue clue = rules.Read(line);
   if (clue.role == Role::kInnerTraceback || clue.role == Role::kException) return clue;

@@ -17,7 +17,7 @@ from matchstick.predicate import Candidate, Judge
 
 __all__ = ["Candidate", "Failure", "MatchstickError", "Result", "minify"]
 
-_NO_REPRO, _NO_FAILURE = 1, 3
+_NO_REPRO, _NO_FAILURE, _NOT_CHECKED = 1, 3, 4
 
 
 class MatchstickError(Exception):
@@ -107,8 +107,8 @@ def minify(
 ) -> Result:
     """Calls `program`, and minifies the failure of what it compiles: `minify(lambda: compiled_model(x))`.
 
-    It is called in a fork, so that a crash spares this process, unless this process has started CUDA. `program` may
-    also be the path of anything that `matchstick minify` takes. With a `predicate`, the case that is kept is the
+    It is called in a fork, so that a crash spares this process, unless it has started CUDA or run a backward. `program`
+    may also be the path of anything that `matchstick minify` takes. With a `predicate`, the case that is kept is the
     smallest that it accepts, whether or not that fails. `options` are further words of the command line.
     """
     words = [*options, *["--accuracy"] * accuracy, *["--bisect"] * bisect]
@@ -131,8 +131,8 @@ def minify(
             folder = Path(out) if out is not None else own if resumes else _new_folder()
             words += ["minify", f"--out={folder}", "--", str(given)]
         status, message = _run_engine(words, judge)
-    if status not in (0, _NO_REPRO, _NO_FAILURE):
+    if status not in (0, _NO_REPRO, _NO_FAILURE, _NOT_CHECKED):
         raise MatchstickError(message)
     if status == 0 or (status == _NO_REPRO and (folder / "result.json").exists()):
         return _read_result(folder)
-    return Result("no_failure" if status == _NO_FAILURE else "unverified", message)
+    return Result({_NO_FAILURE: "no_failure", _NOT_CHECKED: "not_checked"}.get(status, "unverified"), message)

@@ -43,5 +43,12 @@ def watch_program() -> None:
         give_up(f"{type(error).__name__}: {error}")
 
 
+if orders := os.environ.get("MATCHSTICK_RERUN"):
+    import json
+
+    from matchstick import seeds
+
+    seeds.plant(json.loads(orders)["seed"])
+
 watcher = ImportWatcher({COMPILER, *AHEAD_OF_TIME}, watch_program)
 sys.meta_path.insert(0, watcher)

@@ -4,10 +4,18 @@ import functools
 import linecache
 import os
 import re
+import sys
 import sysconfig
+import traceback
 from typing import Any
 
 Json = dict[str, Any]
+
+# The audit events of what reaches outside a process, and the flags of an `open` that writes.
+CHANGES_FILES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "os.link", "os.symlink", "os.chmod"}
+STARTS_PROCESSES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
+REACHES_OUT = {"socket.connect", "socket.sendto", "os.kill"}
+WRITING = os.O_WRONLY | os.O_RDWR
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)')
 _STANDARD = os.path.realpath(sysconfig.get_path("stdlib"))
@@ -31,6 +39,13 @@ def source_line(file: str, line: int, function: str) -> Json:
     code = linecache.getline(file, line).strip()
     library = is_installed(file) or is_platform(file)
     return {"file": file, "line": line, "function": function, "code": code, "library": library}
+
+
+def calling_line() -> Json:
+    """The innermost line of the user's own that is running now, or else of a library's."""
+    walk = [each for each in traceback.walk_stack(sys._getframe()) if not is_platform(each[0].f_code.co_filename)]
+    own = [each for each in walk if not is_installed(each[0].f_code.co_filename)] or walk
+    return source_line(own[0][0].f_code.co_filename, own[0][1], own[0][0].f_code.co_name) if own else {}
 
 
 def source_of(node: Any) -> Json:

@@ -34,8 +34,11 @@ class AliasingDifference(ctypes.Structure):
 # PyDLL keeps the GIL, so that a call costs no switch between threads.
 _library = ctypes.PyDLL(str(NATIVE / "libmatchstick_probe.so"))
 _library.matchstick_compare.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_size_t, ctypes.c_double, ctypes.c_void_p]
+_library.matchstick_tolerance.argtypes = [ctypes.c_double]
+_library.matchstick_tolerance.restype = ctypes.c_double
 _callbacks: list[object] = []
 
+tolerance = _library.matchstick_tolerance
 enter = _library.matchstick_enter
 fail_now = _library.matchstick_fail_now
 detach = _library.matchstick_detach
@@ -73,3 +76,11 @@ def compare_aliasing(compiled: Sequence[int], eager: Sequence[int]) -> AliasingD
     difference = AliasingDifference()
     _library.matchstick_compare_aliasing(_span(compiled)[0], *_span(eager), ctypes.byref(difference))
     return difference
+
+
+def same_layout(sizes: Sequence[int], compiled: Sequence[int], eager: Sequence[int]) -> bool:
+    return bool(_library.matchstick_same_layout(_span(sizes)[0], _span(compiled)[0], *_span(eager)))
+
+
+def is_minor(aspect: str) -> bool:
+    return bool(_library.matchstick_is_minor(aspect.encode()))

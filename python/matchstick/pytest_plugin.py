@@ -17,7 +17,7 @@ import pytest
 from matchstick import engine
 
 ONLY_TEST = "MATCHSTICK_ONLY_TEST"
-OUTCOMES = {0: "verified repro", 1: "no verified repro", 3: "no compiler failure"}
+OUTCOMES = {0: "verified repro", 1: "no verified repro", 3: "no compiler failure", 4: "not wholly checked"}
 # The options with which a second run would overwrite the first one's files, stop for the user, or spread out.
 _OFF_IN_A_RERUN: dict[str, object] = {
     "xmlpath": None,

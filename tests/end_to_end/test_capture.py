@@ -32,7 +32,8 @@ def test_two_steps_on_a_real_bug(user, corpus, stage):
 def test_nothing_is_imported_without_the_variable(user):
     probe = "import sys; print(sorted(name for name in sys.modules if name.startswith(('matchstick', 'torch'))))"
     assert user.python("-c", probe).stdout == "[]\n"
-    assert user.python("-c", probe, REPRO_AFTER="auto").stdout == "['matchstick', 'matchstick.hook']\n"
+    hook = ["matchstick", "matchstick.hook", "matchstick.internals", "matchstick.internals.imports"]
+    assert user.python("-c", probe, REPRO_AFTER="auto").stdout == str(hook) + "\n"
 
 
 def test_a_healthy_program_notices_nothing_and_leaves_nothing(user):

@@ -4,51 +4,94 @@ import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from matchstick import probe
+from matchstick.accuracy import screen
 from matchstick.accuracy.variants import Float64, Jitter
-from matchstick.internals import configs, tensors
+from matchstick.internals import autograd, configs, tensors
 from matchstick.places import Json
 
 JITTERED_RUNS = 8
 MAX_DIVERGENCES = 20
-_NOUNS = {"outputs": "output", "inputs": "argument", "gradients": "the gradient of argument"}
+MAX_TEXT = 120
+# Of a larger tensor only its worst elements and an even sample are judged, so that no copy of a weight is held.
+WHOLE_ELEMENTS, WORST_ELEMENTS, SAMPLED_ELEMENTS = 1 << 16, 1 << 8, 1 << 15
+NOT_DETERMINISTIC = "the program is not deterministic, so whatever varies between its uncompiled runs was excused"
+_NOUNS = {"outputs": "output", "strides": "output", "inputs": "argument", "gradients": "the gradient of argument"}
+_NOUNS |= {"activations": "the gradient of output", "tangents": "the tangent of output"}
 
-Key = tuple[str, int]  # An aspect, and a position among the call's outputs or arguments.
-Results = dict[Key, Any]
+Key = tuple[str, int | str]  # An aspect, and a position among a graph's outputs or arguments, or else an expression.
+Results = dict[Key, Any]  # Tensors and facts.
 Variant = contextlib.AbstractContextManager[Any]
+Sink = Callable[[Key, Any], None]
+
+
+class Fact(NamedTuple):
+    """A result that is no number, and must be the very same."""
+
+    text: str
+
+
+class Incomparable(Exception):
+    """Says why there is no reference to compare with."""
+
+
+def by_position(key: Key) -> str:
+    return f"{_NOUNS[key[0]]} {key[1]}" if isinstance(key[1], int) else key[1]
+
+
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
 
 
 @dataclass
 class Findings:
+    name: Callable[[Key], str] = by_position
     divergences: list[Json] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     rounding: bool = False  # Something differed, though not by enough.
     gross: bool = False  # Something differed by far, even if rounding then explained it.
+    error: float = 0  # The largest relative one of any whole tensor.
 
     def caveat(self, text: str) -> None:
         if text not in self.caveats:
             self.caveats.append(text)
 
+    def diverge(self, key: Key, how: str, severity: float = 1e6, **fields: Any) -> None:
+        place = {"index": key[1]} if isinstance(key[1], int) else {"expression": key[1]}
+        if len(self.divergences) < MAX_DIVERGENCES:
+            what = self.name(key)
+            found = {"aspect": key[0], "what": what, "detail": f"{what} {how}", "severity": severity}
+            self.divergences.append(found | place | fields)
+
+    def raises(self, eager: BaseException | None, compiled: BaseException | None) -> None:
+        ours, theirs = ("returns" if each is None else f"raises {cause_of(each)}" for each in (compiled, eager))
+        detail = f"the call {ours}, where eager {theirs}"
+        self.divergences.append({"aspect": "exception", "what": "the call", "detail": detail, "severity": 1e6})
+
+
+def as_result(value: Any) -> Any:
+    """A tensor for a tensor that has values of its own or for a number, and otherwise None."""
+    if isinstance(value, bool | int | float) and (not isinstance(value, int) or abs(value) < 2**63):
+        return torch.tensor(value, dtype=torch.int64 if isinstance(value, int) else torch.float64, device="cpu")
+    value = tensors.local(value)
+    plain = isinstance(value, torch.Tensor) and not tensors.is_wrapper(value) and not value.is_meta
+    return value.detach() if plain else None
+
 
 def keyed(aspect: str, values: Any) -> Results:
-    """The tensors and numbers among `values`."""
-    results = {}
+    """The tensors among `values`, and of outputs the numbers and the tangents too."""
+    results: Results = {}
     for index, value in enumerate(tensors.tree_leaves(values)):
-        if isinstance(value, bool | int | float) and aspect == "outputs":
-            results[aspect, index] = torch.tensor(value, dtype=torch.int64 if isinstance(value, int) else torch.float64)
-        elif isinstance(value, torch.Tensor) and not tensors.is_wrapper(value) and not value.is_meta:
-            results[aspect, index] = value.detach()
+        if (aspect == "outputs" or isinstance(value, torch.Tensor)) and (result := as_result(value)) is not None:
+            results[aspect, index] = result
+            if aspect == "outputs" and autograd.in_forward_mode() and result.is_floating_point():
+                tangent = autograd.tangent_of(value)
+                results["tangents", index] = torch.zeros_like(result) if tangent is None else tangent.detach()
     return results
-
-
-def _numbers(tensor: Any) -> Any:
-    plain = tensor.resolve_conj().resolve_neg().cpu()
-    plain = torch.view_as_real(plain) if plain.is_complex() else plain
-    return torch.empty(plain.shape, dtype=torch.float64, device="cpu").copy_(plain).view(-1)
 
 
 def _distance(left: Any, right: Any) -> Any:
@@ -56,91 +99,172 @@ def _distance(left: Any, right: Any) -> Any:
     return torch.where(same, 0, (left - right).abs().nan_to_num(math.inf, math.inf))
 
 
-def _divergence(key: Key, detail: str, severity: float, error: float = 0) -> Json:
-    detail = f"{_NOUNS[key[0]]} {key[1]} {detail}"
-    return {"aspect": key[0], "index": key[1], "detail": detail, "severity": severity, "error": error}
+def _sample(compiled: Any, eager: Any) -> Any:
+    ours, theirs = (screen.as_real(each).reshape(-1).float() for each in (compiled, eager))
+    worst = screen.ratios(_distance(ours, theirs), theirs.nan_to_num(0, 0, 0)).topk(WORST_ELEMENTS).indices
+    even = torch.arange(0, len(theirs), len(theirs) // SAMPLED_ELEMENTS | 1, device=worst.device)
+    return torch.cat([worst, even]).unique()
 
 
 class _Pair:
     """One result, compiled and eager, with how far eager's has been seen to move."""
 
-    def __init__(self, compiled: Any, eager: Any) -> None:
-        self.shape = eager.shape
-        self.compiled, self.eager = _numbers(compiled), _numbers(eager)
+    def __init__(self, compiled: Any, eager: Any, error: screen.Error) -> None:
+        self.shape, self.error = eager.shape, error
+        self.sample = _sample(compiled, eager) if eager.numel() > WHOLE_ELEMENTS else None
+        self.compiled, self.eager = self._numbers(compiled), self._numbers(eager)
         self.spread = torch.zeros_like(self.eager)
         inexact = eager.is_floating_point() or eager.is_complex()
         self.epsilon = torch.finfo(eager.dtype).eps if inexact else 0.0
         if not inexact:  # Large integers may differ by less than a double can tell.
-            hidden = (compiled != eager).cpu().reshape(-1) & (self.compiled == self.eager)
+            hidden = (self._numbers(compiled != eager) > 0) & (self.compiled == self.eager)
             self.compiled = torch.where(hidden, self.eager.nextafter(self.eager * 2), self.compiled)
 
-    def add(self, variant: Any) -> None:
-        if variant is None or variant.shape != self.shape:
+    def _numbers(self, tensor: Any) -> Any:
+        flat = screen.as_real(tensor).reshape(-1)
+        flat = flat if self.sample is None else flat[self.sample]
+        return torch.empty(flat.shape, dtype=torch.float64, device="cpu").copy_(flat)
+
+    def add(self, variant: Any) -> bool:
+        """Returns whether eager's result has moved so far."""
+        if isinstance(variant, Fact) or variant.shape != self.shape:  # Rounding decides even its size.
             self.spread.fill_(math.inf)
         else:
-            self.spread = torch.maximum(self.spread, _distance(_numbers(variant), self.eager))
+            self.spread = torch.maximum(self.spread, _distance(self._numbers(variant), self.eager))
+        return bool(self.spread.any())
 
     def compare(self) -> probe.Comparison:
         arrays = (self.compiled.data_ptr(), self.eager.data_ptr(), self.spread.data_ptr())
         return probe.compare(*arrays, self.eager.numel(), self.epsilon)
 
-    def describe(self, key: Key) -> Json:
-        comparison = self.compare()
+    def is_wrong(self) -> bool:
+        return bool(self.compare().wrong)
+
+    def report(self, key: Key, findings: Findings, noise: screen.Noise) -> None:
+        if not (comparison := self.compare()).wrong:
+            moved = [screen.error_of(self.spread, self.eager)] if self.epsilon else []
+            return noise.learn(key, self.error, *moved)
         compiled, eager = float(self.compiled[comparison.worst]), float(self.eager[comparison.worst])
-        count = f"{comparison.wrong} of {self.eager.numel()} elements"
-        detail = f"differs in {count}, at worst {compiled:.6g} where eager has {eager:.6g}"
+        count = f"{comparison.wrong} of {self.eager.numel()}{'' if self.sample is None else ' sampled'} elements"
+        how = f"differs in {count}, at worst" if self.shape else "is"
         error = abs(compiled - eager)
-        return _divergence(key, detail, comparison.severity, error if math.isfinite(error) else 0)
+        fields = {"error": error if math.isfinite(error) else 0}
+        return findings.diverge(key, f"{how} {compiled:.6g} where eager has {eager:.6g}", comparison.severity, **fields)
+
+
+class _FactPair:
+    """Two facts that differ. A near tie can decide even the length of a list, so they too may be excused."""
+
+    def __init__(self, compiled: Fact, eager: Fact) -> None:
+        self.compiled, self.eager, self.varies = compiled, eager, False
+
+    def add(self, variant: Any) -> bool:
+        self.varies |= not isinstance(variant, Fact) or variant != self.eager
+        return self.varies
+
+    def is_wrong(self) -> bool:
+        return not self.varies
+
+    def report(self, key: Key, findings: Findings, _noise: screen.Noise) -> None:
+        if not self.varies:
+            findings.diverge(key, f"is {self.compiled.text[:MAX_TEXT]} where eager has {self.eager.text[:MAX_TEXT]}")
+
+
+class Comparison:
+    """Takes the results one at a time, and keeps only a little of those that are in doubt."""
+
+    def __init__(self, findings: Findings, noise: screen.Noise | None = None) -> None:
+        self.findings, self.noise = findings, noise or screen.Noise()
+        self.suspects: dict[Key, _Pair | _FactPair] = {}
+
+    def add(self, key: Key, ours: Any, theirs: Any) -> None:
+        if isinstance(ours, Fact) or isinstance(theirs, Fact):
+            if type(ours) is type(theirs) and ours != theirs:
+                self.suspects[key] = _FactPair(ours, theirs)
+            return
+        inexact = theirs.is_floating_point() or theirs.is_complex()
+        if not inexact and configs.checks_floats_only():
+            return
+        if (types := probe.compare_types(ours, theirs)).wrong:
+            how = f"is {ours.dtype} {list(ours.shape)} where eager has {theirs.dtype} {list(theirs.shape)}"
+            self.findings.diverge(key, how, types.severity)
+        elif not tensors.are_one(ours, theirs) and not torch.equal(ours, theirs):
+            self._screen(key, ours, theirs, probe.tolerance(torch.finfo(theirs.dtype).eps) if inexact else 0)
+
+    def _screen(self, key: Key, ours: Any, theirs: Any, tolerance: float) -> None:
+        error = screen.measure(ours, theirs)
+        if tolerance and math.isfinite(error.whole):
+            self.findings.error = max(self.findings.error, error.whole)
+        if error.worst <= tolerance or self.noise.explains(key, error):
+            self.findings.rounding = True
+            return
+        pair = _Pair(ours, theirs, error)
+        comparison = pair.compare()
+        self.findings.rounding |= comparison.different > 0
+        self.findings.gross |= comparison.gross
+        if comparison.wrong:
+            self.suspects[key] = pair
+
+    def add_all(self, compiled: Results, eager: Results) -> None:
+        for key in (key for key in eager if key in compiled):
+            self.add(key, compiled[key], eager[key])
+
+    def settle(self, rerun: Callable[[Variant, Sink], None]) -> None:
+        """`rerun` hands over eager's results under a variant. It is called only while something looks wrong."""
+        moved: list[bool] = []
+
+        def take(key: Key, result: Any) -> None:
+            if key in self.suspects:
+                with tensors.undisturbed():
+                    moved.append(self.suspects[key].add(result))
+
+        if self.suspects:
+            rerun(contextlib.nullcontext(), take)
+        if any(moved):
+            self.findings.caveat(NOT_DETERMINISTIC)
+        variants: list[Variant] = [Float64(), *map(Jitter, range(JITTERED_RUNS))] if self.suspects else []
+        for variant in variants:
+            if not any(pair.is_wrong() for pair in self.suspects.values()):
+                break
+            try:
+                rerun(variant, take)
+            except Exception as error:
+                what = "in float64" if isinstance(variant, Float64) else "with other rounding"
+                cause = type(error.__cause__ or error).__name__
+                self.findings.caveat(f"eager could not be run {what} ({cause}), so rounding was judged without that")
+        for key, pair in self.suspects.items():
+            pair.report(key, self.findings, self.noise)
 
 
 def compare(
-    compiled: Results, eager: Results, rerun: Callable[[Variant], Results], findings: Findings, float64: bool = True
+    compiled: Results,
+    eager: Results,
+    rerun: Callable[[Variant], Results],
+    findings: Findings,
+    noise: screen.Noise | None = None,
 ) -> None:
-    """`rerun` gives eager's results under a variant. It is called only for as long as something looks wrong."""
-    suspects, found = {}, {}
-    for key in (key for key in eager if key in compiled):
-        ours, theirs = compiled[key], eager[key]
-        if configs.checks_floats_only() and not (theirs.is_floating_point() or theirs.is_complex()):
-            continue
-        if (types := probe.compare_types(ours, theirs)).wrong:
-            detail = f"is {ours.dtype} {list(ours.shape)} where eager has {theirs.dtype} {list(theirs.shape)}"
-            found[key] = _divergence(key, detail, types.severity)
-        elif not torch.equal(ours, theirs):
-            pair = _Pair(ours, theirs)
-            comparison = pair.compare()
-            findings.rounding |= comparison.different > 0
-            findings.gross |= comparison.gross
-            if comparison.wrong:
-                suspects[key] = pair
+    def hand_over(variant: Variant, sink: Sink) -> None:
+        for key, result in rerun(variant).items():
+            sink(key, result)
 
-    variants: list[Variant] = [*[Float64()] * float64, *(Jitter(seed) for seed in range(JITTERED_RUNS))]
-    again = rerun(contextlib.nullcontext()) if suspects else {}
-    for key, pair in suspects.items():
-        pair.add(again.get(key))
-        if pair.spread.any():
-            findings.caveat("eager is not deterministic here, so elements that vary between its runs were excused")
-    for variant in variants:
-        if not (suspects := {key: pair for key, pair in suspects.items() if pair.compare().wrong}):
-            break
-        try:
-            results = rerun(variant)
-        except Exception as error:
-            what = "in float64" if isinstance(variant, Float64) else "with other rounding"
-            findings.caveat(
-                f"eager could not be run {what} ({type(error).__name__}), so rounding was judged without that"
-            )
-            continue
-        for key, pair in suspects.items():
-            pair.add(results.get(key))
-    found |= {key: pair.describe(key) for key, pair in suspects.items() if pair.compare().wrong}
-    findings.divergences += [found[key] for key in eager if key in found][:MAX_DIVERGENCES]
+    comparison = Comparison(findings, noise)
+    comparison.add_all(compiled, eager)
+    comparison.settle(hand_over)
 
 
 def compare_aliasing(compiled: Results, eager: Results, findings: Findings) -> None:
-    keys = [key for key in eager if key in compiled and eager[key].numel() > 0]
+    keys = [key for key in eager if key in compiled and key[0] != "tangents" and eager[key].numel() > 0]
     ours, theirs = ([results[key].untyped_storage().data_ptr() for key in keys] for results in (compiled, eager))
     if (found := probe.compare_aliasing(ours, theirs)).severity:
         verb = "shares" if ours[found.result] and ours[found.result] == ours[found.other] else "does not share"
-        aspect, index = keys[found.other]
-        detail = f"{verb} memory with {_NOUNS[aspect]} {index}, unlike in eager"
-        findings.divergences.append(_divergence(keys[found.result], detail, found.severity) | {"aspect": "aliasing"})
+        how = f"{verb} memory with {findings.name(keys[found.other])}, unlike in eager"
+        findings.diverge(keys[found.result], how, found.severity, aspect="aliasing")
+
+
+def compare_strides(compiled: Results, eager: Results, findings: Findings) -> None:
+    for key in (key for key in eager if key[0] == "outputs" and key in compiled):
+        ours, theirs = compiled[key], eager[key]
+        if ours.shape == theirs.shape and not probe.same_layout(ours.shape, ours.stride(), theirs.stride()):
+            how = f"has the strides {ours.stride()} where eager has {theirs.stride()}"
+            place: Json = {"expression": f"{key[1]}.stride()"} if isinstance(key[1], str) else {}
+            findings.diverge(key, how, aspect="strides", **place)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from matchstick.accuracy.calls import drew_since, random_state
+from matchstick.accuracy.draws import drew_since, random_state
 from matchstick.internals import tensors
 
 # Where the functions that are built in, and so have no signature, take their rate of dropout.

@@ -26,9 +26,10 @@ def _widen(value: Any) -> Any:
 
 
 def _computes_afresh(operator: Any) -> bool:
-    return not (
-        operator.is_view or ops.writes_to_arguments(operator) or torch.Tag.nondeterministic_seeded in operator.tags
-    )
+    if isinstance(operator, ops.HigherOrderOperator) or "c10d" in operator.namespace:
+        return False
+    writes = ops.traits(operator).declares_writes
+    return not (operator.is_view or writes or torch.Tag.nondeterministic_seeded in operator.tags)
 
 
 def _in_float64(operator: Any, args: Any, kwargs: Any) -> Any:
@@ -36,7 +37,9 @@ def _in_float64(operator: Any, args: Any, kwargs: Any) -> Any:
 
 
 class Float64(tensors.DispatchMode):  # type: ignore[misc]
-    """Computes in float64, casts and autocast notwithstanding. The arguments should have been widened."""
+    """Computes in float64, casts and autocast notwithstanding."""
+
+    supports_higher_order_operators = True
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _computes_afresh(operator):
@@ -50,6 +53,8 @@ class Jitter(tensors.DispatchMode):  # type: ignore[misc]
     An odd seed has the opposite noise of the even one before it, so that a value near a threshold goes both ways.
     """
 
+    supports_higher_order_operators = True
+
     def __init__(self, seed: int) -> None:
         super().__init__()
         self.seed = seed
@@ -57,7 +62,7 @@ class Jitter(tensors.DispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operator(*args, **kwargs or {})
-        if operator.overloadpacket.__name__ in _UNINITIALISED:
+        if operator.__name__.partition(".")[0] in _UNINITIALISED:
             return result.fill_(self._garbage(result))
         leaves = tensors.tensors_in(result)
         if not _computes_afresh(operator) or not any(leaf.is_floating_point() for leaf in leaves):

@@ -1,41 +1,33 @@
-"""Runs the user's code in a fork of the program, where it can change nothing that the program sees."""
+"""Runs the user's code again, where it can change nothing that the program sees: in a fork, or else with an undo."""
 
 import contextlib
 import os
 import pickle
 import random
 import signal
-import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
-from matchstick.internals import configs, hooks, ops
+from matchstick.accuracy import effects
+from matchstick.accuracy.undo import Undo
+from matchstick.internals import autograd, configs, ops
 
 Result = TypeVar("Result")
 
 LIMIT_SECONDS = 1800
 COLLECTIVE_SECONDS = 60  # A fork that calls a collective waits for ever.
-_WRITING = os.O_WRONLY | os.O_RDWR
-_CHANGES_FILES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "os.link", "os.symlink", "os.chmod"}
-_STARTS_PROCESSES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
-_REACHES_OUT = {"socket.connect", "socket.sendto", "os.kill", *_STARTS_PROCESSES}
-_inside = False
-
-
-class SideEffect(BaseException):
-    """Not an Exception, so that the user's handlers let it through."""
 
 
 def inside() -> bool:
-    return _inside
+    return effects.guarded()
 
 
 def can_fork() -> bool:
-    return not torch.cuda.is_initialized()
+    return not torch.cuda.is_initialized() and autograd.can_run_in_a_fork(fork)
 
 
 def fork(work: Callable[[], int | None]) -> int:
@@ -52,35 +44,6 @@ def fork(work: Callable[[], int | None]) -> int:
         os._exit(status)
 
 
-def obstacle() -> str | None:
-    """Why a fork cannot be relied on to run any function, if so."""
-    if not can_fork():
-        return "a process that uses CUDA cannot be forked"
-    return "a fork cannot take part in collectives" if ops.process_groups() else None
-
-
-@contextlib.contextmanager
-def _without_side_effects(data: Path) -> Iterator[None]:
-    global _inside
-    writable = (str(data), os.devnull, configs.cache_folder())
-
-    def refuse(event: str, args: tuple[Any, ...]) -> None:
-        writes = event in _CHANGES_FILES or (event == "open" and args[2] & _WRITING and not isinstance(args[0], int))
-        if _inside and (event in _REACHES_OUT or (writes and not str(args[0]).startswith(writable))):
-            raise SideEffect(event)
-
-    sys.dont_write_bytecode = True
-    sys.addaudithook(refuse)
-    hooks.before_saving(
-        lambda target: refuse("open", (target, "w", os.O_WRONLY)) if isinstance(target, str | Path) else None
-    )
-    _inside = True
-    try:
-        yield
-    finally:
-        _inside = False
-
-
 def _isolate(reply: int) -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {reply, nothing}:
@@ -89,14 +52,21 @@ def _isolate(reply: int) -> None:
     signal.alarm(COLLECTIVE_SECONDS if ops.process_groups() else LIMIT_SECONDS)
 
 
-def run_in_place(function: Callable[[], Result], data: Path) -> Result | None:
-    """For a process that cannot be forked and has already failed. It guards files, but not the program's objects."""
-    with contextlib.suppress(SideEffect, Exception), _without_side_effects(data), hooks.tracing_stopped():
-        return function()
-    return None
+def runner(data: Path, *roots: Any) -> Callable[[Callable[[], Any]], Any]:
+    """What it runs gives None if it fails or has effects. `roots` are the objects that such code starts from."""
+    if can_fork():
+        return lambda function: _run_in_copy(function, data)
+
+    def run_in_place(function: Callable[[], Any]) -> Any:
+        try:
+            return Undo({"roots": roots}, str(data)).attempt(function).result
+        except effects.SideEffect:
+            return None
+
+    return run_in_place
 
 
-def run_in_copy(function: Callable[[], Result], data: Path) -> Result | None:
+def _run_in_copy(function: Callable[[], Result], data: Path) -> Result | None:
     """None if the copy died, or tried to write anywhere but in `data` and the compiler's cache."""
     state = random.getstate()
     answers, reply = os.pipe()
@@ -104,7 +74,7 @@ def run_in_copy(function: Callable[[], Result], data: Path) -> Result | None:
     def send_result() -> None:
         random.setstate(state)
         _isolate(reply)
-        with _without_side_effects(data):
+        with effects.refused(str(data)):
             answer = pickle.dumps(function())
         with os.fdopen(reply, "wb") as stream:
             stream.write(answer)

@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 
-from matchstick.capture import graphs
+from matchstick.capture import graphs, tracing
 from matchstick.capture.log import Log
 from matchstick.capture.reporter import Activity, Reporter
-from matchstick.capture.tracing import Explainer
 from matchstick.internals import dynamo, exporting
 from matchstick.internals.hooks import Around
 from matchstick.places import Json
@@ -18,9 +17,8 @@ from matchstick.probe import Phase
 
 
 class Exports:
-    def __init__(self, reporter: Reporter, explainer: Explainer) -> None:
+    def __init__(self, reporter: Reporter) -> None:
         self.reporter = reporter
-        self.explainer = explainer
         self.busy = False
 
     def _begin(self) -> Log | None:
@@ -43,11 +41,11 @@ class Exports:
             return export(module, args, kwargs, *more, **how)
         keywords = {"strict": True} if how.get("strict", True) else {}
         backend = dynamo.Backend(None, "inductor", keywords, compiler="through_export")
-        call = dynamo.CompiledCall(module, module, tuple(args), dict(kwargs or {}), fullgraph=True, dynamic=None)
+        call = dynamo.CompiledCall(module, None, tuple(args), dict(kwargs or {}), fullgraph=True, dynamic=None)
 
         def place(error: BaseException) -> Json:
             self.reporter.enter(Activity())
-            return self.explainer.explain_export(log, error, call, backend)
+            return tracing.explain_export(log, error, call, backend)
 
         with self._during(Activity(Phase.TRACING), place):
             return export(module, args, kwargs, *more, **how)

@@ -1,6 +1,7 @@
 """Writes each graph and its calls to the log before the compiler sees them. No tensor is kept."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from matchstick.capture.log import Log
 from matchstick.extract.extractor import Extractor
 from matchstick.extract.literals import scalar_code
-from matchstick.internals import dynamo, tensors
+from matchstick.internals import autograd, dynamo, tensors
 from matchstick.places import Json
 from matchstick.record.graphs import Origins, Signature, write_graph
 from matchstick.record.surroundings import current_modes, how_compiled
@@ -29,6 +30,9 @@ class RecordedGraph:
     latest: Json = field(default_factory=dict)
     backward: Json = field(default_factory=lambda: {"differentiated": [], "complex_loss": False})
     uncompiled: Any = None  # A copy of the FX graph, where results are checked.
+    written: set[int] = field(default_factory=set)  # With it: the arguments that it may write to.
+    origins: Sequence[str] = ()
+    function: int = 0  # Recompiles of one function share it.
     has_run: bool = False
     failures: int = 0
 
@@ -49,6 +53,7 @@ class RecordedGraph:
     def record(self, args: Sequence[Any], store: Store, earlier: Json | None = None) -> int:
         """Values that `earlier` holds whole are taken from there, since the call may have written to its arguments."""
         call: Json = {"values": {}, "modes": earlier["call"]["modes"] if earlier else current_modes()}
+        call["forward_mode"] = any(autograd.tangent_of(value) is not None for value in args)
         for name, value in self.signature.bind(args).items() if self.signature else ():
             known = earlier["call"]["values"][name].get("tensor") if earlier else None
             if earlier and known and earlier["storages"][known["storage"]]["fill"].get("kind") != "sampled":
@@ -69,14 +74,44 @@ class RecordedGraph:
             return int(self.latest["id"])
         return self.record(args, Store(self.log.data), self.latest if fresh else None)
 
+    def output_names(self, positions: Iterable[int]) -> list[str]:
+        return sorted({self.signature.outputs[position] for position in positions} - {""}) if self.signature else []
+
     def add_gradients(self, gradients: dict[int, Any]) -> bool:
         """Notes which outputs a backward sends gradients into. Returns whether any is new."""
-        names = {self.signature.outputs[position] for position in gradients} - {""} if self.signature else set()
+        names = set(self.output_names(gradients))
         if names <= set(self.backward["differentiated"]):
             return False
         self.backward["differentiated"] = sorted(names.union(self.backward["differentiated"]))
         self.backward["complex_loss"] |= any(gradient.is_complex() for gradient in gradients.values())
         return True
+
+
+class PendingBackward:
+    """What the program does between a call and the end of its backward, since the program may be at fault."""
+
+    def __init__(self, graph: RecordedGraph, args: Sequence[Any], outputs: Sequence[Any]) -> None:
+        self.graph = graph
+        self.passes: list[str] = []
+        self._latest: autograd.Pass | None = None
+        self._args, self._outputs = (
+            {at: (weakref.ref(each), tensors.version(each)) for at, each in enumerate(values) if torch.is_tensor(each)}
+            for values in (args, outputs)
+        )
+
+    def add_pass(self, how: autograd.Pass) -> None:
+        if how is not self._latest and len(self.passes) < MAX_CALLS:
+            self.passes.append("differentiable" if how.differentiable else "retained" if how.retains else "plain")
+        self._latest = how
+
+    def place(self) -> Json:
+        def changed(table: dict[int, tuple[Any, int]]) -> list[int]:
+            live = {at: (tensor, then) for at, (weak, then) in table.items() if (tensor := weak()) is not None}
+            return [at for at, (tensor, then) in live.items() if tensors.version(tensor) != then]
+
+        inputs, args = self.graph.signature.inputs if self.graph.signature else {}, changed(self._args)
+        names = [name for name, at in inputs.items() if at in args] + self.graph.output_names(changed(self._outputs))
+        return self.graph.backward | {"passes": self.passes, "overwritten": names}
 
 
 def record_graph(
@@ -104,7 +139,9 @@ def record_graph(
 def record_dynamo_graph(log: Log, output_graph: Any, module: Any, inputs: Sequence[Any], frame: int) -> RecordedGraph:
     scalars = {origin: scalar_code(value) for origin, value in dynamo.specialised_scalars(output_graph).items()}
     backend, origins = dynamo.backend_of(output_graph), dynamo.input_origins(output_graph)
-    return record_graph(log, module, inputs, backend, origins, frame=frame, scalars=scalars)
+    graph = record_graph(log, module, inputs, backend, origins, frame=frame, scalars=scalars)
+    graph.origins, graph.function = [origin for origin, _ in origins], frame
+    return graph
 
 
 def record_aten_graph(

@@ -38,10 +38,17 @@ class Request:
     level: int = 2
     suppressed: bool = False
     recompiles: bool = False
+    non_finite: bool = False
+    check_from: int = 0
+    check_every: int = 1
+    rerun: dict[str, Any] | None = None  # The orders for one of the runs of --rerun.
     # These two are set by `matchstick run`, which is then this process's parent and takes the watcher's part.
     processes: str = ""
     timeout: float = 0
     disposable: bool = False  # The process may be ended as soon as it has shown a failure.
+
+    def checks(self, step: int) -> bool:
+        return self.level == 4 and step >= self.check_from and (step - self.check_from) % self.check_every == 0
 
     @staticmethod
     def from_environment(start_folder: str, stderr: int) -> "tuple[Request, list[str]]":
@@ -54,6 +61,12 @@ class Request:
                 complaints.append(f"{name} must be one of {', '.join(allowed)}, not {value!r}. Using {default}.")
             return value if value in allowed else default
 
+        def number(name: str, least: int) -> int:
+            value = os.environ.get(name, "").strip() or str(least)
+            if not value.isdecimal() or int(value) < least:
+                complaints.append(f"{name} must be a whole number of at least {least}, not {value!r}. Using {least}.")
+            return max(int(value), least) if value.isdecimal() else least
+
         request = Request(
             start_folder,
             stderr,
@@ -61,6 +74,10 @@ class Request:
             level=int(choice("REPRO_LEVEL", ("1", "2", "3", "4"), "2")),
             suppressed=choice("REPRO_SUPPRESSED", ("0", "1"), "0") == "1",
             recompiles=choice("REPRO_RECOMPILES", ("0", "1"), "0") == "1",
+            non_finite=choice("REPRO_NON_FINITE", ("0", "1"), "0") == "1",
+            check_from=number("REPRO_CHECK_FROM", 0),
+            check_every=number("REPRO_CHECK_EVERY", 1),
+            rerun=json.loads(os.environ.get("MATCHSTICK_RERUN") or "null"),
             processes=os.environ.get("MATCHSTICK_PROCESSES", ""),
             timeout=float(os.environ.get("MATCHSTICK_TIMEOUT", 0)),
             disposable=bool(os.environ.get("MATCHSTICK_PROCESSES")),

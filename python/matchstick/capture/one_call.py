@@ -24,6 +24,7 @@ def _watched(program: Callable[[], object], request: Request) -> int:
             current.conclude(error)
             return 1
         finally:
+            current.finish()
             probe.detach()
             sys.stdout.flush()  # A fork exits without doing so.
             sys.stderr.flush()

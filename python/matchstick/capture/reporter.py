@@ -12,7 +12,7 @@ from typing import Any
 
 from matchstick import probe
 from matchstick.capture import copies
-from matchstick.capture.graphs import RecordedGraph
+from matchstick.capture.graphs import PendingBackward, RecordedGraph
 from matchstick.capture.log import Log, Request, is_interactive
 from matchstick.internals import hooks
 from matchstick.places import Json
@@ -23,6 +23,10 @@ SAMPLED_SECONDS = 2.0
 _FAILURE_NUMBER = "_matchstick_failure"
 
 
+def is_reported(error: BaseException) -> bool:
+    return any(_FAILURE_NUMBER in vars(link) for link in failures.chain_of(error))
+
+
 @dataclass
 class Activity:
     phase: Phase = Phase.IDLE
@@ -30,12 +34,13 @@ class Activity:
     call: int = 0  # The recorded call that stands for this one.
     args: Sequence[Any] | None = None
     fresh: bool = False  # That record is of this very call.
+    backward: PendingBackward | None = None
     since: float = field(default_factory=time.monotonic)
     thread: int = field(default_factory=threading.get_ident)
     native_thread: int = field(default_factory=threading.get_native_id)
 
     def recorded_place(self) -> Json:
-        return {"call": self.call} | (self.graph.backward if self.graph and self.phase == Phase.BACKWARD else {})
+        return {"call": self.call} | (self.backward.place() if self.backward else {})
 
     def exact_place(self) -> Json:
         """Records the very arguments of the failing call, if they can still be read."""
@@ -151,8 +156,10 @@ class Reporter:
                 outcome = {"ending": "timed out", "stacks": [stack], "seconds": waited}
                 self.report(outcome, self.activity.recorded_place(), error)
 
-    def report_wrong_result(self, outcome: Json, place: Json) -> None:
-        self.report(outcome, place)
+    def report_wrong_result(self, outcome: Json, place: Json, minor: bool) -> None:
+        self.report(outcome, place | {"minor": minor})
+        if minor:
+            return
         if self.request.disposable:  # `matchstick run` has what it came for, and the program might go on for days.
             sys.stdout.flush()
             os._exit(1)

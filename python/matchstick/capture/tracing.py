@@ -1,7 +1,6 @@
 """Failures that belong to no graph. The call is run again uncompiled, to record the Python that leads to them."""
 
 import copy
-import functools
 import sys
 import traceback
 import types
@@ -12,11 +11,11 @@ from typing import Any
 import torch
 
 from matchstick.capture import copies
-from matchstick.capture.log import Log, is_interactive
+from matchstick.capture.log import Log
 from matchstick.extract.functions import CodeKey, code_key, outer_values
 from matchstick.extract.literals import constant_code
 from matchstick.internals import configs, dynamo, hooks, tensors
-from matchstick.places import Json, is_installed, is_platform
+from matchstick.places import Json, is_platform
 from matchstick.record import failures, sources, torch_calls
 from matchstick.record.sources import Invocation, Survey
 from matchstick.record.values import Store
@@ -24,12 +23,11 @@ from matchstick.record.values import Store
 Line = tuple[str, int]
 Runner = Callable[[Callable[[], Any]], Any]
 
-MAX_FUNCTIONS = 12
 INNER_FUNCTIONS = 3
 _FILE_ERRORS = {"OSError", "EOFError", "StopIteration", "UnsupportedOperation"}
 
 
-def _backend_for(call: dynamo.CompiledCall) -> dynamo.Backend:
+def backend_for(call: dynamo.CompiledCall) -> dynamo.Backend:
     """What fails before a backend is called needs none, and fails soonest without."""
     keywords = {"fullgraph": True} if call.fullgraph else {}
     return dynamo.Backend(None, "eager", keywords | ({} if call.dynamic is None else {"dynamic": call.dynamic}))
@@ -67,7 +65,8 @@ class _Trail:
         own = {line for _, _, line in code.co_lines()} | {code.co_firstlineno}
         return next((i for i, (file, line) in enumerate(self.lines) if file == code.co_filename and line in own), None)
 
-    def follow(self, log: Log, run: Runner) -> Json:
+    def follow(self, log: Log) -> Json:
+        run = copies.runner(log.data, vars(self.frame), self.call.function, self.call.args, self.call.kwargs)
         place = self._follow(_uncompiled(self.frame.run), log, run)
         code = self.frame.function.__code__
         # What follows a graph break has no source of its own. The whole call has, but part of that has already run, so
@@ -96,67 +95,26 @@ class _Trail:
         return place
 
 
-class Explainer:
-    def __init__(self) -> None:
-        self._postponed: tuple[_Trail, Json, BaseException] | None = None
+def explain(log: Log, error: BaseException, frame: Any, backend: dynamo.Backend | None) -> Json:
+    """Called while `error` is leaving the tracer. The result has the fields of its failure event."""
+    place: Json = {"caveats": [sources.describe_arguments(frame.f_code, frame.f_locals)]}
+    call = dynamo.outermost_compiled_call(sys._getframe())
+    if call is None:
+        return place
+    inlined = {code_key(code) for code in dynamo.inlined_code(error)}
+    lines = _user_lines(error, frame.f_code)
+    return place | _Trail(Invocation.of(frame), call, lines, inlined, backend or backend_for(call)).follow(log)
 
-    def explain(self, log: Log, error: BaseException, frame: Any, backend: dynamo.Backend | None) -> Json:
-        """Called while `error` is leaving the tracer. The result has the fields of its failure event."""
-        place: Json = {"caveats": [sources.describe_arguments(frame.f_code, frame.f_locals)]}
-        call = dynamo.outermost_compiled_call(sys._getframe())
-        if call is None:
-            return place
-        inlined = {code_key(code) for code in dynamo.inlined_code(error)}
-        lines = _user_lines(error, frame.f_code)
-        trail = _Trail(Invocation.of(frame), call, lines, inlined, backend or _backend_for(call))
-        return place | self._follow_when_safe(log, error, trail)
 
-    def explain_export(
-        self, log: Log, error: BaseException, call: dynamo.CompiledCall, backend: dynamo.Backend
-    ) -> Json:
-        """Unless it is strict, torch.export runs the user's code itself, and so has it in the traceback."""
-        module: Any = call.function
-        forward = getattr(module.forward, "__func__", None)
-        if not isinstance(forward, types.FunctionType):
-            return {}
-        lines = _user_lines(error, forward.__code__, with_tracebacks=True)
-        invocation = Invocation(forward, [("self", module), *(("x", value) for value in call.args)], call.kwargs, [])
-        return self._follow_when_safe(log, error, _Trail(invocation, call, lines, set(), backend))
-
-    def _follow_when_safe(self, log: Log, error: BaseException, trail: _Trail) -> Json:
-        if copies.can_fork():
-            return trail.follow(log, functools.partial(copies.run_in_copy, data=log.data))
-        if is_interactive():
-            return trail.follow(log, functools.partial(copies.run_in_place, data=log.data))
-        self._postponed = (trail, failures.describe_exception(error), error)
+def explain_export(log: Log, error: BaseException, call: dynamo.CompiledCall, backend: dynamo.Backend) -> Json:
+    """Unless it is strict, torch.export runs the user's code itself, and so has it in the traceback."""
+    module: Any = call.function
+    forward = getattr(module.forward, "__func__", None)
+    if not isinstance(forward, types.FunctionType):
         return {}
-
-    def catch_up(self, log: Log) -> tuple[Json, Json, BaseException] | None:
-        """Where the process cannot be forked, the function is run in place, but only once the program has ended."""
-        if self._postponed is None:
-            return None
-        trail, outcome, error = self._postponed
-        return outcome, trail.follow(log, functools.partial(copies.run_in_place, data=log.data)), error
-
-
-def explain_wrong_result(log: Log, call: dynamo.CompiledCall) -> Json:
-    """No line is known to be at fault, so each of the user's own functions is a suspect, and then the whole call."""
-    program, run = _whole(call), functools.partial(copies.run_in_copy, data=log.data)
-    ranks: dict[types.CodeType, int] = {}
-
-    def rank(code: types.CodeType) -> int | None:
-        if not ranks or (not is_installed(code.co_filename) and len(ranks) < MAX_FUNCTIONS):
-            ranks.setdefault(code, len(ranks))
-        return ranks.get(code)
-
-    def with_backward() -> None:
-        """Only what is seen to run is extracted, and the user's own backward functions are needed too."""
-        tracked = [leaf for leaf in tensors.tensors_in(program()) if leaf.grad_fn]
-        torch.autograd.backward(tracked, [torch.ones_like(leaf) for leaf in tracked])
-
-    survey: Survey | None = run(lambda: sources.survey(with_backward, rank, []))
-    cases = survey and run(lambda: sources.cases(program, survey, _backend_for(call), log.data, []))
-    return {"sources": sorted(cases or [], key=lambda case: sum(len(part["text"]) for part in case["definitions"]))}
+    lines = _user_lines(error, forward.__code__, with_tracebacks=True)
+    invocation = Invocation(forward, [("self", module), *(("x", value) for value in call.args)], call.kwargs, [])
+    return _Trail(invocation, call, lines, set(), backend).follow(log)
 
 
 class Recompiles:
@@ -181,13 +139,13 @@ class Recompiles:
 
     def explain(self, log: Log, frame: Any) -> Json:
         calls, outermost = self._calls.get(frame.f_code, []), dynamo.outermost_compiled_call(sys._getframe())
-        if len(calls) < 2 or outermost is None or copies.obstacle() is not None:
+        if len(calls) < 2 or outermost is None:
             return {}
 
         def record() -> Json:
             both = _uncompiled(lambda: [copy.deepcopy(call).run() for call in calls])
             survey = sources.survey(both, lambda _code: None, [])
-            return sources.case_of(calls, survey.ran, _backend_for(outermost), Store(log.data))
+            return sources.case_of(calls, survey.ran, backend_for(outermost), Store(log.data))
 
-        case = copies.run_in_copy(record, log.data)
+        case = copies.runner(log.data, [vars(call) for call in calls])(record)
         return {"sources": [case] if case else []}

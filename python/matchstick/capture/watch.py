@@ -9,15 +9,17 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from matchstick.accuracy.calls import on_gradients
+from matchstick.accuracy.gradients import on_gradients
+from matchstick.accuracy.results import cause_of
 from matchstick.accuracy.shadow import copy_module
 from matchstick.capture import copies, graphs, tracing
 from matchstick.capture.checking import Checker
+from matchstick.capture.crossings import Crossings
 from matchstick.capture.exports import Exports
-from matchstick.capture.graphs import RecordedGraph
+from matchstick.capture.graphs import PendingBackward, RecordedGraph
 from matchstick.capture.log import Log, Request
 from matchstick.capture.reporter import Activity, Reporter
-from matchstick.internals import configs, dynamo, exporting, gpus, hooks
+from matchstick.internals import autograd, configs, dynamo, exporting, gpus, hooks, tensors
 from matchstick.places import Json
 from matchstick.probe import Phase
 from matchstick.record import failures
@@ -36,33 +38,43 @@ class Watch:
         """Starts afresh. The hooks stay, and serve the new request."""
         self.request = request
         self.reporter = Reporter(request)
-        self.checker = Checker(self.reporter) if request.level == 4 else None
+        self.checker = Checker(self.reporter) if request.level == 4 or request.non_finite else None
+        self.crossings = Crossings(request.rerun) if request.rerun else None
         self.recompiles = tracing.Recompiles() if request.recompiles else None
-        self.explainer = tracing.Explainer()
+        self._pass = autograd.Pass()
+        self._differentiable: Activity | None = None  # The latest backward whose gradients can be differentiated.
+        self._calls = 0  # The outermost ones in progress.
         self._functions: dict[types.CodeType, int] = {}
         self._failed_compile: tuple[BaseException, RecordedGraph, Json] | None = None
-        self.exports = Exports(self.reporter, self.explainer)
+        self.exports = Exports(self.reporter)
 
     def install(self, imported: set[str]) -> None:
         """Adds the hooks that are needed and not yet there."""
-        needed = {"compiler"} | imported | ({"calls"} if self.checker else set())
+        needed = {"compiler"} | imported | ({"calls"} if self.checker or self.crossings else set())
         new, self._hooks = needed - self._hooks, needed | self._hooks
         if "compiler" in new:
             hooks.keep_tracer_out()
-            hooks.around_dynamo(self.around_tracing, self.around_backend, self.around_backward)
-            os.register_at_fork(after_in_child=lambda: self.reporter.after_fork())
+            hooks.around_dynamo(self.around_tracing, self.around_backend)
+            hooks.around_backward(self.around_backward)
+            os.register_at_fork(after_in_child=self._after_fork)
         if exporting.AOT_INDUCTOR in new:
             exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
         if exporting.EXPORT in new:
             exporting.around_export(lambda *args, **how: self.exports.around_export(*args, **how))
         if "calls" in new:
-            dynamo.before_compiled_call(self.before_compiled_call)
+            dynamo.around_compiled_calls(self.around_call)
+
+    def _after_fork(self) -> None:
+        self.reporter.after_fork()
+        self.checker = self.checker and Checker(self.reporter)
 
     def around_tracing(self, trace: Function, converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
         self._fired.add("tracing")
         log = None if hooks.is_ours(frame.f_code) or self.exports.busy else self.reporter.begin()
         if log is None:
             return trace(converter, frame, *args, **kwargs)
+        if self.crossings is not None and not self.reporter.muted and not self.crossings.admits(frame):
+            return dynamo.leave_uncompiled(frame)
         if self.request.suppressed or self.recompiles is not None:
             configs.configure("_dynamo", "suppress_errors", False)
         if self.recompiles is not None:
@@ -70,7 +82,10 @@ class Watch:
                 self.recompiles.remember(frame)
         previous = self.reporter.enter(Activity(Phase.TRACING))
         try:
-            return trace(converter, frame, *args, **kwargs)
+            traced = trace(converter, frame, *args, **kwargs)
+            if self._failed_compile is not None and not self.reporter.muted:
+                self.reporter.note("swallowed", text=cause_of(failures.chain_of(self._failed_compile[0])[-1]))
+            return traced
         except BaseException as error:
             self.reporter.report_exception(error, functools.partial(self._place_of, log, error, frame))
             raise
@@ -83,11 +98,11 @@ class Watch:
         if self.recompiles is not None and type(error).__name__ == "FailOnRecompileLimitHit":
             return self.recompiles.explain(log, frame)
         if self._failed_compile is None or self._failed_compile[0] not in failures.chain_of(error):
-            return self.explainer.explain(log, error, frame, None)
+            return tracing.explain(log, error, frame, None)
         _, graph, place = self._failed_compile
-        if graph.signature and not (graph.signature.doubtful and copies.can_fork()):
+        if graph.signature and not graph.signature.doubtful:
             return place
-        return place | self.explainer.explain(log, error, frame, graph.backend)
+        return place | tracing.explain(log, error, frame, graph.backend)
 
     def around_backend(self, compile_graph: Function, output_graph: Any, module: Any, inputs: list[Any]) -> Any:
         self._fired.add("compiling")
@@ -99,7 +114,7 @@ class Watch:
                 function = self._functions.setdefault(dynamo.traced_code(output_graph), len(self._functions) + 1)
                 graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, function)
                 if self.checker is not None:
-                    graph.uncompiled = copy_module(module)
+                    graph.uncompiled, graph.written = copy_module(module), dynamo.written_inputs(module)
         if graph is None:
             return compile_graph(output_graph, module, inputs)
         if graph.backend.is_inductor and self.request.after != "dynamo" and not self._inductor_is_hooked:
@@ -148,7 +163,7 @@ class Watch:
         activity, check = Activity(Phase.RUNNING, graph, args=args), None
         with self.reporter.recording():
             activity.call, activity.fresh = graph.begin_call(args)
-            check = self.checker and self.checker.before_call(graph, compiled, args)
+            check = self.checker and self.checker.before_graph(graph, compiled, args, activity.fresh)
         previous = self.reporter.enter(activity)
         try:
             outputs = compiled(*args)
@@ -157,62 +172,101 @@ class Watch:
             raise
         finally:
             self.reporter.enter(previous)
-        on_gradients(outputs, functools.partial(self._enter_backward, graph, activity.call), self._leave_backward)
+        leaves = tensors.tree_leaves(outputs)
+        if any(getattr(leaf, "grad_fn", None) is not None for leaf in leaves):
+            backward = PendingBackward(graph, args, leaves)
+            on_gradients(leaves, functools.partial(self._enter_backward, backward, activity.call), self._leave_backward)
         if self.checker and check:
             with self.reporter.recording():
-                self.checker.after_call(graph, check, args, outputs, activity.fresh)
+                self.checker.after_graph(check, args, outputs)
         return outputs
 
     @hooks.untraced
-    def _enter_backward(self, graph: RecordedGraph, call: int, gradients: dict[int, Any]) -> None:
+    def _enter_backward(self, backward: PendingBackward, call: int, gradients: dict[int, Any]) -> None:
+        graph = backward.graph
         if graph.log is not self.reporter.log:
             return
         if graph.add_gradients(gradients):
             with self.reporter.recording():
                 self.reporter.note("backward", graph=graph.id, **graph.backward)
-        self.reporter.enter(Activity(Phase.BACKWARD, graph, call))
+        backward.add_pass(self._pass)
+        activity = Activity(Phase.BACKWARD, graph, call, backward=backward)
+        self._differentiable = activity if self._pass.differentiable else self._differentiable
+        self.reporter.enter(activity)
 
     @hooks.untraced
-    def _leave_backward(self) -> None:
+    def _leave_backward(self, _produced: Any) -> None:
         self.reporter.enter(Activity())
 
     def around_backward(self, backward: Function, *args: Any, **kwargs: Any) -> Any:
         previous = self.reporter.activity
+        outermost = self._begin_backward(previous, args)
         try:
-            result = backward(*args, **kwargs)
+            if outermost and self.crossings and not self._calls and not self.reporter.muted:
+                result = self.crossings.around_backward(self._pass, lambda: backward(*args, **kwargs))
+            else:
+                result = backward(*args, **kwargs)
         except BaseException as error:
-            self._end_backward(previous, error)
+            self._end_backward(previous, outermost, error)
             raise
-        self._end_backward(previous, None)
+        self._end_backward(previous, outermost, None)
         return result
 
     @hooks.untraced
-    def _end_backward(self, previous: Activity, error: BaseException | None) -> None:
+    def _begin_backward(self, previous: Activity, args: tuple[Any, ...]) -> bool:
+        if previous.phase != Phase.IDLE or autograd.in_backward() or copies.inside():
+            return False
+        self._pass = autograd.Pass.of(args)
+        if self.checker is not None:
+            with self.reporter.recording():
+                self.checker.before_backward(self._pass)
+        return True
+
+    @hooks.untraced
+    def _end_backward(self, previous: Activity, outermost: bool, error: BaseException | None) -> None:
         cut_short = self.reporter.end_backward(previous)
+        if error is not None and cut_short is None and autograd.is_from_compiled_backward(error):
+            cut_short = self._differentiable
         if error is not None and cut_short is not None:
             self.reporter.report_exception(error, cut_short.recorded_place)
-        if error is None and self.checker is not None and previous.phase == Phase.IDLE and not copies.inside():
-            with self.reporter.recording():
-                self.checker.after_backward()
+        if outermost:
+            self._pass = autograd.Pass()  # It holds the roots.
+            if self.checker is not None:
+                with self.reporter.recording():
+                    self.checker.after_backward(failed=error is not None)
 
-    def before_compiled_call(self, call: dynamo.CompiledCall) -> None:
-        if self.checker is not None and self.reporter.activity.phase == Phase.IDLE and (log := self.reporter.begin()):
-            with self.reporter.recording():
-                self.checker.check_tracer(log, call)
+    def around_call(self, call: dynamo.CompiledCall, make_it: Callable[[], Any]) -> Any:
+        if self.exports.busy or self.reporter.activity.phase != Phase.IDLE or self.reporter.muted:
+            return make_it()
+        if copies.inside() or self.reporter.begin() is None:
+            return make_it()
+        if self.checker is not None:
+            make_it = functools.partial(self.checker.around_call, call, make_it)
+        self._calls += 1
+        try:
+            if self.crossings is None or autograd.in_backward():
+                return make_it()
+            return self.crossings.around_call(call, make_it)
+        finally:
+            self._calls -= 1
 
     def conclude(self, fatal: BaseException | None) -> None:
-        if self.reporter.log is None:
-            return
         with self.reporter.recording():
-            if (postponed := self.explainer.catch_up(self.reporter.log)) is not None:
-                self.reporter.report(*postponed)
             if fatal is not None:
                 self.reporter.report_fatal(fatal)
+            if self.crossings is not None:
+                self.crossings.at_exit(fatal)
+
+    def finish(self) -> None:
+        if self.checker is not None:
+            with self.reporter.recording():
+                self.checker.coverage.write(always=True)
 
     def at_exit(self, give_up: Callable[[str], None]) -> None:
         for what, count in zip(("tracing", "compiling"), dynamo.work_done(), strict=True):
             if count and what not in self._fired:
                 return give_up(f"the hook on its {what} was never called")
+        self.finish()
         error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
         if error is not None or "pytest" in sys.modules:
             # Test runners set these too, for an exception that they caught further up the stack.

@@ -152,10 +152,28 @@ def _creation(extractor: Definitions, value: Any) -> list[str] | None:
     return [f"{name}.__new__({name})", *["torch.nn.Module.__init__({})"] * isinstance(value, torch.nn.Module)]
 
 
+def hook_lines(extractor: Definitions, module: Any, name: str, tables: dict[str, Any]) -> list[str]:
+    """Statements that register those of the hooks in the tables that were seen to run, or all if that is not known."""
+    lines = []
+    for table, hooks in tables.items():
+        for key, hook in hooks.items():
+            code = getattr(hook, "__code__", None)
+            if extractor.ran is None or code is None or functions.code_key(code) in extractor.ran:
+                method, keywords = tensors.hook_registration(module, table, key)
+                lines.append(f"{name}.{method}({extractor.expression(hook, 'hook')}{keywords})")
+    return lines
+
+
 def instance(extractor: Definitions, value: Any, hint: str) -> str:
     cls = type(value)
     if isinstance(value, torch.nn.Module) and cls.__module__.startswith(_LAYERS):
-        return _torch_module(extractor, value, hint)
+        code, hooks = _torch_module(extractor, value, hint), tensors.module_tables(value)[1]
+        if not any(hooks.values()):
+            return code
+        name = extractor.remember(value, extractor.named(code, hint))
+        if lines := hook_lines(extractor, value, name, hooks):
+            extractor.define(name, "\n".join(lines))
+        return name
     creation = _creation(extractor, value)
     if creation is None:
         return extractor.missing(f"a {cls.__name__}", hint)
@@ -185,6 +203,8 @@ def instance(extractor: Definitions, value: Any, hint: str) -> str:
             lines.append(f"object.__setattr__({name}, {key!r}, {code})")
         else:
             lines.append(f"{name}.{key} = {code}" if plain else f"setattr({name}, {key!r}, {code})")
+    if isinstance(value, torch.nn.Module):
+        lines += hook_lines(extractor, value, name, tensors.module_tables(value)[1])
     if isinstance(value, dict):
         base = extractor.expression(collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict)
         for key, item in dict.items(value):

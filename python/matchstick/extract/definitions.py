@@ -16,7 +16,7 @@ from matchstick.places import Json, is_installed, is_platform
 
 MAX_DEFINITIONS = 2000
 _RESERVED = {"torch", "forward", "compiled", "run", "load", "observe", "expected", "actual", "os", "math", "operator"}
-_RESERVED |= {"export_call", "through_export", "through_aot_inductor"}
+_RESERVED |= {"program", "earlier", "export_call", "through_export", "through_aot_inductor"}
 
 
 class TooMuchToExtract(Exception):
@@ -33,6 +33,7 @@ class Definitions(abc.ABC):
         self.mentioned: set[str] = set()
         self.last_lines: dict[types.CodeType, int] = {}  # Of the functions that are extracted only in part.
         self.definitions: list[Json] = []
+        self.pinned: set[int] = set()  # The objects that need a name, since a later statement changes them.
         self.unwritten: dict[str, str] = {}  # The statements that create the objects now being extracted.
         self._files = {file for file, _, _ in ran or ()}
         self._names: set[str] = set(_RESERVED)
@@ -108,11 +109,30 @@ class Definitions(abc.ABC):
         if (code := literals.constant_code(value)) is not None:
             return code
         if id(value) not in self._known:
-            return self.remember(value, self._expression(value, hint))
+            code = self._expression(value, hint)
+            if id(value) in self.pinned and not all(part.isidentifier() for part in code.split(".")):
+                code = self.named(code, hint)
+            return self.remember(value, code)
         expression = self._known[id(value)][1]
         if expression in self.unwritten:  # An object that refers back to itself must exist before its attributes do.
             self.define(expression, self.unwritten.pop(expression))
         return expression
+
+    def named(self, code: str, hint: str, note: str = "") -> str:
+        name = self.name(hint)
+        self.define(name, f"{name} = {code}", note)
+        return name
+
+    def unbound(self, value: Any, hint: str) -> str:
+        """Like `expression`, but a function of the user's gets a definition that no other name is bound to."""
+        own = isinstance(value, types.FunctionType) and self.extracts(value.__code__.co_filename)
+        if not own:
+            return self.expression(value, hint)
+        known = self._known.get(id(value))
+        name = self.function(value, hint)
+        self._known.pop(id(value), None)
+        self._known |= {id(value): known} if known else {}
+        return name
 
     def variable(self, value: Any, name: str) -> str:
         """Like `expression`, for something that a function reads by name: a constant or container stays a variable."""
@@ -123,11 +143,7 @@ class Definitions(abc.ABC):
 
         def define() -> str:
             expression = self.expression(value, name)
-            if expression in self._names:
-                return expression
-            variable = self.name(name)
-            self.define(variable, f"{variable} = {expression}")
-            return variable
+            return expression if expression in self._names else self.named(expression, name)
 
         return self.once(("variable", name, id(value)), define)
 
@@ -136,9 +152,7 @@ class Definitions(abc.ABC):
         """For a value that is no constant and has not been met before."""
 
     def missing(self, what: str, hint: str) -> str:
-        name = self.name(hint)
-        self.define(name, f"{name} = None", f"has None in place of {what}, which cannot be written down")
-        return name
+        return self.named("None", hint, f"has None in place of {what}, which cannot be written down")
 
     def function(self, function: types.FunctionType, hint: str, decorator: str = "") -> str:
         code = function.__code__

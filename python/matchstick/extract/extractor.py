@@ -4,6 +4,7 @@ import collections
 import contextlib
 import enum
 import functools
+import random
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,14 +12,15 @@ from typing import Any, TypeVar
 import torch
 
 from matchstick.extract import classes, functions, literals, operators, patches
-from matchstick.extract.definitions import Definitions
+from matchstick.extract.definitions import Definitions, TooMuchToExtract
 from matchstick.extract.rehearsal import drop_what_cannot_run
 from matchstick.internals import dynamo, tensors
 from matchstick.places import Json, is_platform
 
 Built = TypeVar("Built")
 
-MAX_ITEMS = 1000
+MAX_ITEMS = 100_000
+MAX_ARRAY_ELEMENTS = 1000
 
 
 class Extractor(Definitions):
@@ -49,7 +51,12 @@ class Extractor(Definitions):
 
     def _expression(self, value: Any, hint: str) -> str:
         if isinstance(value, torch.Tensor):
-            return literals.tensor_code(value)
+            made = literals.tensor_code(value)
+            if value.numel() <= literals.MAX_SPELLED_ELEMENTS:
+                return made
+            return self.named(made, hint, "has random values in place of those of a large tensor")
+        if isinstance(value, tuple | list | set | frozenset | dict) and len(value) > MAX_ITEMS:
+            raise TooMuchToExtract(f"it needs a {type(value).__name__} of more than {MAX_ITEMS} items")
         for write in (self._container, self._wrapper, functools.partial(operators.expression, self), self._named):
             if (code := write(value, hint)) is not None:
                 return code
@@ -60,7 +67,7 @@ class Extractor(Definitions):
     def _container(self, value: Any, hint: str) -> str | None:
         if type(value) in (tuple, list, set, frozenset) or (isinstance(value, tuple) and hasattr(value, "_fields")):
             self.remember(value, "None")  # For one that holds itself.
-            items = ", ".join(self.expression(item, hint) for item in list(value)[:MAX_ITEMS])
+            items = ", ".join(self.expression(item, hint) for item in list(value))
             if type(value) is tuple:
                 return f"({items}{',' * (len(value) == 1)})"
             if isinstance(value, tuple):
@@ -68,18 +75,22 @@ class Extractor(Definitions):
             return f"[{items}]" if type(value) is list else f"{type(value).__name__}([{items}])"
         if type(value) in (dict, collections.OrderedDict, collections.defaultdict):
             self.remember(value, "None")
-            entries = [
-                (self.expression(key), self.expression(item, str(key))) for key, item in list(value.items())[:MAX_ITEMS]
-            ]
+            entries = [(self.expression(key), self.expression(item, str(key))) for key, item in list(value.items())]
             code = "{" + ", ".join(f"{key}: {item}" for key, item in entries) + "}"
             if isinstance(value, collections.defaultdict):
                 code = f"{self.expression(value.default_factory)}, {code}"
             return code if type(value) is dict else f"{self.expression(type(value))}({code})"
+        if type(value) is collections.deque:
+            return f"{self.expression(type(value))}({self.expression(list(value), hint)}, {value.maxlen})"
         if (made := literals.standard_object(value)) is not None:
             return f"{self.module(made[0])}.{made[1]}"
         if isinstance(value, slice):
             return f"slice{self.expression((value.start, value.stop, value.step))}"
-        if type(value).__module__ == "numpy" and hasattr(value, "tolist") and getattr(value, "size", 0) <= MAX_ITEMS:
+        if (
+            type(value).__module__ == "numpy"
+            and hasattr(value, "tolist")
+            and getattr(value, "size", 0) <= MAX_ARRAY_ELEMENTS
+        ):
             array = f"{self.module('numpy')}.array({self.expression(value.tolist())}, dtype={str(value.dtype)!r})"
             return array if value.ndim else f"{array}[()]"
         return None
@@ -89,6 +100,8 @@ class Extractor(Definitions):
         if (unwrapped := dynamo.unwrap_compiler_decorator(value)) is not None:
             inner = self.expression(unwrapped[0], hint)
             return f"torch.compiler.disable({inner})" if unwrapped[1] else inner
+        if isinstance(value, types.MethodType | types.BuiltinMethodType) and value.__self__ is vars(random)["_inst"]:
+            return f"{self.module('random')}.{value.__name__}"
         if isinstance(value, types.MethodType):
             self.mentioned.add(value.__name__)
             return f"{self.expression(value.__self__, hint)}.{value.__name__}"

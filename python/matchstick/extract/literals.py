@@ -8,6 +8,7 @@ import inspect
 import logging
 import operator
 import pathlib
+import random
 import re
 import sys
 import threading
@@ -49,6 +50,10 @@ def standard_object(value: Any) -> tuple[str, str] | None:
     """The module and the call that make a fresh one of the standard library's objects that have no visible state."""
     if isinstance(value, contextvars.ContextVar):
         return "contextvars", f"ContextVar({value.name!r}, default=None)"
+    if isinstance(value, torch.Generator):
+        return "torch", f'Generator("{value.device}").manual_seed(0)'
+    if type(value) is random.Random and value is not vars(random)["_inst"]:
+        return "random", "Random(0)"
     if isinstance(value, re.Pattern):
         return "re", f"compile({value.pattern!r}, {value.flags})"
     if isinstance(value, logging.Logger):

@@ -40,3 +40,27 @@ def drop_what_cannot_run(definitions: list[Json]) -> list[Json]:
         if statements:
             rehearsed.append(definition | {"text": "\n".join(ast.unparse(statement) for statement in statements)})
     return rehearsed
+
+
+def _read_at_once(node: ast.AST) -> set[str]:
+    """The names that a statement reads when it runs, as against when a function that it defines is called."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        parts = [node.args, *getattr(node, "decorator_list", ())]
+    else:
+        parts = list(ast.iter_child_nodes(node))
+    return {node.id} if isinstance(node, ast.Name) else set().union(*map(_read_at_once, parts))
+
+
+def with_state_marked(definitions: list[Json]) -> list[Json]:
+    """Marks those that only build objects, and that no other needs in order to be defined."""
+    needed: set[str] = set()
+    marked = []
+    for definition in reversed(definitions):
+        tree = ast.parse(definition["text"])
+        builds = all(isinstance(statement, ast.Assign | ast.Expr) for statement in tree.body)
+        registers = definition["provides"][0].startswith(("torch.", ".")) or "torch.library" in definition["text"]
+        is_type = any(word in definition["text"] for word in (".Enum(", ".namedtuple(", "allow_in_graph("))
+        state = builds and not registers and not is_type and needed.isdisjoint(definition["provides"])
+        needed |= set() if state else _read_at_once(tree)
+        marked.append(definition | {"state": state})
+    return marked[::-1]

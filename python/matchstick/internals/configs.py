@@ -6,7 +6,7 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from matchstick.internals.imports import ImportWatcher
@@ -83,6 +83,22 @@ def cache_folder() -> str:
     from torch._inductor.runtime.cache_dir_utils import default_cache_dir
 
     return os.environ.get("TORCHINDUCTOR_CACHE_DIR") or str(default_cache_dir())
+
+
+def redirect_saving(redirect: Callable[[str], str]) -> None:
+    """torch.save opens its file in C++, where Python's audit hooks do not see it."""
+
+    def start() -> None:
+        serialization: Any = sys.modules["torch.serialization"]
+        open_writer = serialization._open_zipfile_writer
+        serialization._open_zipfile_writer = lambda target: open_writer(
+            redirect(os.fspath(target)) if isinstance(target, str | os.PathLike) else target
+        )
+
+    if "torch.serialization" in sys.modules:
+        start()
+    else:
+        sys.meta_path.insert(0, ImportWatcher({"torch.serialization"}, start))
 
 
 def use_graph_cache(folder: str) -> None:

@@ -1,5 +1,6 @@
 """What Dynamo knows of a compile: the call that led to it, its backend and its inputs."""
 
+import ctypes
 import re
 import sys
 import types
@@ -8,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._dynamo import eval_frame, output_graph
+from torch._dynamo import eval_frame, external_utils, output_graph
 
-from matchstick.internals.hooks import Around, wrap
+from matchstick.internals import tensors
+from matchstick.internals.hooks import Around, hide_our_frames, set_eval_frame, wrap
 
+_ASSIGNING_OPERATORS = ("setitem", "iadd", "isub", "imul", "itruediv")
 _TIMING_COUNTERS = (".benchmark_cpu", ".benchmark_gpu", "select_algorithm_autotune")
 
 
@@ -20,7 +23,7 @@ class CompiledCall:
     """A call of what torch.compile returned."""
 
     function: Callable[..., Any]
-    compiled: Callable[..., Any]
+    context: Any  # One for each call of torch.compile.
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     fullgraph: bool
@@ -31,11 +34,9 @@ def compiled_call_in(frame: types.FrameType) -> CompiledCall | None:
     if frame.f_code.co_name != "compile_wrapper" or frame.f_globals is not vars(eval_frame):
         return None
     names = frame.f_locals
-    cells = tuple(types.CellType(names.get(name)) for name in frame.f_code.co_freevars)
-    compiled = types.FunctionType(frame.f_code, frame.f_globals, closure=cells)
     context = names["self"]
     fullgraph, dynamic = bool(getattr(context, "fullgraph", False)), getattr(context, "_dynamic", None)
-    return CompiledCall(names["fn"], compiled, names["args"], names["kwargs"], fullgraph, dynamic)
+    return CompiledCall(names["fn"], context, names["args"], names["kwargs"], fullgraph, dynamic)
 
 
 def outermost_compiled_call(frame: types.FrameType | None) -> CompiledCall | None:
@@ -46,17 +47,64 @@ def outermost_compiled_call(frame: types.FrameType | None) -> CompiledCall | Non
     return call
 
 
-def before_compiled_call(callback: Callable[[CompiledCall], None]) -> None:
-    """For outermost calls. The function that is wrapped runs just before each, while tracing is still off."""
+def _rebind(frame: types.FrameType, name: str, value: Any) -> None:
+    frame.f_locals[name] = value
+    if sys.version_info < (3, 13):
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
 
-    def around(original: Around, *args: Any, **kwargs: Any) -> Any:
-        caller = sys._getframe(2)
-        call = compiled_call_in(caller)
-        if call is not None and outermost_compiled_call(caller.f_back) is None:
-            callback(call)
+
+def around_compiled_calls(around: Callable[[CompiledCall, Callable[[], Any]], Any]) -> None:
+    """`around(call, make_it)` stands in for each outermost call. Tracing is on only inside `make_it`."""
+
+    def stand_in_for(call: CompiledCall, frame: types.FrameType) -> Around:
+        def stand_in(*args: Any, **kwargs: Any) -> Any:
+            tracer = set_eval_frame(None)
+
+            def make_it() -> Any:
+                set_eval_frame(tracer)
+                try:
+                    return call.function(*args, **kwargs)
+                finally:
+                    set_eval_frame(None)
+
+            try:
+                _rebind(frame, "fn", call.function)
+                # The function is shared with other threads, and one of those may have got here first.
+                return around(call, make_it) if sys._getframe(1) is frame else make_it()
+            except BaseException as error:
+                hide_our_frames(error)
+                raise
+            finally:
+                set_eval_frame(tracer)
+
+        eval_frame.skip_code(stand_in.__code__)
+        vars(stand_in)["stands_in"] = True
+        return stand_in
+
+    # This runs just before the function is called, and so works for what was compiled before our hooks were there.
+    def before_call(original: Around, *args: Any, **kwargs: Any) -> Any:
+        frame = sys._getframe(2)
+        call = compiled_call_in(frame)
+        if call and not hasattr(call.function, "stands_in") and outermost_compiled_call(frame.f_back) is None:
+            _rebind(frame, "fn", stand_in_for(call, frame))
         return original(*args, **kwargs)
 
-    wrap(eval_frame, "_callback_from_stance", around)
+    wrap(eval_frame, "_callback_from_stance", before_call)
+
+
+def called_object(function: Any) -> Any:
+    """The module or other object that the user compiled, where Dynamo has wrapped it in a function."""
+    if getattr(function, "__code__", None) and function.__code__.co_filename == external_utils.__file__:
+        function = getattr(function, "__wrapped__", function)
+    through_call = getattr(function, "__name__", "") in ("_wrapped_call_impl", "__call__")
+    return getattr(function, "__self__", function) if through_call else function
+
+
+def leave_uncompiled(frame: Any) -> Any:
+    """The tracer's answer for a frame that is to run as it is."""
+    return torch._dynamo.types.ConvertFrameReturn(
+        frame_exec_strategy=torch._dynamo.types.FrameExecStrategy(*[torch._dynamo.types.FrameAction.SKIP] * 2)
+    )
 
 
 @dataclass
@@ -138,6 +186,43 @@ def specialised_scalars(graph: Any) -> dict[str, int | float]:
         if (key.filename, key.firstlineno, key.name) == place
         for origin, entry in state.automatic_dynamic.items()
         if isinstance(entry.scalar, int | float)
+    }
+
+
+def is_compilers(error: BaseException) -> bool:
+    return type(error).__module__.startswith(("torch._dynamo", "torch._inductor", "torch._subclasses"))
+
+
+def is_inside_an_op() -> bool:
+    """Ops such as cond call torch.compile themselves. Ask from a stand-in for that."""
+    return "/torch/" in sys._getframe(3).f_code.co_filename
+
+
+def cache_hits() -> int:
+    counters = torch._dynamo.utils.counters
+    return int(counters["aot_autograd"]["autograd_cache_hit"] + counters["inductor"]["fxgraph_cache_hit"])
+
+
+def written_inputs(module: Any) -> set[int]:
+    """The positions of the arguments whose memory the graph may write to."""
+    written = set()
+    for node in module.graph.nodes:
+        name = str(getattr(node.target, "__name__", node.target)).partition(".")[0]
+        in_place = (name.endswith("_") and name not in ("and_", "or_")) or name in _ASSIGNING_OPERATORS
+        unknown = isinstance(node.target, torch._ops.HigherOrderOperator) or "batch_norm" in name
+        operands = node.all_input_nodes if unknown else [node.args[:1] if in_place else (), node.kwargs.get("out")]
+        for operand in tensors.tree_leaves(operands) if node.op.startswith("call") else ():
+            value = operand.meta.get("example_value") if isinstance(operand, torch.fx.Node) else None
+            plain = [each for each in tensors.tensors_in(value) if not tensors.is_wrapper(each)]
+            written |= {tensors.storage_identity(each) for each in plain if not (unknown and each.requires_grad)}
+    examples = [node.meta.get("example_value") for node in module.graph.nodes if node.op == "placeholder"]
+    return {
+        position
+        for position, value in enumerate(examples)
+        if not isinstance(value, torch.Tensor)
+        or tensors.is_wrapper(value)
+        or tensors.version(value)
+        or tensors.storage_identity(value) in written
     }
 
 

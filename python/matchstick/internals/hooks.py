@@ -12,7 +12,7 @@ from torch._dynamo import convert_frame, eval_frame, output_graph
 
 Around = Callable[..., Any]
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
+set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
 
 
 def wrap(owner: Any, name: str, around: Around) -> None:
@@ -60,11 +60,11 @@ def untraced(function: Around) -> Around:
 
     @functools.wraps(function)
     def wrapper(*args: Any) -> Any:
-        tracer = _set_eval_frame(None)
+        tracer = set_eval_frame(None)
         try:
             return function(*args)
         finally:
-            _set_eval_frame(tracer)
+            set_eval_frame(tracer)
 
     return wrapper
 
@@ -72,13 +72,13 @@ def untraced(function: Around) -> Around:
 @contextlib.contextmanager
 def tracing_stopped() -> Iterator[None]:
     """For running the user's code as plain Python, even from inside the compiler."""
-    tracer, stance = _set_eval_frame(None), eval_frame._stance.stance
+    tracer, stance = set_eval_frame(None), eval_frame._stance.stance
     eval_frame._stance.stance = "force_eager"
     try:
         yield
     finally:
         eval_frame._stance.stance = stance
-        _set_eval_frame(tracer)
+        set_eval_frame(tracer)
 
 
 def is_control_flow(error: BaseException) -> bool:
@@ -93,11 +93,6 @@ def without_saved_tensor_hooks() -> contextlib.AbstractContextManager[Any]:
     return plain if hooked else contextlib.nullcontext()
 
 
-def before_saving(callback: Callable[[Any], None]) -> None:
-    """torch.save opens its file in C++, where Python's audit hooks do not see it."""
-    before(torch.serialization, "_open_zipfile_writer", callback)
-
-
 def around_compile(around: Around) -> None:
     """`around(original, function, **options)`, also where torch.compile is a decorator or is given `model=`."""
     original = torch.compile
@@ -108,12 +103,11 @@ def around_compile(around: Around) -> None:
     torch.compile = stand_in
 
 
-def around_dynamo(tracing: Around, backend: Around, backward: Around) -> None:
+def around_dynamo(tracing: Around, backend: Around) -> None:
     """`tracing(original, converter, frame, ...)`: what it raises reaches the program.
     `backend(original, output_graph, graph_module, inputs)`: for any backend, and with real inputs."""
     wrap(convert_frame.CatchErrorsWrapper, "__call__", tracing)
     wrap(output_graph.OutputGraph, "call_user_compiler", backend)
-    wrap(torch.autograd, "_engine_run_backward", backward)
 
 
 def around_inductor(around: Around) -> None:
@@ -129,3 +123,18 @@ def before_build(callback: Callable[[], None]) -> None:
 
     for owner, name in ((codecache.PyCodeCache, "load_by_key_path"), (codecache.AotCodeCompiler, "compile")):
         before(owner, name, lambda *_args, **_kwargs: callback())
+
+
+def around_backward(around: Around) -> None:
+    """`around(original, roots, gradients, retain_graph, create_graph, inputs, ...)`."""
+    wrap(torch.autograd, "_engine_run_backward", around)
+
+
+def compile_nothing() -> None:
+    eval_frame._stance.stance = "force_eager"
+
+
+def allow_calls_without_graphs() -> None:
+    """Under fullgraph=True, a call in which no frame was compiled would raise."""
+    if hasattr(eval_frame, "set_fullgraph_compiled_frame_count"):
+        wrap(eval_frame, "set_fullgraph_compiled_frame_count", lambda count, start: count(start) or 1)

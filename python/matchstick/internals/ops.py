@@ -1,9 +1,12 @@
 """What a graph can call: operators, custom ops, Triton kernels and collectives."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+
+from matchstick.internals import tensors
 
 OPERATOR_TYPES = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 HigherOrderOperator = torch._ops.HigherOrderOperator
@@ -19,8 +22,46 @@ BLOCK_TARGETS = {
 PUBLIC_EQUIVALENTS = {torch._C._set_grad_enabled: "torch.set_grad_enabled", torch._C._nn.pad: "torch.nn.functional.pad"}
 
 
-def writes_to_arguments(operator: Any) -> bool:
-    return bool(operator._schema.is_mutable)
+@dataclass(frozen=True)
+class Traits:
+    declares_writes: bool = False
+    writes: bool = False  # It may, whatever it declares.
+    reshapes: bool = False  # In place.
+    allocates: bool = False
+    communicates: bool = False
+
+
+@functools.cache
+def traits(operator: Any) -> Traits:
+    if isinstance(operator, HigherOrderOperator):
+        return Traits(writes=False)
+    declared, name = operator._schema.is_mutable, operator._schema.name
+    return Traits(
+        declares_writes=declared,
+        writes=declared or any(argument.name == "running_mean" for argument in operator._schema.arguments),
+        reshapes=torch.Tag.inplace_view in operator.tags,
+        allocates=name == "aten::lift_fresh" or not any(result.alias_info for result in operator._schema.returns),
+        communicates="c10d" in operator.namespace and not name.endswith(("wait_tensor", "wrap_tensor_autograd")),
+    )
+
+
+def written_by(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    """Batch norm updates its statistics without declaring that."""
+    schema = operator._schema.arguments
+    given = dict(zip((argument.name for argument in schema), args, strict=False)) | kwargs
+    declared = [argument.name for argument in schema if argument.alias_info and argument.alias_info.is_write]
+    return tensors.tensors_in([given.get(name) for name in (*declared, "running_mean", "running_var")])
+
+
+def awaited(result: Any) -> Any:
+    return torch.ops._c10d_functional.wait_tensor(result).clone()
+
+
+def unwrapped_ddp(module: Any) -> Any:
+    """What a DistributedDataParallel computes, if calling the module inside it gives the same on this rank."""
+    if not isinstance(module, torch.nn.parallel.DistributedDataParallel) or module.mixed_precision is not None:
+        return module
+    return module if module.will_sync_module_buffers() and torch.distributed.get_rank() else module.module
 
 
 def operator_name(operator: Any) -> str:

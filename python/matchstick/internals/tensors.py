@@ -1,7 +1,7 @@
 """Looking at tensors, symbolic sizes and the containers that hold them."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -11,6 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 DispatchMode = TorchDispatchMode
 tree_leaves = _pytree.tree_leaves
 tree_map = _pytree.tree_map
+HOOK_TABLES = {
+    "_forward_pre_hooks": "register_forward_pre_hook",
+    "_forward_hooks": "register_forward_hook",
+    "_backward_pre_hooks": "register_full_backward_pre_hook",
+    "_backward_hooks": "register_full_backward_hook",
+}
+_BOOKS = [name for name, value in vars(torch.nn.Module()).items() if isinstance(value, dict | set)]
 
 
 def tensors_in(tree: Any) -> list[Any]:
@@ -80,3 +87,80 @@ def module_members(module: Any) -> dict[str, Any]:
     bookkeeping = vars(torch.nn.Module())
     own = {name: value for name, value in vars(module).items() if name not in bookkeeping}
     return {**own, **module._parameters, **module._buffers, **module._modules}
+
+
+def module_tables(module: Any) -> tuple[list[Any], dict[str, Any], list[Any]]:
+    """The dicts of a module's members; those of its hooks, by name; and all the containers of its bookkeeping."""
+    own = vars(module)
+    members = [own[name] for name in ("_parameters", "_buffers", "_modules") if isinstance(own.get(name), dict)]
+    hooks = {name: own[name] for name in HOOK_TABLES if name in own}
+    return members, hooks, [own[name] for name in _BOOKS if name in own]
+
+
+def hook_registration(module: Any, table: str, key: int) -> tuple[str, str]:
+    """The method that puts a hook into that table, and the keywords that this one was given."""
+    flags = {"with_kwargs": getattr(module, f"{table}_with_kwargs", ())}
+    flags["always_call"] = getattr(module, f"{table}_always_called", ())
+    return HOOK_TABLES[table], "".join(f", {name}=True" for name, keys in flags.items() if key in keys)
+
+
+def version(tensor: Any) -> int:
+    """How often it has been changed in place. An inference tensor does not count that."""
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def set_version(tensor: Any, number: int) -> None:
+    if tensor._version != number:
+        torch._C._autograd._unsafe_set_version_counter((tensor,), (number,))
+
+
+@contextlib.contextmanager
+def without_autocast_cache() -> Iterator[None]:
+    """A cast weight in that cache would tie our autograd graph to the program's."""
+    enabled = torch.is_autocast_cache_enabled()
+    torch.set_autocast_cache_enabled(False)
+    try:
+        yield
+    finally:
+        torch.set_autocast_cache_enabled(enabled)
+
+
+def has_dispatch_mode() -> bool:
+    return bool(torch._C._len_torch_dispatch_stack() or torch._C._functorch.peek_interpreter_stack())
+
+
+def local(value: Any) -> Any:
+    """The plain tensor that the result of a collective stands for."""
+    return value.trigger_wait() if type(value).__name__ == "AsyncCollectiveTensor" else value
+
+
+def are_one(left: Any, right: Any) -> bool:
+    """Whether two tensors of one dtype and shape read the same memory in the same way."""
+    ours, theirs = ((each.data_ptr(), each.stride(), each.is_neg(), each.is_conj()) for each in (left, right))
+    return ours == theirs
+
+
+def viewed_as(flat: Any, tensor: Any) -> Any:
+    return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def moved_to(tensor: Any, storage: Any) -> Any:
+    """The same view of another storage."""
+    view = viewed_as(torch.empty(0, dtype=tensor.dtype, device=tensor.device).set_(storage), tensor)
+    view = negated_view(view) if tensor.is_neg() else view
+    return view.conj() if tensor.is_conj() else view
+
+
+def modes_now() -> Callable[[], contextlib.AbstractContextManager[None]]:
+    """The grad and autocast modes, for entering again once they are over."""
+    grad_enabled, dtypes = torch.is_grad_enabled(), autocasts()
+
+    @contextlib.contextmanager
+    def again() -> Iterator[None]:
+        with contextlib.ExitStack() as stack, torch.set_grad_enabled(grad_enabled):
+            for device in {*dtypes, *autocasts()}:
+                stack.enter_context(torch.autocast(device, dtypes.get(device), enabled=device in dtypes))
+            with without_autocast_cache():
+                yield
+
+    return again

@@ -14,7 +14,8 @@ import torch
 from matchstick.extract.extractor import Extractor, extract_what_ran
 from matchstick.extract.functions import CodeKey, code_key, has_source, outer_values
 from matchstick.extract.literals import constant_code
-from matchstick.internals import dynamo, tensors
+from matchstick.extract.rehearsal import with_state_marked
+from matchstick.internals import autograd, dynamo, tensors
 from matchstick.places import Json, is_installed, is_platform
 from matchstick.record import failures
 from matchstick.record.surroundings import current_modes, how_compiled
@@ -85,7 +86,7 @@ class Survey:
     failure: Json | None = None
 
 
-def _tracked_keys(result: Any) -> list[Any]:
+def tracked_keys(result: Any) -> list[Any]:
     items: Any = result.items() if isinstance(result, dict) else [(None, result)]
     if isinstance(result, tuple | list):
         items = enumerate(result)
@@ -93,11 +94,19 @@ def _tracked_keys(result: Any) -> list[Any]:
 
 
 def _run_traced(program: Callable[[], Any], on_call: Any) -> None:
-    sys.settrace(on_call)
+    """A trace function that is already there is told of each call too."""
+    outer = sys.gettrace()
+
+    def both(*event: Any) -> Any:
+        if outer is not None:
+            outer(*event)
+        return on_call(*event)
+
+    sys.settrace(both)
     try:
         program()
     finally:
-        sys.settrace(None)
+        sys.settrace(outer)
 
 
 def survey(
@@ -117,7 +126,7 @@ def survey(
         elif event == "return":
             del active[frame]
             if ordinal == pick.ordinal:
-                pick.tracked = _tracked_keys(result)
+                pick.tracked = tracked_keys(result)
         return on_event
 
     def on_call(frame: types.FrameType, _event: str, _argument: Any) -> Any:
@@ -140,6 +149,10 @@ def survey(
     return found
 
 
+def no_setups(_extractor: Extractor) -> list[list[str]]:
+    return [[]]
+
+
 def cases(
     program: Callable[[], Any], found: Survey, backend: dynamo.Backend, data: Path, lines: list[int]
 ) -> list[Json]:
@@ -157,7 +170,7 @@ def cases(
             return
         # Some object may resist, and another function's case may still do.
         with contextlib.suppress(Exception):
-            recorded.append((rank, case_of([call], ran, backend, Store(data), tracked)))
+            recorded.append((rank, case_of([call], ran, backend, Store(data), tracked, None if lines else no_setups)))
 
     def on_call(frame: types.FrameType, _event: str, _argument: Any) -> None:
         code = frame.f_code
@@ -199,26 +212,41 @@ def _input_node(name: str, label: str, value: Any) -> Json:
 
 
 def case_of(
-    calls: list[Invocation], ran: set[CodeKey] | None, backend: dynamo.Backend, store: Store, tracked: Any = None
+    calls: list[Invocation],
+    ran: set[CodeKey] | None,
+    backend: dynamo.Backend,
+    store: Store,
+    tracked: Any = None,
+    setups: Callable[[Extractor], list[list[str]]] | None = None,
 ) -> Json:
-    """`tracked` is that of a `Pick`."""
+    """`tracked` is that of a `Pick`.
+
+    A case that is to be compared with eager has `setups`, which gives the statements before each call. Its arguments
+    get names, and its objects are made anew for each run.
+    """
     last = calls[-1]
     outputs = {"result" if key is None else f"result.{key}": key for key in tracked or [None]}
 
-    def call_record(extractor: Extractor, call: Invocation) -> Json:
+    def call_record(extractor: Extractor, call: Invocation, setup: list[str]) -> Json:
+        def code(value: Any, label: str) -> str:
+            named = setups is not None and constant_code(value) is None
+            return extractor.variable(value, label) if named else extractor.expression(value, label)
+
         values = {
-            name: store.describe(value) if _is_plain_tensor(value) else {"code": extractor.expression(value, label)}
+            name: store.describe(value) if _is_plain_tensor(value) else {"code": code(value, label)}
             for name, (label, value) in call.arguments().items()
         }
         outer = outer_values(last.function)
-        setup = [
+        setup = setup + [
             f"{extractor.variable(outer[name], name)} = {extractor.expression(value)}"
             for name, value in call.constants.items()
             if any(other.constants.get(name) != value for other in calls)
         ]
-        return {"values": values, "modes": call.modes, "setup": setup, "backward": bool(tracked)}
+        duals = any(autograd.tangent_of(value) is not None for _, value in call.arguments().values())
+        return {"values": values, "modes": call.modes, "setup": setup, "backward": bool(tracked), "forward_mode": duals}
 
     def build(extractor: Extractor) -> Json:
+        statements = setups(extractor) if setups else [[] for _ in calls]
         if last.last_line:
             extractor.last_lines[last.function.__code__] = last.last_line
         nodes = [_input_node(name, *argument) for name, argument in last.arguments().items()]
@@ -231,14 +259,14 @@ def case_of(
                 args = [{"node": "result"}, key]
                 nodes.append({"name": name, "label": "out", "target": "operator.getitem", "args": args})
         return {
-            "road": f"the source of {last.function.__name__}",
+            "road": f"the source of {last.function.__name__}" + " and an earlier call" * bool(setups and calls[1:]),
             "source_level": True,
             "graph": {"nodes": nodes, "result": {"tuple": [{"node": name} for name in outputs]}},
-            "calls": [call_record(extractor, call) for call in calls],
+            "calls": [call_record(extractor, *each) for each in zip(calls, statements, strict=True)],
             "differentiated": list(outputs) if tracked else [],
             "marks_dynamic": any(node.get("symbols") for node in nodes),
             **how_compiled(backend, extractor),
         }
 
     case, definitions = extract_what_ran(ran, build)
-    return case | {"definitions": definitions, "storages": store.storages}
+    return case | {"definitions": with_state_marked(definitions) if setups else definitions, "storages": store.storages}

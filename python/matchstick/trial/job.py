@@ -17,6 +17,7 @@ from typing import Any
 from matchstick import probe
 from matchstick.places import Json
 from matchstick.record import failures
+from matchstick.trial import confining
 
 OUTCOME = "outcome.json"
 GATE_LOG = "gates.jsonl"
@@ -42,6 +43,8 @@ def execute(script: Any, job: Json, names: Json) -> None:
 
 def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
+    if job["confined"]:
+        confining.confine(os.path.dirname(job["folder"]))
     if not warm:
         # Nearly all of an eager run is imports. The compiled one is left exactly as it would be.
         if job["mode"] == "eager":
@@ -62,7 +65,8 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
         return execute(expressions.script, job, {"observe": nodes, "observe_expression": expressions})
     if job["switches"]:
         switching.apply(job["switches"], Path(job["folder"], GATE_LOG), outcome)
-    with comparing.every_call(outcome) if job["mode"] == "compared" else contextlib.nullcontext():
+    compared = comparing.every_call(job["aspect"], job["whole_calls"], outcome)
+    with compared if job["mode"] == "compared" else contextlib.nullcontext():
         return execute(script, job, {})
 
 

@@ -1,0 +1,57 @@
+// What to tell the user of a run that left no case. It must claim no more than was checked.
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "minifier/cli/program.h"
+#include "minifier/pipeline/phases.h"
+
+namespace matchstick {
+namespace {
+
+std::string ExplainFailedProgram(const Options& options, int status, const Conclusion& all) {
+  const std::string how = WIFEXITED(status) ? absl::StrCat("exits with status ", WEXITSTATUS(status))
+                                            : absl::StrCat("dies of SIG", sigabbrev_np(WTERMSIG(status)));
+  const std::string limit = options.memory_limit == 0
+                                ? ""
+                                : absl::StrCat(" If it ran out of memory, --memory-limit ",
+                                               BytesText(options.memory_limit), " is too low for it even uncompiled.");
+  if (all.graphs == 0 && all.coverage.calls == 0)
+    return absl::StrCat("the program ", how, " before it compiles anything. Mend what it printed above first.", limit);
+  return absl::StrCat(
+      "the program ", how,
+      ", outside the compiler and its graphs. That does not clear the compiler, since a wrong result can cause it.",
+      MayRerun(options) ? " --rerun would settle it, by running the program uncompiled too." : "", limit,
+      VisibleGpus().empty()
+          ? ""
+          : " If that is a CUDA error, it may be an earlier kernel's: run this again with CUDA_LAUNCH_BLOCKING=1.");
+}
+
+}  // namespace
+
+NoCase ExplainNoCase(const Options& options, int status, const Conclusion& all, bool watched) {
+  if (all.eager_failure) return {kNoFailure, NotTheCompilers(*all.eager_failure, all.compiled_type, MayRerun(options))};
+  const std::string unseen = absl::StrCat(" If it does use torch.compile, it must run in the environment of ", Python(),
+                                          ", and without TORCH_COMPILE_DISABLE.");
+  const Asked asked = {.accuracy = all.level == 4,
+                       .non_finite = options.watched.contains("non-finite"),
+                       .sparse = options.check_from > 0 || options.check_every > 1,
+                       .rerun = options.rerun,
+                       .may_rerun = MayRerun(options)};
+  if (!options.imported.empty() && status == 0 && !asked.accuracy) {
+    return {kNoFailure, absl::StrCat(options.imported.string(),
+                                     " passes on this PyTorch. If its results are wrong, add --accuracy.")};
+  }
+  if (!watched && status != 0) return {kNoFailure, ExplainFailedProgram(options, status, all) + unseen};
+  if (!watched) return {kNoFailure, "the program passes, and was never seen to compile anything." + unseen};
+  const bool short_of_it = FallsShort(all.coverage, asked);
+  const std::string start =
+      status != 0 ? ExplainFailedProgram(options, status, all)
+      : short_of_it
+          ? "the program passes, but a graph that was to be checked could not be, so the compiler is not cleared."
+          : "the program passes, and no compiler failure was found.";
+  return {short_of_it ? kNotChecked : kNoFailure, start + DescribeCoverage(all.coverage, asked)};
+}
+
+}  // namespace matchstick

@@ -1,0 +1,118 @@
+"""Random numbers: their state, and giving eager the very ones that Inductor's kernels draw."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from matchstick.internals import ops, randomness, tensors
+
+# The ops that Inductor turns into draws from a seed of their own. On a CPU, dropout calls `bernoulli_`.
+_KINDS = {"bernoulli_.float": "rand", "native_dropout.default": "rand", "rand.default": "rand"}
+_KINDS |= {"rand_like.default": "rand", "randn.default": "randn", "randn_like.default": "randn"}
+
+
+def random_state() -> list[Any]:
+    return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else [])]
+
+
+def set_random_state(state: list[Any]) -> None:
+    for set_state, value in zip((torch.set_rng_state, torch.cuda.set_rng_state), state, strict=False):
+        set_state(value)
+
+
+def same_random_state(left: list[Any], right: list[Any]) -> bool:
+    return all(map(torch.equal, left, right))
+
+
+def drew_since(state: list[Any]) -> bool:
+    return not same_random_state(state, random_state())
+
+
+@contextlib.contextmanager
+def random_state_kept() -> Iterator[None]:
+    state = random_state()
+    try:
+        yield
+    finally:
+        set_random_state(state)
+
+
+def _laid_out_like(flat: Any, like: Any) -> Any:
+    order = sorted(range(like.dim()), key=lambda dim: -like.stride(dim))
+    return flat.view([like.shape[dim] for dim in order]).permute([order.index(dim) for dim in range(like.dim())])
+
+
+class Draws(tensors.DispatchMode):  # type: ignore[misc]
+    """Lists the draws that are made. With a `plan` it makes them as Inductor would.
+
+    The plan has the number of draws in each graph, since a graph takes all its seeds at once. It is only a guess at
+    what the compiler did, and so is believed only once the results have borne it out.
+    """
+
+    supports_higher_order_operators = True
+
+    def __init__(self, plan: Sequence[int] = (), listing: bool = False) -> None:
+        super().__init__()
+        self.plan, self.listing = list(plan), listing
+        self.made: list[tuple[str, Any]] = []  # The kind and the device of each.
+        self._seeds: list[Any] = []
+
+    def prepare(self) -> None:
+        """Builds the kernels for such draws as were made."""
+        for kind, device in self.made:
+            randomness.kernel(kind, device)
+
+    def _draw(self, kind: str, like: Any) -> Any:
+        if not self._seeds:
+            self._seeds = list(randomness.seeds(self.plan.pop(0), like.device))
+        return _laid_out_like(randomness.kernel(kind, like.device)(self._seeds.pop(0), like.numel()), like)
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, operator.__name__
+        if name not in _KINDS or kwargs.get("generator") is not None:
+            return operator(*args, **kwargs)
+        like = args[0]
+        if name.startswith("rand"):
+            like = torch.empty_like(like, **kwargs) if "like" in name else torch.empty(like, **kwargs)
+        self.made.append((_KINDS[name], like.device))
+        if not self.plan and not self._seeds:
+            return operator(*args, **kwargs)
+        drawn = self._draw(_KINDS[name], like)
+        if name.startswith("rand"):
+            return like.copy_(drawn)
+        if name.startswith("bernoulli_"):
+            return like.copy_(drawn > 1 - (args[1] if args[1:] else 0.5))
+        kept = drawn > args[1]
+        return kept * like * (1 / (1 - args[1])), kept
+
+
+class Collectives(tensors.DispatchMode):  # type: ignore[misc]
+    """Makes each collective only once, and repeats its result after that.
+
+    Every rank makes the first run, but only a rank in doubt makes more. Where another rounding moves what is sent, what
+    comes back is moved as far.
+    """
+
+    supports_higher_order_operators = True
+
+    def __init__(self, known: list[tuple[Any, Any]]) -> None:
+        super().__init__()
+        self.known, self.count = known, 0
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not ops.traits(operator).communicates:
+            return operator(*args, **kwargs or {})
+        sent, self.count = tensors.tensors_in(args)[0], self.count + 1
+        if self.count > len(self.known):
+            before = sent.clone()
+            self.known.append((before, tensors.tree_map(ops.awaited, operator(*args, **kwargs or {}))))
+        before, result = self.known[self.count - 1]
+        moved = (sent - before).square().mean().sqrt() if sent.is_floating_point() and sent.numel() else 0
+        generator = torch.Generator().manual_seed(self.count)
+
+        def again(part: Any) -> Any:
+            return part + torch.randn(part.shape, generator=generator).to(part) * moved if moved else part.clone()
+
+        return sent.copy_(again(result)) if ops.traits(operator).writes else tensors.tree_map(again, result)
