@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from matchstick.internals import ops, tensors
+from matchstick.internals import autograd, ops, tensors
 
 _WIDER = {
     **dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64),
@@ -36,13 +36,36 @@ def _in_float64(operator: Any, args: Any, kwargs: Any) -> Any:
     return tensors.tree_map(_widen, operator(*tensors.tree_map(_widen, args), **tensors.tree_map(_widen, kwargs)))
 
 
+class _WidenOnDemand(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Some functions refuse mixed dtypes before they reach any op."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        try:
+            return function(*args, **kwargs or {})
+        except RuntimeError as error:
+            if "type" not in str(error) or function.__name__.endswith("_") or function is torch.autograd.grad:
+                raise
+        return function(*tensors.tree_map(_widen, args), **tensors.tree_map(_widen, kwargs or {}))
+
+
 class Float64(tensors.DispatchMode):  # type: ignore[misc]
-    """Computes in float64, casts and autocast notwithstanding."""
+    """Computes in float64, casts and autocast notwithstanding. Weights are widened op by op, and not copied."""
 
     supports_higher_order_operators = True
 
+    def __enter__(self) -> Any:
+        self._functions = _WidenOnDemand()
+        self._functions.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        self._functions.__exit__(*error)
+
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if _computes_afresh(operator):
+        # Autograd insists that a gradient has the dtype of its tensor.
+        narrows = operator is torch.ops.aten._to_copy.default and autograd.in_backward()
+        if _computes_afresh(operator) and not narrows:
             return _in_float64(operator, args, kwargs or {})
         return operator(*args, **kwargs or {})
 

@@ -5,6 +5,8 @@ import fcntl
 import gc
 import importlib
 import os
+import sys
+import threading
 from pathlib import Path
 
 from matchstick.internals import configs
@@ -24,6 +26,9 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
     from matchstick.internals import dynamo, gpus
     from matchstick.trial import builds, comparing, observing, switching, syntax  # noqa: F401
 
+    # Inductor's progress bar takes a lock that all forks would share, and that a killed trial would never give back.
+    if "tqdm" in sys.modules:
+        sys.modules["tqdm"].tqdm.set_lock(threading.RLock())
     builds.share(kernels)
     if inductor:
         configs.probe_cpp_compiler()
