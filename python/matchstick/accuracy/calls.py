@@ -151,7 +151,7 @@ class CallCheck:
         """`real` has the call's own arguments and outputs. Without it the compiled graph is run again."""
 
         def run(variant: Variant = _PLAIN, seed: int | None = None) -> Results:
-            return self._forward(variant, Draws(self.known.plan), seed)
+            return self._forward(variant, Draws(self.known.plan, variant=variant), seed)
 
         self.known.noise.tick()
         eager = self._reference()
@@ -213,7 +213,8 @@ class CallCheck:
                     comparison.add(key, compiled.pop(key), eager)
 
         self._backward(how, _PLAIN, Draws(self.known.plan), take)
-        comparison.settle(lambda variant, sink: self._backward(how, variant, Draws(self.known.plan), sink))
+        plan = self.known.plan
+        comparison.settle(lambda variant, sink: self._backward(how, variant, Draws(plan, variant=variant), sink))
 
 
 def _part(gradient: Any) -> Any:

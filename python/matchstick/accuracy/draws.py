@@ -1,11 +1,13 @@
 """Random numbers: their state, and giving eager the very ones that Inductor's kernels draw."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
+from matchstick.accuracy.variants import Jitter
 from matchstick.internals import ops, randomness, tensors
 
 # The ops that Inductor turns into draws from a seed of their own. On a CPU, dropout calls `bernoulli_`.
@@ -39,23 +41,27 @@ def random_state_kept() -> Iterator[None]:
         set_random_state(state)
 
 
+def _is_no_dropout(name: str, args: Any) -> bool:
+    return name.startswith("bernoulli_") and not args[0].is_floating_point()
+
+
 def _laid_out_like(flat: Any, like: Any) -> Any:
     order = sorted(range(like.dim()), key=lambda dim: -like.stride(dim))
     return flat.view([like.shape[dim] for dim in order]).permute([order.index(dim) for dim in range(like.dim())])
 
 
-class Draws(tensors.DispatchMode):  # type: ignore[misc]
+class Draws(tensors.DispatchMode):
     """Lists the draws that are made. With a `plan` it makes them as Inductor would.
 
     The plan has the number of draws in each graph, since a graph takes all its seeds at once. It is only a guess at
     what the compiler did, and so is believed only once the results have borne it out.
     """
 
-    supports_higher_order_operators = True
-
-    def __init__(self, plan: Sequence[int] = (), listing: bool = False) -> None:
+    def __init__(self, plan: Sequence[int] = (), listing: bool = False, variant: Any = None) -> None:
         super().__init__()
         self.plan, self.listing = list(plan), listing
+        # A draw next to dropout's rate may be decided by rounding, so such draws go both ways under noise.
+        self._lean = (-1) ** variant.seed if isinstance(variant, Jitter) else 0
         self.made: list[tuple[str, Any]] = []  # The kind and the device of each.
         self._seeds: list[Any] = []
 
@@ -69,9 +75,15 @@ class Draws(tensors.DispatchMode):  # type: ignore[misc]
             self._seeds = list(randomness.seeds(self.plan.pop(0), like.device))
         return _laid_out_like(randomness.kernel(kind, like.device)(self._seeds.pop(0), like.numel()), like)
 
+    @staticmethod
+    @functools.cache
+    def _rounded(rate: float, dtype: Any) -> float:
+        with tensors.undisturbed():
+            return float(torch.tensor(rate, dtype=dtype, device="cpu"))
+
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, operator.__name__
-        if name not in _KINDS or kwargs.get("generator") is not None:
+        if name not in _KINDS or kwargs.get("generator") is not None or _is_no_dropout(name, args):
             return operator(*args, **kwargs)
         like = args[0]
         if name.startswith("rand"):
@@ -82,20 +94,19 @@ class Draws(tensors.DispatchMode):  # type: ignore[misc]
         drawn = self._draw(_KINDS[name], like)
         if name.startswith("rand"):
             return like.copy_(drawn)
+        rate = args[1] if name.startswith("native_dropout") else 1 - (args[1] if args[1:] else 0.5)
+        kept = drawn > self._rounded(rate, like.dtype) * (1 + self._lean * torch.finfo(like.dtype).eps)
         if name.startswith("bernoulli_"):
-            return like.copy_(drawn > 1 - (args[1] if args[1:] else 0.5))
-        kept = drawn > args[1]
+            return like.copy_(kept)
         return kept * like * (1 / (1 - args[1])), kept
 
 
-class Collectives(tensors.DispatchMode):  # type: ignore[misc]
+class Collectives(tensors.DispatchMode):
     """Makes each collective only once, and repeats its result after that.
 
     Every rank makes the first run, but only a rank in doubt makes more. Where another rounding moves what is sent, what
     comes back is moved as far.
     """
-
-    supports_higher_order_operators = True
 
     def __init__(self, known: list[tuple[Any, Any]]) -> None:
         super().__init__()

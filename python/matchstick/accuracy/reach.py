@@ -22,6 +22,7 @@ import torch
 
 from matchstick.accuracy import state
 from matchstick.accuracy.effects import SideEffect
+from matchstick.extract import classes
 from matchstick.internals import tensors
 from matchstick.places import is_installed, is_platform
 
@@ -128,7 +129,8 @@ class Reach:
         path = self.paths[id(tensor)][1]
         if name == "data" and not tensors.is_wrapper(tensor):
             put = functools.partial(setattr, tensor, "data")
-            self.places.append(state.Opaque(f"{path}.data", lambda: tensor.data, put, torch.Tensor.data_ptr))
+            with tensors.undisturbed():
+                self.places.append(state.Opaque(f"{path}.data", lambda: tensor.data, put, torch.Tensor.data_ptr))
         elif name != "data" and tensor.is_leaf:
             self.places.append(state.Attributes(tensor, [name.rstrip("_")], path))
             self.add(tensor.grad if name == "grad" else None, f"{path}.grad")
@@ -176,6 +178,9 @@ class Reach:
     def _add_definition(self, value: Any, path: str) -> None:
         if isinstance(value, type) and _owner(value) == _USERS:
             self._add_namespace(state.Attributes(value, None, path))
+            # Python calls some methods without any code naming them.
+            for name, member in list(vars(value).items()):
+                self.add(classes.function_in(member), f"{path}.{name}")
             for base in value.__bases__:
                 self.add(base, base.__name__)
         elif is_users(vars(value).get("__file__") or torch.__file__) and id(vars(value)) not in self.paths:

@@ -46,10 +46,17 @@ def _bytes_of(storage: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
-class _Writes(tensors.DispatchMode):  # type: ignore[misc]
-    """Tells of each tensor that an op is about to write to, unless an earlier op of this run made it."""
+@contextlib.contextmanager
+def _ours() -> Iterator[None]:
+    """An error in following the program must not pass for one of its own."""
+    try:
+        yield
+    except Exception as error:
+        raise SideEffect(f"its state could not be followed ({type(error).__name__}: {error})") from error
 
-    supports_higher_order_operators = True
+
+class _Writes(tensors.DispatchMode):
+    """Tells of each tensor that an op is about to write to, unless an earlier op of this run made it."""
 
     def __init__(self, save: Callable[[Any], None]) -> None:
         super().__init__()
@@ -67,11 +74,12 @@ class _Writes(tensors.DispatchMode):  # type: ignore[misc]
                 tracked = torch.is_grad_enabled() and any(each.requires_grad for each in tensors.tensors_in(args))
                 if traits.reshapes or (tracked and traits.declares_writes and not autograd.in_backward()):
                     raise SideEffect("it changes the shape or the history of an older tensor in place")
-                self.save(tensor)
+                with _ours():
+                    self.save(tensor)
         result = operator(*args, **kwargs)
         if traits.allocates:
             for made in (result,) if type(result) is torch.Tensor else tensors.tensors_in(result):
-                if made.layout is torch.strided and type(made) is torch.Tensor:
+                if type(made) is torch.Tensor and made.layout is torch.strided:
                     self.fresh.add(tensors.storage_identity(made))
         return result
 
@@ -123,7 +131,8 @@ class Undo:
     def _on_call(self, frame: types.FrameType, _event: str, _argument: Any) -> None:
         code = frame.f_code
         if (notable := self._entered.get(code)) is None:
-            notable = self._entered[code] = self._enter(code, frame)
+            with _ours():
+                notable = self._entered[code] = self._enter(code, frame)
         if not notable:
             return
         if code.co_name == "register_hook" and id(frame.f_locals.get("self")) in self.reach.paths:

@@ -48,10 +48,8 @@ class _WidenOnDemand(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return function(*tensors.tree_map(_widen, args), **tensors.tree_map(_widen, kwargs or {}))
 
 
-class Float64(tensors.DispatchMode):  # type: ignore[misc]
+class Float64(tensors.DispatchMode):
     """Computes in float64, casts and autocast notwithstanding. Weights are widened op by op, and not copied."""
-
-    supports_higher_order_operators = True
 
     def __enter__(self) -> Any:
         self._functions = _WidenOnDemand()
@@ -70,13 +68,11 @@ class Float64(tensors.DispatchMode):  # type: ignore[misc]
         return operator(*args, **kwargs or {})
 
 
-class Jitter(tensors.DispatchMode):  # type: ignore[misc]
+class Jitter(tensors.DispatchMode):
     """Adds noise to the last bits of every element that had to be rounded, and fills uninitialised memory.
 
     An odd seed has the opposite noise of the even one before it, so that a value near a threshold goes both ways.
     """
-
-    supports_higher_order_operators = True
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -94,7 +90,8 @@ class Jitter(tensors.DispatchMode):  # type: ignore[misc]
         with contextlib.suppress(Exception):  # With no float64 kernel, every element counts as rounded.
             exact = tensors.tensors_in(_in_float64(operator, args, kwargs or {}))
         for leaf, reference in zip(leaves, exact, strict=True):
-            if leaf.is_floating_point() and leaf.element_size() > 1 and 0 not in leaf.stride():
+            writable = not tensors.is_wrapper(leaf) and not tensors.is_zero_tensor(leaf) and 0 not in leaf.stride()
+            if writable and leaf.is_floating_point() and leaf.element_size() > 1:
                 self._perturb(leaf, reference)
         return result
 

@@ -91,7 +91,7 @@ class WholeCheck:
         def call() -> Any:
             return self.function(*args, **dict(zip(self.kwargs, values, strict=True)))
 
-        since, draws = autograd.next_node_number(), Draws(self.plan)
+        since, draws = autograd.next_node_number(), Draws(self.plan, variant=variant)
         run = self.undo.attempt(call, self.modes(), *([draws] if self.plan else []), variant)
         if run.error is not None and (_OUR_DOING.search(str(run.error)) or dynamo.is_compilers(run.error)):
             raise Incomparable(f"it cannot be run uncompiled here ({results.cause_of(run.error)})") from run.error

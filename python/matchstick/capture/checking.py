@@ -57,7 +57,8 @@ class _Step:
     due: bool
     earlier: wrong_calls.EarlierCall | None = None
     whole: WholeCheck | None = None
-    graphs: list[GraphCall] = field(default_factory=list)
+    graphs: list[GraphCall] = field(default_factory=list)  # Those that returned.
+    entered: set[int] = field(default_factory=set)
 
 
 @dataclass
@@ -129,7 +130,7 @@ class Checker:
         try:
             result = make_it()
         except Exception as error:
-            if not is_reported(error):
+            if not is_reported(error) or (step.whole is not None and type(step.whole.raised) is type(error)):
                 self._end(step, function, undo.Run(error=error))
             raise
         finally:
@@ -178,8 +179,8 @@ class Checker:
                 self._compare_forward(call, None, strides)
             self._settle_exception(call, sure=attempt.made, agrees=agrees)
             call.alone |= not attempt.made
-            if agrees:
-                self.coverage.graph("graphs_compared", call.checks.graph.id)
+        for graph in step.entered if agrees else ():
+            self.coverage.graph("graphs_compared", graph)
         if not self._conclude_whole(step, findings, attempt, backward=False) or not self._listen(step, function):
             step.whole = None
             return attempt.made
@@ -212,6 +213,8 @@ class Checker:
         step, own = getattr(self._thread, "step", None), self.reporter.muted
         due = own or (step.due if step else self.request.level == 4)
         self.coverage.graph("graphs", graph.id)
+        if step is not None:
+            step.entered.add(graph.id)
         if due:
             self.coverage.graph("graphs_due", graph.id)
         if self.done or graph.uncompiled is None or not (due or self.request.non_finite):

@@ -152,4 +152,7 @@ def explain(
             if earlier is not None and earlier.invocation.arguments().keys() == last.arguments().keys():
                 with earlier.restored() as changes:
                     add([earlier.invocation, last], backend, changes)
-    return {"sources": cases, "settings": [randomness.SAME_DRAWS] * whole.random}
+    return {
+        "sources": [case | {"catches": whole.raised is not None} for case in cases],
+        "settings": [randomness.SAME_DRAWS] * whole.random,
+    }

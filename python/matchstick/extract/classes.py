@@ -28,7 +28,7 @@ def is_extracted(extractor: Definitions, cls: type) -> bool:
     return cls.__module__ == "__main__" or module is None or extractor.extracts(getattr(module, "__file__", None))
 
 
-def _function_in(member: Any) -> types.FunctionType | None:
+def function_in(member: Any) -> types.FunctionType | None:
     inner = getattr(member, _DECORATORS[type(member)]) if type(member) in _DECORATORS else member
     return inner if isinstance(inner, types.FunctionType) else None
 
@@ -37,7 +37,7 @@ def _members(extractor: Definitions, cls: type) -> dict[str, Any]:
     fields = {field.name for field in dataclasses.fields(cls)} if "__dataclass_fields__" in vars(cls) else set()
     members = {}
     for name, member in vars(cls).items():
-        function = _function_in(member)
+        function = function_in(member)
         special = name.startswith("__") and name.endswith("__")
         if function is None:
             internal = special or name in fields or name in ("_abc_impl", "_backward_cls")
@@ -65,7 +65,7 @@ def _bases(extractor: Definitions, cls: type) -> list[type]:
 
 
 def _member_writer(extractor: Definitions, name: str, member: Any) -> Callable[[], str]:
-    function = _function_in(member)
+    function = function_in(member)
     if function is None or function.__code__.co_name != name or getattr(member, "fset", None) is not None:
         text = f"{name} = {extractor.expression(member, name)}"
         return lambda: text

@@ -8,7 +8,6 @@ import torch
 from torch.utils import _pytree
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-DispatchMode = TorchDispatchMode
 tree_leaves = _pytree.tree_leaves
 tree_map = _pytree.tree_map
 HOOK_TABLES = {
@@ -20,6 +19,16 @@ HOOK_TABLES = {
 _BOOKS = [name for name, value in vars(torch.nn.Module()).items() if isinstance(value, dict | set)]
 
 
+class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
+    """For runs in which nothing is traced."""
+
+    supports_higher_order_operators = True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
 def tensors_in(tree: Any) -> list[Any]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
@@ -27,7 +36,7 @@ def tensors_in(tree: Any) -> list[Any]:
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
     """For looking at real tensors while the program's or the compiler's modes are on."""
-    with _disable_current_modes(), torch._C.DisableTorchFunction():
+    with _disable_current_modes(), torch._C.DisableTorchFunction(), torch._C._DisableFuncTorch():
         yield
 
 
