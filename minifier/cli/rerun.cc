@@ -49,16 +49,18 @@ class Rerunner {
     const bool crossed = std::ranges::any_of(first.traces, [](const auto& entry) { return entry.second.begun > 0; });
     // A run that was stopped at a wrong result did not fail by itself.
     const bool stopped = all.failure && all.failure->diverges();
-    if (!crossed || !ending.stuck.empty()) return Console().Finish(earlier.status, earlier.text);
+    if (!crossed || !ending.stuck.empty())
+      return all.kept ? earlier.status : Console().Finish(earlier.status, earlier.text);
     const Launch launch = [this](const Orders& orders) { return Plainly(orders); };
     const bool checked = all.coverage.calls > 0 && all.coverage.whole_calls == all.coverage.calls;
     ASSIGN_OR_RETURN(const ProgramRun compiled, stopped ? Plainly({}) : first);
     ASSIGN_OR_RETURN(const Control control, RunControl(compiled, checked && !stopped, launch, Console()));
-    if (control.finding == Control::Finding::kByChance) return Console().Finish(kNoRepro, control.words);
+    if (control.finding == Control::Finding::kUnexplained) return Console().Finish(kNoRepro, control.words);
     if (control.finding == Control::Finding::kFailsToo && earlier.status != kNoRepro)
       return Console().Finish(kNoFailure, control.words);
+    const std::string so_far = earlier.status == kNoRepro ? "no repro could be verified." : earlier.text;
     if (control.finding != Control::Finding::kDiffers)
-      return Console().Finish(earlier.status, absl::StrCat(earlier.text, "\n  ", Sentence(control.words)));
+      return Console().Finish(earlier.status, absl::StrCat(so_far, "\n  ", Sentence(control.words)));
     Console().SayPrintable(control.words);
 
     ASSIGN_OR_RETURN(bool verified, all.level == 4 || all.failure ? false : CheckEachCall(control));

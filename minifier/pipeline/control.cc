@@ -32,6 +32,7 @@ bool Draws(const ProgramRun& run) {
 }
 
 std::string AgreementText(const Agreement& agreement) {
+  if (agreement.compared == 0) return "No compiled call ended in both runs, so no results were compared.";
   return absl::StrCat(
       "An uncompiled run from the same seeds agrees on what crosses ", agreement.drifted ? "the first " : "all ",
       agreement.compared, " compiled calls and backwards",
@@ -79,17 +80,22 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
     ASSIGN_OR_RETURN(control.compiled, launch(control.orders));
     agreement = CompareTraces(control.compiled.traces, control.uncompiled.traces, least);
   }
-  const bool failed = control.failure.has_value();
+  const std::optional<Failure> failed = control.failure;
   control.failure = own ? std::nullopt : FailureOf(control.compiled);
+  if (!agreement.difference && own && failed && failed->check == own->check) {
+    return Concluded(control, Finding::kFailsToo,
+                     absl::StrCat("the program fails uncompiled too (", RootCause(*own),
+                                  "), so this is not the compiler's fault. ", AgreementText(agreement)));
+  }
   if (!agreement.difference && own) {
-    return Concluded(
-        control, Finding::kFailsToo,
-        absl::StrCat(failed ? "the program fails uncompiled too (" : "the program passes, but fails uncompiled (",
-                     RootCause(*own), "), so this is not the compiler's fault. ", AgreementText(agreement)));
+    return Concluded(control, Finding::kUnexplained,
+                     absl::StrCat("the program ", failed ? "fails in another way" : "fails only",
+                                  " when it is not compiled (", RootCause(*own), "). ", AgreementText(agreement),
+                                  " Mend that failure, and run this again."));
   }
   if (!agreement.difference && !control.failure) {
     if (!failed) return Concluded(control, Finding::kAgrees, AgreementText(agreement));
-    return Concluded(control, Finding::kByChance,
+    return Concluded(control, Finding::kUnexplained,
                      "the program passes uncompiled, and also compiled once it draws eager's random numbers. So its "
                      "failure depends on which numbers are drawn: try other seeds, uncompiled.");
   }

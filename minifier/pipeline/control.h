@@ -35,7 +35,7 @@ struct Control {
     kAgrees,
     kFailsToo,
     kNotDeterministic,
-    kByChance,  // It fails only with the compiler's own random numbers.
+    kUnexplained,  // The runs end differently, and nothing points at the compiler or clears it.
     kDiffers,
   };
 

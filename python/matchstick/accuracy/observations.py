@@ -90,7 +90,8 @@ class Observer:
     def _parts(self, value: Any, path: str, aspect: str, library: bool, depth: int) -> None:
         parts: Iterable[tuple[str, Any]] = ()
         if isinstance(value, dict):
-            parts = [(f"{path}[{_key_text(key)}]", item) for key, item in dict.items(value)]
+            entries = list(dict.items(value))  # In one go, since another thread may be changing it.
+            parts = [(f"{path}[{_key_text(key)}]", item) for key, item in entries]
             self._shape(path, tuple(value), None, library)
         elif isinstance(value, _SEQUENCES):
             parts = [(f"{path}[{index}]", item) for index, item in enumerate(value)]

@@ -111,14 +111,14 @@ class Undo:
     def _on_tensor(self, tensor: Any) -> None:
         if type(tensor) is torch.Tensor and not tensor.requires_grad and not tensors.is_wrapper(tensor):
             small = 0 < tensor.untyped_storage().nbytes() <= SMALL_BYTES
-            if small and not tensor.is_meta and self._saved_bytes < MOST_SAVED_BYTES // 2:
+            if small and self._saved_bytes < MOST_SAVED_BYTES // 2:
                 self._save(tensor)
 
     def _save(self, tensor: Any) -> None:
         if not tensor.is_inference():
             self._versions.setdefault(id(tensor), (tensor, tensors.version(tensor)))
         identity, storage = tensors.storage_identity(tensor), tensor.untyped_storage()
-        if identity in self._saved:
+        if identity in self._saved or storage.device.type == "meta":  # As that of a ZeroTensor is too.
             return
         if identity not in self.memory:
             self._saved_bytes += storage.nbytes()

@@ -55,6 +55,13 @@ def _part(result: Any) -> Json:
     return summary | {"text": f"{summary['text']}, {tensors.dtype_name(result.dtype)} {list(result.shape)}"}
 
 
+def _parts(name: str, value: Any) -> Json:
+    observer = Observer(Reach(lambda _tensor: None), most=MOST_PARTS)
+    observer.value(value, name, "outputs")
+    with torch.no_grad(), tensors.undisturbed():
+        return {key[1]: _part(each) for key, each in observer.results.items() if key[0] != "types"}
+
+
 class Crossings:
     """`orders` are the engine's. docs/formats.md describes them, and the file."""
 
@@ -102,23 +109,18 @@ class Crossings:
     def around_call(self, call: dynamo.CompiledCall, make_it: Callable[[], Any]) -> Any:
         self._stop_if_past()
         function, state = dynamo.called_object(call.function), random_state()
-        observer = Observer(Reach(lambda _tensor: None), most=MOST_PARTS)
         self._coarse |= bool(tensors.autocasts())
         self._write("begin")
+        returned = []
         try:
-            result = make_it()
-            observer.fact("the exception", "none")
-            observer.value(result, "result", "outputs")
-            return result
-        except Exception:
-            observer.fact("the exception", "raised")
-            raise
+            returned.append(make_it())
+            return returned[0]
         finally:
             named = dict(zip(parameter_names(function), call.args, strict=False)) | call.kwargs
-            for name, value in named.items():
-                observer.value(value, name, "inputs")
-            with torch.no_grad(), tensors.undisturbed():
-                parts = {key[1]: _part(each) for key, each in observer.results.items() if key[0] != "types"}
+            parts = {"the exception": {"text": "none" if returned else "raised"}}
+            for name, value in [*(("result", each) for each in returned), *named.items()]:
+                with contextlib.suppress(Exception):  # The program must not notice that one cannot be looked at.
+                    parts |= _parts(name, value)
             name = getattr(function, "__name__", type(function).__name__)
             self._write("crossing", name=name, line=calling_line(), parts=parts, drew=drew_since(state))
 
