@@ -82,7 +82,9 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
   }
   const std::optional<Failure> failed = control.failure;
   control.failure = own ? std::nullopt : FailureOf(control.compiled);
-  if (!agreement.difference && own && failed && failed->check == own->check) {
+  const bool alike =
+      own && failed && failed->check == own->check && first.ending.ending == control.uncompiled.ending.ending;
+  if (!agreement.difference && alike) {
     return Concluded(control, Finding::kFailsToo,
                      absl::StrCat("the program fails uncompiled too (", RootCause(*own),
                                   "), so this is not the compiler's fault. ", AgreementText(agreement)));
