@@ -34,13 +34,13 @@ std::string Comparisons(const Coverage& coverage, const Asked& asked) {
 }
 
 std::string NonFinite(const Coverage& coverage, const Asked& asked) {
-  if (coverage.examined == 0)
-    return absl::StrCat("No result or gradient of ", Count(coverage.calls, "call"), " had a NaN or an infinity.");
-  return absl::StrCat("A NaN or an infinity first appeared in step ", coverage.first_non_finite, ". ",
-                      Count(coverage.examined, "such case"),
+  if (coverage.non_finite == 0)
+    return absl::StrCat("No graph made a NaN or an infinity in ", Count(coverage.calls, "call"), ".");
+  return absl::StrCat("A graph first gave a NaN or an infinity in step ", coverage.first_non_finite, ". ",
+                      Share(coverage.examined, coverage.non_finite, "such case"),
                       coverage.graphs_compared < coverage.graphs_due
-                          ? " arose, and not all could be examined."
-                          : " arose, and each time the uncompiled graph gave the same on the same inputs.",
+                          ? " were examined, and not all of those could be compared."
+                          : " were examined, and in those eager gave the same on the same inputs.",
                       asked.accuracy ? ""
                                      : absl::StrCat(" To check the steps that led there, add --accuracy --check-from ",
                                                     std::max<int64_t>(coverage.first_non_finite - 10, 0), "."));
@@ -50,12 +50,12 @@ std::string NonFinite(const Coverage& coverage, const Asked& asked) {
 
 MATCHSTICK_DEFINE_JSON(Gap, what, why, option, count)
 MATCHSTICK_DEFINE_JSON(Coverage, graphs, graphs_due, graphs_compared, calls, calls_compared, whole_calls, backwards,
-                       backwards_compared, examined, first_non_finite, rounding, gaps, caveats)
+                       backwards_compared, non_finite, examined, first_non_finite, rounding, gaps, caveats)
 
 void AddCoverage(const Coverage& one, Coverage& all) {
   for (const auto count : {&Coverage::graphs, &Coverage::graphs_due, &Coverage::graphs_compared, &Coverage::calls,
                            &Coverage::calls_compared, &Coverage::whole_calls, &Coverage::backwards,
-                           &Coverage::backwards_compared, &Coverage::examined}) {
+                           &Coverage::backwards_compared, &Coverage::non_finite, &Coverage::examined}) {
     all.*count += one.*count;
   }
   if (all.first_non_finite < 0 || (one.first_non_finite >= 0 && one.first_non_finite < all.first_non_finite))

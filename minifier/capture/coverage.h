@@ -28,7 +28,8 @@ struct Coverage {
   int64_t whole_calls = 0;  // Those that were compared with the Python itself.
   int64_t backwards = 0;
   int64_t backwards_compared = 0;
-  int64_t examined = 0;  // Results and gradients that were not finite.
+  int64_t non_finite = 0;  // Results and gradients of graphs.
+  int64_t examined = 0;    // Of those.
   int64_t first_non_finite = -1;
   bool rounding = false;
   std::vector<Gap> gaps;

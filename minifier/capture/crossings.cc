@@ -64,12 +64,14 @@ void CompareProcess(const ProcessTrace& compiled, const ProcessTrace& uncompiled
     agreement.drifted |= !same_call || drift > kMostDrift;
     if (!same_call || drift > kMostDrift) return;
     double largest = 0;
+    bool numbers = false;
     for (const auto& [name, part] : ours.parts) {
       const auto other = theirs.parts.find(name);
       if (other == theirs.parts.end()) continue;
       const bool non_finite = part.text.starts_with("not finite") && other->second.text.starts_with("finite");
       if (part.text != other->second.text && (decided_alike || non_finite))
         return differ(name, absl::StrCat("it is ", part.text, ", and uncompiled ", other->second.text), 0);
+      numbers |= !part.projections.empty();
       double& scale = scales[ours.name + name];
       scale = std::max({scale, part.length, other->second.length});
       const double error = ErrorOf(part, other->second, scale);
@@ -80,8 +82,19 @@ void CompareProcess(const ProcessTrace& compiled, const ProcessTrace& uncompiled
     }
     drift = std::max(drift, largest);
     ++steps[ours.name];
-    ++agreement.compared;
+    ++(numbers ? agreement.compared : agreement.empty);
   }
+  const size_t ours = compiled.crossings.size();
+  const size_t theirs = uncompiled.crossings.size();
+  const ProcessTrace& shorter = ours < theirs ? compiled : uncompiled;
+  if (ours == theirs || shorter.past || shorter.fatal || shorter.begun > std::ssize(shorter.crossings)) return;
+  agreement.drifted |= drift > kMostDriftForDecisions;
+  if (drift > kMostDriftForDecisions) return;
+  const Crossing& extra = (ours < theirs ? uncompiled : compiled).crossings[std::min(ours, theirs)];
+  agreement.difference = {.index = static_cast<int>(std::min(ours, theirs)),
+                          .onset = {"the number of calls of " + extra.name, steps[extra.name], extra.line},
+                          .detail = absl::StrCat("there are ", ours, " calls in all, and uncompiled ", theirs),
+                          .of_count = true};
 }
 
 }  // namespace

@@ -57,13 +57,15 @@ struct Difference {
   int index = 0;  // Among that process's crossings.
   Onset onset;
   std::string detail;
+  bool of_count = false;  // One run made more calls.
   double error = 0;  // Relative. It is 0 for a difference that is no matter of degree.
 };
 
 struct Agreement {
   std::optional<Difference> difference;  // The first.
   int compared = 0;
-  bool drifted = false;  // Rounding took the runs too far apart to compare the rest.
+  int empty = 0;         // Crossings that had no number to compare.
+  bool drifted = false;  // The runs came too far apart to compare the rest.
 };
 
 // Training makes rounding errors grow, so only an error far above all earlier ones is a difference, and none below

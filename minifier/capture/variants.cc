@@ -47,6 +47,19 @@ Call Translate(const CallEvent& earlier, const GraphEvent& its_graph, const Case
   return call;
 }
 
+// A graph for training enters the compile cache only once its backward has run.
+void AddEarlierBackward(const FailureEvent& backward, const Graph& its_graph, Case& subject, Call& call) {
+  const std::vector<std::string> theirs = Outputs(its_graph);
+  const std::vector<std::string> ours = Outputs(subject.graph);
+  if (theirs.size() != ours.size()) return;
+  call.backward = true;
+  if (subject.calls.back().backward) return;
+  subject.complex_loss |= backward.complex_loss;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    if (backward.differentiated.contains(theirs[i])) subject.differentiated.insert(ours[i]);
+  }
+}
+
 std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject) {
   const int frame = events.graphs.at(events.calls.at(id).graph).frame;
   std::vector<Call> calls;
@@ -55,6 +68,8 @@ std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject)
     if (other >= id || graph == events.graphs.end() || graph->second.frame != frame || graph->second.lowers != 0)
       continue;
     Call call = Translate(earlier, graph->second, subject);
+    if (events.backwards.contains(earlier.graph))
+      AddEarlierBackward(events.backwards.at(earlier.graph), graph->second.subject.graph, subject, call);
     if (!calls.empty() && calls.back() == call) continue;
     // The first call decides what is specialised, and the latest ones what is cached.
     if (calls.size() == kEarlierCalls) calls.erase(calls.begin() + 1);

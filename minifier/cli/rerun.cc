@@ -58,6 +58,11 @@ class Rerunner {
     if (control.finding == Control::Finding::kUnexplained) return Console().Finish(kNoRepro, control.words);
     if (control.finding == Control::Finding::kFailsToo && earlier.status != kNoRepro)
       return Console().Finish(kNoFailure, control.words);
+    if (control.finding == Control::Finding::kAgrees && control.partial && all.level != 4 && !all.failure) {
+      Console().SayPrintable(control.words);
+      ASSIGN_OR_RETURN(const bool verified, CheckEachCall(control));
+      return verified ? kVerifiedRepro : Console().Finish(checked_.status, checked_.text);
+    }
     const std::string so_far = earlier.status == kNoRepro ? "no repro could be verified." : earlier.text;
     if (control.finding != Control::Finding::kDiffers)
       return Console().Finish(earlier.status, absl::StrCat(so_far, "\n  ", Sentence(control.words)));
@@ -117,6 +122,8 @@ class Rerunner {
     ASSIGN_OR_RETURN(const ProgramEnding ending, Start(checking, {.until = control.orders.until}, folder));
     RETURN_IF_ERROR(stop_.Check());
     ASSIGN_OR_RETURN(const Conclusion found, GatherCases(checking, folder, ending));
+    checked_ = found.failure ? NoCase{kNoRepro, Describe(*found.failure) + ". No repro of that could be verified."}
+                             : ExplainNoCase(checking, ending.status, found, /*watched=*/true);
     if (!found.failure || !found.failure->diverges()) return false;
     ASSIGN_OR_RETURN(const Capture capture, LoadCapture(folder));
     return Verifies(capture, folder.data());
@@ -135,6 +142,7 @@ class Rerunner {
   const RunFolder out_;
   const Stop stop_;
   int runs_ = 0;
+  NoCase checked_;  // What CheckEachCall came to, if that is no repro.
 };
 
 }  // namespace

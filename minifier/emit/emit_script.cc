@@ -212,8 +212,8 @@ Script EmitWholeScript(const Case& subject, const Harness& harness, bool observe
   parts.push_back(definitions.back().text);
   const bool is_function = definitions.back().text.starts_with("def program():");
   const Lines main = harness.compare ? harness.compare("", "") : observed && is_function ? Lines{"program()"} : Lines();
-  parts.push_back(absl::StrJoin(main, "\n"));
-  return {absl::StrJoin(parts, "\n\n\n") + "\n", definitions};
+  if (!main.empty()) parts.push_back(absl::StrJoin(main, "\n"));
+  return {absl::StrJoin(parts, "\n\n") + "\n", definitions};
 }
 
 }  // namespace

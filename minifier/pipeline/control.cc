@@ -7,6 +7,7 @@
 #include "minifier/checks/check.h"
 #include "support/status_macros.h"
 #include "support/text.h"
+#include "absl/strings/match.h"
 
 namespace matchstick {
 namespace {
@@ -26,17 +27,44 @@ std::optional<Failure> FailureOf(const ProgramRun& run) {
   return Classify(run.ending);
 }
 
+// Those of the exception that ended it, outermost first.
+Stack UsersLines(const ProgramRun& run) {
+  for (const auto& [name, trace] : run.traces) {
+    if (!trace.fatal || trace.fatal->exceptions.empty()) continue;
+    Stack lines = trace.fatal->exceptions[0].frames;
+    std::erase_if(lines, [](const Frame& frame) { return absl::StrContains(frame.file, "-packages/"); });
+    return lines;
+  }
+  return {};
+}
+
 bool Draws(const ProgramRun& run) {
   return std::ranges::any_of(
       run.traces, [](const auto& entry) { return std::ranges::any_of(entry.second.crossings, &Crossing::drew); });
 }
 
+// The compiler's own error has no frames inside the compiled function, so `run` may have failed further in.
+bool EndsAlike(const ProgramRun& run, const ProgramRun& compiled) {
+  const std::optional<Failure> theirs = FailureOf(run);
+  const std::optional<Failure> ours = FailureOf(compiled);
+  if (!ours || !theirs || ours->check != theirs->check || run.ending.ending != compiled.ending.ending) return false;
+  const Stack their_lines = UsersLines(run);
+  const Stack our_lines = UsersLines(compiled);
+  if (our_lines.empty() || their_lines.empty()) return run.ending.code == compiled.ending.code;
+  return std::ranges::any_of(their_lines, [&](const Frame& frame) {
+    return frame.file == our_lines.back().file && frame.line == our_lines.back().line;
+  });
+}
+
 std::string AgreementText(const Agreement& agreement) {
-  if (agreement.compared == 0) return "No compiled call ended in both runs, so no results were compared.";
+  const std::string empty =
+      agreement.empty == 0 ? "" : absl::StrCat(" ", Count(agreement.empty, "call"), " took and returned no numbers.");
+  if (agreement.compared == 0) return "No results of the two runs could be compared." + empty;
   return absl::StrCat(
-      "An uncompiled run from the same seeds agrees on what crosses ", agreement.drifted ? "the first " : "all ",
-      agreement.compared, " compiled calls and backwards",
-      agreement.drifted ? ". After those, rounding has taken the two runs too far apart to compare." : ".");
+      "An uncompiled run from the same seeds is close in what crosses ", agreement.drifted ? "the first " : "",
+      agreement.compared, " compiled calls and backwards.",
+      agreement.drifted ? " After those the two runs are too far apart to compare, which rounding can cause." : "",
+      empty);
 }
 
 std::string DifferenceText(const Difference& difference) {
@@ -50,7 +78,7 @@ Control Concluded(Control control, Finding finding, std::string words) {
 }
 
 bool Differs(const ProgramRun& run, const Control& control) {
-  if (control.failure) return FailureOf(run).has_value();
+  if (control.failure) return EndsAlike(run, control.compiled);
   return CompareTraces(run.traces, control.uncompiled.traces).difference.has_value();
 }
 
@@ -80,16 +108,18 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
     ASSIGN_OR_RETURN(control.compiled, launch(control.orders));
     agreement = CompareTraces(control.compiled.traces, control.uncompiled.traces, least);
   }
-  const std::optional<Failure> failed = control.failure;
-  control.failure = own ? std::nullopt : FailureOf(control.compiled);
-  const bool alike =
-      own && failed && failed->check == own->check && first.ending.ending == control.uncompiled.ending.ending;
+  const bool failed = control.failure.has_value();
+  const bool alike = EndsAlike(control.uncompiled, first);
+  control.failure = alike || (own && Exhausts(*own)) ? std::nullopt : FailureOf(control.compiled);
+  control.partial = agreement.drifted || agreement.empty > 0;
+  // Of two runs that fail alike, either may have made one call more.
+  if (alike && agreement.difference && agreement.difference->of_count) agreement.difference.reset();
   if (!agreement.difference && alike) {
     return Concluded(control, Finding::kFailsToo,
                      absl::StrCat("the program fails uncompiled too (", RootCause(*own),
                                   "), so this is not the compiler's fault. ", AgreementText(agreement)));
   }
-  if (!agreement.difference && own) {
+  if (!agreement.difference && own && !control.failure) {
     return Concluded(control, Finding::kUnexplained,
                      absl::StrCat("the program ", failed ? "fails in another way" : "fails only",
                                   " when it is not compiled (", RootCause(*own), "). ", AgreementText(agreement),
@@ -105,7 +135,9 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
   observer.Say("running the control again, to see whether the program is deterministic");
   ASSIGN_OR_RETURN(const ProgramRun again, launch(uncompiled));
   const std::optional<Difference> noise = CompareTraces(again.traces, control.uncompiled.traces).difference;
-  const bool chance = noise && agreement.difference && noise->index <= agreement.difference->index;
+  // A loop that runs for a given time makes another number of calls in each run.
+  const bool chance = noise && agreement.difference &&
+                      (noise->index <= agreement.difference->index || agreement.difference->of_count);
   if (const std::optional<Failure> now = FailureOf(again); now.has_value() != own.has_value()) {
     return Concluded(control, Finding::kNotDeterministic,
                      absl::StrCat("the program is not deterministic: of two uncompiled runs one fails (",
@@ -117,11 +149,22 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
                                   "runs from the same seeds differ in ",
                                   DifferenceText(*noise), "."));
   }
+  if (!control.failure && !control.orders.same_draws) {
+    observer.Say("running it compiled again, since the first run may have left files behind");
+    ASSIGN_OR_RETURN(control.compiled, launch(control.orders));
+    const Agreement now = CompareTraces(control.compiled.traces, control.uncompiled.traces, least);
+    if (!now.difference) {
+      return Concluded(control, Finding::kNotDeterministic,
+                       absl::StrCat("the program is not deterministic: its first run differs from later ones, compiled ",
+                                    "or not, in ", DifferenceText(*agreement.difference), ". ", AgreementText(now)));
+    }
+    agreement = now;
+  }
   if (!chance) control.difference = agreement.difference;
   if (control.difference && !control.failure) {
     for (const auto& [name, trace] : first.traces) control.orders.until[name] = control.difference->index + 1;
   }
-  const std::string ending = control.failure ? "the program fails only when it is compiled."
+  const std::string ending = control.failure ? "the program fails in that way only when it is compiled."
                                              : "the program behaves differently when it is compiled.";
   return Concluded(control, Finding::kDiffers,
                    control.difference

@@ -41,6 +41,7 @@ struct Control {
 
   Finding finding = Finding::kAgrees;
   std::string words;
+  bool partial = false;  // Some calls of the two runs could not be compared.
   Orders orders;  // Those under which the compiled program was compared.
   ProgramRun compiled;
   ProgramRun uncompiled;

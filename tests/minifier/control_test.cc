@@ -16,7 +16,7 @@ ProgramRun RunWithLosses(const std::vector<double>& losses, int status = 0) {
   ProgramRun run = {.ending = {Outcome::Ending::kExited, status}};
   ProcessTrace& trace = run.traces["0_0.jsonl"];
   for (const double loss : losses) {
-    const CrossingPart part = {.text = std::isfinite(loss) ? "finite" : "not finite", .length = loss};
+    const CrossingPart part = {.text = std::isfinite(loss) ? "finite" : "not finite", .length = loss, .projections = {0}};
     trace.crossings.push_back({.name = "step", .line = {.file = "train.py", .line = 9}, .parts = {{"result", part}}});
   }
   trace.begun = static_cast<int>(losses.size());
@@ -66,7 +66,7 @@ class ControlTest : public FolderTest {
 TEST_F(ControlTest, AgreementTakesOneMoreRunAndSaysWhatWasCompared) {
   const Control control = Settle(RunWithLosses({3, 2}), {RunWithLosses({3, 2})});
   EXPECT_EQ(control.finding, Finding::kAgrees);
-  EXPECT_THAT(control.words, HasSubstr("all 2 compiled calls"));
+  EXPECT_THAT(control.words, HasSubstr("crosses 2 compiled calls"));
   EXPECT_EQ(given.size(), 1);
 }
 
@@ -84,6 +84,29 @@ TEST_F(ControlTest, ACrashIsNotExcusedByTheControlsException) {
   ProgramRun crashed = RunWithLosses({3});
   crashed.ending = {Outcome::Ending::kSignal, SIGSEGV};
   EXPECT_NE(Settle(crashed, {RunWithLosses({3}, 1)}).finding, Finding::kFailsToo);
+}
+
+TEST_F(ControlTest, AFailureAtAnotherLineIsAnotherFailure) {
+  const auto failing_at = [](int line) {
+    ProgramRun run = RunWithLosses({3}, 1);
+    run.traces.begin()->second.fatal = {
+        .ending = Outcome::Ending::kRaised,
+        .exceptions = {{.type = "AssertionError", .frames = {{.file = "train.py", .line = line}}}}};
+    return run;
+  };
+  EXPECT_EQ(Settle(failing_at(5), {failing_at(5)}).finding, Finding::kFailsToo);
+  EXPECT_EQ(Settle(failing_at(5), {failing_at(6)}).finding, Finding::kDiffers);
+}
+
+TEST_F(ControlTest, FewerCallsAreADifferenceUnlessTheirNumberVariesAnyway) {
+  EXPECT_EQ(Settle(RunWithLosses({3}), {RunWithLosses({3, 3})}).finding, Finding::kDiffers);
+  EXPECT_EQ(Settle(RunWithLosses({3}), {RunWithLosses({3, 3}), RunWithLosses({3, 3, 3})}).finding,
+            Finding::kNotDeterministic);
+}
+
+TEST_F(ControlTest, AFirstRunThatDiffersFromAllLaterOnesRaisesNoAlarm) {
+  const Launch launch = [](const Orders& /*orders*/) { return RunWithLosses({5}); };
+  EXPECT_EQ(RunControl(RunWithLosses({3}), false, launch, observer)->finding, Finding::kNotDeterministic);
 }
 
 TEST_F(ControlTest, AnExceptionThatOnlyTheControlRaisesDoesNotClearTheCompiler) {

@@ -38,6 +38,7 @@ class Known:
 
     noise: screen.Noise = field(default_factory=screen.Noise)
     communicates: bool = False
+    held: int = 0  # So many of the last arguments stand for tensors that the compiled graph holds.
     same_draws: bool = False  # Eager gets the compiled graph's random numbers, by itself or under the plan.
     may_imitate: bool = False
     plan: tuple[int, ...] = ()  # That of `Draws`.
@@ -167,6 +168,7 @@ class CallCheck:
 
     def _backward(self, how: Backward, variant: Variant, draws: Draws | None, sink: Sink, seed: Any = None) -> None:
         args, leaves = self.copies(widen=isinstance(variant, Float64))
+        leaves = leaves[: len(leaves) - self.known.held]
         keys: dict[int, Key] = {id(leaf): ("gradients", at) for at, leaf in enumerate(leaves) if leaf is not None}
 
         def take(tensor: Any, gradient: Any) -> None:

@@ -1,6 +1,6 @@
 """Copies of a call's arguments, for runs that must not touch the program's own."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import torch
@@ -53,3 +53,25 @@ def copy_arguments(
             if id(value) not in known:
                 known[id(value)] = copy(value, position in shared) if plain else (value, None)
     return [known[id(value)][0] for value in args], [known[id(value)][1] for value in args]
+
+
+def standing_in(compiled: Callable[..., Any], held: Sequence[Any]) -> Callable[..., Any]:
+    """For code that writes to the `held` tensors. The result takes copies of those last, and writes to the copies."""
+
+    def swap(copies: Sequence[Any]) -> None:
+        for own, copy in zip(held, copies, strict=True):
+            kept = own.data.clone()
+            own.data.copy_(copy.data)
+            copy.data.copy_(kept)
+
+    def call(*args: Any) -> Any:
+        versions, copies = [tensors.version(each) for each in held], args[-len(held) :]
+        swap(copies)
+        try:
+            return compiled(*args[: -len(held)])
+        finally:
+            swap(copies)
+            for own, version in zip(held, versions, strict=True):
+                tensors.set_version(own, version)
+
+    return call if held else compiled

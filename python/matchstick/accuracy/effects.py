@@ -21,6 +21,14 @@ class SideEffect(BaseException):
     """Says what the code does that cannot be taken back. Not an Exception, so that its handlers let it through."""
 
 
+class FirstCallEffect(SideEffect):
+    """It is over once the program's own call has had it."""
+
+
+class Unobservable(SideEffect):
+    """A comparison of two whole runs would not see it either."""
+
+
 def guarded() -> bool:
     return threading.get_ident() in _writable
 

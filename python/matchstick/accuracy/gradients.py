@@ -91,7 +91,7 @@ class Tap:
                 _add(self._inside if inner else self.produced, edge, produced[index])
 
     def close(self) -> None:
-        self._open = False
+        self._open, self.on_first = False, None
         self.sent, self.produced, self._inside = {}, {}, {}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from matchstick.accuracy import state
-from matchstick.accuracy.reach import ATOMS, Reach, is_users_class
+from matchstick.accuracy.reach import ATOMS, Reach, is_users_class, item_path
 from matchstick.accuracy.results import Fact, Results, as_result
 from matchstick.internals import autograd
 
@@ -91,7 +91,7 @@ class Observer:
         parts: Iterable[tuple[str, Any]] = ()
         if isinstance(value, dict):
             entries = list(dict.items(value))  # In one go, since another thread may be changing it.
-            parts = [(f"{path}[{_key_text(key)}]", item) for key, item in entries]
+            parts = [(item_path(path, key, index), item) for index, (key, item) in enumerate(entries)]
             self._shape(path, tuple(value), None, library)
         elif isinstance(value, _SEQUENCES):
             parts = [(f"{path}[{index}]", item) for index, item in enumerate(value)]
@@ -116,6 +116,8 @@ class Observer:
     def place(self, place: state.Place, contents: state.Contents, keys: Iterable[Any]) -> None:
         """`keys` are those that either run has changed."""
         held = dict(zip(contents[0] or range(len(contents[1])), contents[1], strict=True))
+        if isinstance(place, state.Cache):
+            return None
         if isinstance(place, state.RandomState):
             return self.fact(place.path, f"from the state {hash(str(contents[0])) % 10**6}", "random")
         if isinstance(place, state.Opaque):
@@ -124,6 +126,7 @@ class Observer:
             return self.value(set(contents[1]), place.path, "inputs", place.library)
         if not isinstance(place, state.Namespace):
             self._shape(place.path, contents[0] if isinstance(place, state.Entries) else None, len(held), place.library)
+        positions = {key: index for index, key in enumerate(held)}
         for key in keys:
             if isinstance(place, state.Namespace):
                 if str(key).startswith("_" if place.library else "__"):
@@ -132,5 +135,9 @@ class Observer:
                     there = f"hasattr({place.path}, {key!r})" if place.path else f"{key!r} in globals()"
                     self.fact(there, key in held)
             if key in held:
-                self.value(held[key], place.path_of(key), "inputs", place.library)
+                if isinstance(place, state.Namespace):
+                    path = place.path_of(key)
+                else:
+                    path = item_path(place.path, key, positions[key])
+                self.value(held[key], path, "inputs", place.library)
         return None

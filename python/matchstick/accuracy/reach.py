@@ -14,6 +14,7 @@ import io
 import pickle
 import random
 import sys
+import threading
 import types
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +22,7 @@ from typing import Any
 import torch
 
 from matchstick.accuracy import state
-from matchstick.accuracy.effects import SideEffect
+from matchstick.accuracy.effects import FirstCallEffect, SideEffect
 from matchstick.extract import classes
 from matchstick.internals import tensors
 from matchstick.places import is_installed, is_platform
@@ -30,6 +31,7 @@ MOST_OBJECTS = 200_000
 LARGEST_ARRAY_BYTES = 16 << 20
 ATOMS = {type(None), bool, int, float, complex, str, bytes, range, slice, torch.dtype, torch.device, torch.Size}
 _PLAIN_HOLDERS = (types.SimpleNamespace, argparse.Namespace, collections.UserDict, collections.UserList)
+_CACHED_FUNCTION = type(functools.cache(len))
 _USERS, _LIBRARY, _TORCH, _PYTHON = range(4)
 
 
@@ -40,6 +42,16 @@ def names_in(code: types.CodeType) -> frozenset[str]:
 
 def is_users(file: str) -> bool:
     return not is_installed(file) and not is_platform(file)
+
+
+def looks_up_names(code: types.CodeType) -> bool:
+    """Whether it is the user's, and may get at attributes that it does not name."""
+    return not names_in(code).isdisjoint(("getattr", "vars", "__dict__")) and is_users(code.co_filename)
+
+
+def item_path(path: str, key: Any, index: int) -> str:
+    plain = type(key) in ATOMS or isinstance(key, enum.Enum)
+    return f"{path}[{key!r}]" if plain else f"list({path}.values())[{index}]"
 
 
 def _owner_of_module(name: str) -> int:
@@ -80,6 +92,7 @@ class Reach:
         self.names: set[str] = set()
         self._on_tensor = on_tensor
         self._waiting: dict[str, list[tuple[Any, str, bool]]] = {}  # Values, by the name that leads to them.
+        self._partly: dict[int, state.Namespace] = {}  # Those of which only some values were followed, by their owner.
         self.add(vars(random)["_inst"], "random")
         self.numpy: state.Place | None = None
         if (numpy := sys.modules.get("numpy.random")) is not None:
@@ -92,6 +105,13 @@ class Reach:
             self.paths[id(names)] = (names, "globals()")
             self._add_namespace(state.Namespace(names, "", owner=names))
         self.mention(names_in(code))
+
+    def open_all(self, frame: types.FrameType) -> None:
+        """Follows every attribute of the objects that the frame starts from."""
+        named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
+        for owner in (*frame.f_locals.values(), *named):
+            if not isinstance(owner, types.ModuleType) and (place := self._partly.pop(id(owner), None)) is not None:
+                self._follow(place, whole=True)
 
     def mention(self, names: collections.abc.Set[str]) -> None:
         new = names - self.names
@@ -137,6 +157,11 @@ class Reach:
 
     def _add_namespace(self, place: state.Namespace, whole: bool = False) -> None:
         self.places.append(place)
+        if not whole:
+            self._partly[id(place.owner)] = place
+        self._follow(place, whole)
+
+    def _follow(self, place: state.Namespace, whole: bool) -> None:
         for name, value in zip(*place.initial, strict=True):
             if type(value) in ATOMS or id(value) in self.paths:
                 continue
@@ -146,6 +171,8 @@ class Reach:
                 self._waiting.setdefault(name, []).append((value, place.path_of(name), place.library))
 
     def _add_module(self, module: Any, path: str) -> None:
+        if isinstance(module, torch.nn.modules.lazy.LazyModuleMixin) and hasattr(module, "_initialize_hook"):
+            raise FirstCallEffect("it initialises a lazy module")
         members, hooks, books = tensors.module_tables(module)
         self.paths |= {id(table): (table, path) for table in books}
         for table in members:
@@ -194,19 +221,28 @@ class Reach:
             self.places.append(place)
             keys, values = place.initial
             items = zip(keys or range(len(values)), values, strict=True)
-        for key, item in items:
+        for index, (key, item) in enumerate(items):
             if type(item) not in ATOMS:
-                self.add(item, f"{path}[{key!r}]" if type(key) in ATOMS else f"{path}[...]", library)
+                self.add(item, item_path(path, key, index), library)
+
+    def _add_array(self, array: Any, path: str) -> None:
+        if array.flags.writeable and array.nbytes > LARGEST_ARRAY_BYTES:
+            raise SideEffect(f"it uses a NumPy array of over {LARGEST_ARRAY_BYTES >> 20} MiB")
+        if array.flags.writeable:
+            put = functools.partial(array.__setitem__, ...)
+            self.places.append(state.Opaque(path, array.copy, put, type(array).tobytes))
 
     def _add_object(self, value: Any, path: str) -> None:
         cls: Any = type(value)
         if (generator := _generator(value, path)) is not None:
             self.places.append(generator)
         elif cls.__module__ == "numpy" and cls.__name__ == "ndarray":
-            if value.flags.writeable and value.nbytes <= LARGEST_ARRAY_BYTES:
-                self.places.append(
-                    state.Opaque(path, value.copy, functools.partial(value.__setitem__, ...), cls.tobytes)
-                )
+            self._add_array(value, path)
+        elif isinstance(value, threading.local):
+            self._add_namespace(state.Namespace(vars(value), path, owner=value))
+        elif cls is _CACHED_FUNCTION:
+            self.places.append(state.Cache(value, path))
+            self.add(value.__wrapped__, f"{path}.__wrapped__")
         elif isinstance(value, io.IOBase):
             if value not in (sys.__stdout__, sys.__stderr__):
                 raise SideEffect("it uses an open file")

@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Sequence
+import operator
+from collections.abc import Container, Sequence
 from typing import Any
 
 import torch
@@ -22,6 +23,25 @@ def copy_module(module: Any) -> Any:
         if isinstance(child, torch.fx.GraphModule):
             setattr(duplicate, name, copy_module(child))
     return duplicate
+
+
+def with_held_arguments(module: Any, names: Container[str]) -> tuple[Any, dict[str, Any]]:
+    """A copy that takes those of the tensors that the graph holds as further arguments; and the tensors, by name."""
+    held = {
+        node.name: value
+        for node in module.graph.find_nodes(op="get_attr")
+        if node.name in names and isinstance(value := operator.attrgetter(node.target)(module), torch.Tensor)
+    }
+    if not held:
+        return module, held
+    graph = (duplicate := copy_module(module)).graph
+    first = next(node for node in graph.nodes if node.op != "placeholder" and node.name not in held)
+    for node in [node for node in graph.find_nodes(op="get_attr") if node.name in held]:
+        with graph.inserting_before(first):
+            node.replace_all_uses_with(graph.placeholder(f"held_{node.name}"))
+        graph.erase_node(node)
+    duplicate.recompile()
+    return duplicate, held
 
 
 def _switch_off_dropout(node: Any) -> None:

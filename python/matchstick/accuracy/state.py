@@ -28,9 +28,6 @@ class Place:
     def same(self, left: Contents, right: Contents) -> bool:
         return len(left[1]) == len(right[1]) and all(map(operator.is_, left[1], right[1])) and left[0] == right[0]
 
-    def path_of(self, key: Any) -> str:
-        return f"{self.path}[{key!r}]"
-
 
 class Items(Place):
     """A list, a deque or a set."""
@@ -145,3 +142,14 @@ class Opaque(Place):
 
 class RandomState(Opaque):
     """A generator of random numbers. Its path is an expression that shows its state."""
+
+
+class Cache(Opaque):
+    """That of functools, which Dynamo passes by. No single entry can be removed, so it can only be made empty again."""
+
+    def __init__(self, function: Any, path: str) -> None:
+        def put(filled: bool) -> None:
+            if not filled:
+                function.cache_clear()
+
+        super().__init__(path, lambda: function.cache_info().currsize > 0, put, bool)

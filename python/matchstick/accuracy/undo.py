@@ -18,8 +18,8 @@ import torch
 
 from matchstick.accuracy import effects, state
 from matchstick.accuracy.draws import random_state, set_random_state
-from matchstick.accuracy.effects import SideEffect
-from matchstick.accuracy.reach import Reach, is_users
+from matchstick.accuracy.effects import FirstCallEffect, SideEffect, Unobservable
+from matchstick.accuracy.reach import Reach, is_users, looks_up_names
 from matchstick.extract.functions import CodeKey, code_key
 from matchstick.internals import autograd, hooks, ops, tensors
 from matchstick.places import is_platform
@@ -123,7 +123,7 @@ class Undo:
         if identity not in self.memory:
             self._saved_bytes += storage.nbytes()
             if self._saved_bytes > MOST_SAVED_BYTES:
-                raise SideEffect(f"it overwrites more than {MOST_SAVED_BYTES >> 20} MiB of tensors")
+                raise Unobservable(f"it overwrites more than {MOST_SAVED_BYTES >> 20} MiB of tensors")
         with tensors.undisturbed():
             self._saved[identity] = (storage, storage.clone())
         self.memory.setdefault(identity, self._saved[identity])
@@ -135,6 +135,9 @@ class Undo:
                 notable = self._entered[code] = self._enter(code, frame)
         if not notable:
             return
+        if looks_up_names(code):
+            with _ours():
+                self.reach.open_all(frame)
         if code.co_name == "register_hook" and id(frame.f_locals.get("self")) in self.reach.paths:
             raise SideEffect("it puts a hook on an older tensor")
         if code.co_name == "_engine_run_backward":
@@ -147,7 +150,7 @@ class Undo:
         if hooks.is_ours(code):
             return False
         if code.co_name == "<module>" and is_users(file) and os.path.exists(file):
-            raise SideEffect("it imports a module of the program")
+            raise FirstCallEffect("it imports a module of the program")
         if file.endswith(_TALKS) or (file.endswith("/threading.py") and code.co_name == "start"):
             raise SideEffect("it talks to other threads or processes")
         if any(folder in file for folder in _SHARDS) and "forward" in code.co_name:
@@ -155,7 +158,7 @@ class Undo:
         self.reach.enter(code, frame.f_globals)
         if not is_platform(file):
             self.ran.add(code_key(code))
-            return False
+            return looks_up_names(code)
         return code.co_name in ("register_hook", "_engine_run_backward", "is_compiling", "is_dynamo_compiling")
 
     def _before_backward(self, names: dict[str, Any]) -> None:
@@ -166,9 +169,12 @@ class Undo:
         accumulates = names["kwargs"].get("accumulate_grad")
         if older or (accumulates and ops.process_groups()):
             raise SideEffect("it runs a backward that reaches beyond the call")
-        for leaf in leaves if accumulates else ():
-            self.reach.add(leaf, "a leaf")
-            self.reach.mention({"grad"})
+        for leaf in leaves:
+            for hook in autograd.hooks_of(leaf):
+                self.reach.add(hook, "a hook")
+            if accumulates:
+                self.reach.add(leaf, "a leaf")
+                self.reach.mention({"grad"})
 
     @contextlib.contextmanager
     def rewound(self, to_the_start: bool = True) -> Iterator[Run]:

@@ -15,6 +15,7 @@ from matchstick.accuracy import gradients, results, screen, state
 from matchstick.accuracy.calls import OtherDraws
 from matchstick.accuracy.copying import copy_arguments
 from matchstick.accuracy.draws import Draws, random_state, same_random_state
+from matchstick.accuracy.effects import Unobservable
 from matchstick.accuracy.observations import Observer, changed_keys
 from matchstick.accuracy.results import Comparison, Fact, Findings, Incomparable, Key, Results, Sink, Variant
 from matchstick.accuracy.undo import Run, Undo
@@ -161,7 +162,7 @@ class WholeCheck:
         if minor:
             results.compare_strides(ours.results, theirs, findings)
         if ours.skipped and not findings.divergences:
-            raise Incomparable(f"it returns {ours.skipped}")
+            raise Unobservable(f"it returns {ours.skipped}")
         self._tracked, self._changed, self.changed = ours.tracked, changes, eager.contents
         self._versions = self._input_versions()
 

@@ -7,6 +7,7 @@ first calls, when the whole cannot be compared, and to find out which of them ma
 import collections
 import contextlib
 import functools
+import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -19,11 +20,12 @@ from matchstick import probe
 from matchstick.accuracy import screen, undo
 from matchstick.accuracy.calls import OtherDraws
 from matchstick.accuracy.draws import random_state_kept
-from matchstick.accuracy.effects import SideEffect
+from matchstick.accuracy.effects import FirstCallEffect, SideEffect, Unobservable
 from matchstick.accuracy.gradients import on_gradients
 from matchstick.accuracy.results import Findings, Incomparable, cause_of
 from matchstick.accuracy.whole import WholeCheck
 from matchstick.capture import non_finite, wrong_calls
+from matchstick.capture.awaited import Awaited, Ticket
 from matchstick.capture.coverage import Coverage
 from matchstick.capture.graph_checks import GraphCall, GraphChecks
 from matchstick.capture.graphs import RecordedGraph
@@ -44,7 +46,7 @@ class _Function:
     steps: int = 0
     noise: screen.Noise = field(default_factory=screen.Noise)
     plan: tuple[int, ...] = ()
-    refusal: str = ""  # Why it cannot be run twice.
+    refusal: tuple[type[SideEffect], str] | None = None  # Why it cannot be run twice.
     earlier: wrong_calls.EarlierCall | None = None
     waiting: "collections.deque[weakref.ref[WholeCheck]]" = field(default_factory=collections.deque)
 
@@ -78,7 +80,7 @@ class Checker:
         self._graphs: dict[int, GraphChecks] = {}
         self._borne_out: dict[int, set[tuple[int, ...]]] = collections.defaultdict(set)
         self._suspicions = non_finite.Suspicions()
-        self._tracked: weakref.WeakSet[GraphCall] = weakref.WeakSet()
+        self._awaited: Awaited[tuple[GraphCall, _Step | None]] = Awaited(MOST_WAITING)
         self._reached: dict[GraphCall, _Step | None] = {}  # By the backward in progress, like the next.
         self._reached_steps: list[_Step] = []
         self._pass = autograd.Pass()
@@ -95,7 +97,7 @@ class Checker:
         except OtherDraws:
             attempt.other_draws = True
         except (Incomparable, SideEffect) as reason:
-            self.coverage.gap(what, str(reason), option)
+            self.coverage.gap(what, str(reason), "" if isinstance(reason, Unobservable | FirstCallEffect) else option)
         except Exception as error:
             self.coverage.gap(what, f"the check raised {cause_of(error)}", option)
         finally:
@@ -142,7 +144,7 @@ class Checker:
         step.line, log = calling_line(), self.reporter.begin()
         with self._attempt(_PYTHON, "--rerun"):
             if function.refusal:
-                raise Incomparable(function.refusal)
+                raise function.refusal[0](function.refusal[1])
             if autograd.in_backward() or tensors.has_dispatch_mode():
                 raise Incomparable("it is called inside a backward, a transform or a dispatch mode")
             if undo.another_thread_runs_the_program():
@@ -150,8 +152,7 @@ class Checker:
             try:
                 step.whole = WholeCheck(step.call, function.noise, function.plan, *([str(log.data)] if log else []))
             except SideEffect as effect:
-                # An import is over once the call has made it.
-                function.refusal = "" if "imports" in str(effect) else str(effect)
+                function.refusal = None if isinstance(effect, FirstCallEffect) else (type(effect), str(effect))
                 raise
 
     def _end(self, step: _Step, function: _Function, real: undo.Run) -> None:
@@ -222,10 +223,15 @@ class Checker:
         if any(isinstance(value, torch.Tensor) and tensors.is_wrapper(value) for value in args):
             self.coverage.gap("a graph by itself", "it takes a tensor subclass or a sparse tensor")
             return None
-        if graph.id not in self._graphs:
-            self._graphs[graph.id] = GraphChecks(graph, self._borne_out[graph.function])
-        checks = self._graphs[graph.id]
-        return GraphCall(checks, checks.begin(compiled, args), step.number if step else 0, fresh, due, own)
+        try:
+            if graph.id not in self._graphs:
+                self._graphs[graph.id] = GraphChecks(graph, self._borne_out[graph.function])
+            checks = self._graphs[graph.id]
+            return GraphCall(checks, checks.begin(compiled, args), step.number if step else 0, fresh, due, own)
+        except (torch.OutOfMemoryError, MemoryError):
+            self.coverage.graph("graphs_due", graph.id)
+            self.coverage.gap("a graph", "there is no memory for a copy of its arguments")
+            return None
 
     def after_graph(self, call: GraphCall, args: Sequence[Any], outputs: Any) -> None:
         step, checks, known = getattr(self._thread, "step", None), call.checks, call.checks.known
@@ -236,24 +242,32 @@ class Checker:
         checks.count += call.alone
         if step is not None and step.due:
             step.graphs.append(call)
-        if call.alone or (not call.due and self._is_suspect(call, non_finite.total_of(outputs), "a result")):
+        args = [*args, *checks.held]
+        made = (outputs, [args[at] for at in checks.written]) if self.request.non_finite else ()
+        if self._is_suspect(call, non_finite.total_of(made), "a result") or call.alone:
             self._compare_forward(call, (args, outputs))
             if step is None or step.whole is None:
                 self._settle_exception(call, sure=False, agrees=False)
         leaves = tensors.tree_leaves(outputs)
         call.outputs = {at: weakref.ref(each) for at, each in enumerate(leaves) if getattr(each, "grad_fn", None)}
         if call.outputs and not call.shadowed and not configs.checks_forward_only():
-            self._tracked.add(call)
-            produced = None if call.due else lambda made: call.produced.append(non_finite.total_of(made))
-            on_gradients(outputs, functools.partial(self._reach, call, step), produced)
+            ticket = self._awaited.add(checks.graph.id, (call, step))
+            produced = functools.partial(self._note_produced, ticket) if self.request.non_finite else None
+            on_gradients(outputs, functools.partial(self._reach, ticket), produced)
 
     def _is_suspect(self, call: GraphCall, total: Any, what: str) -> bool:
-        if call.checks.known.communicates or not self._suspicions.raised_by(total, (call.checks.graph.id, what)):
+        """Whether it is not finite, and is to be examined for that."""
+        if total is None or call.own or math.isfinite(number := float(total)):
             return False
         self.coverage.graph("graphs_due", call.checks.graph.id)
         self.coverage.counts.setdefault("first_non_finite", call.step)
-        self.coverage.counts["examined"] += 1
-        return True
+        self.coverage.counts["non_finite"] += 1
+        if call.checks.known.communicates and not call.due:
+            self.coverage.gap("a NaN or an infinity", "other ranks would have to examine it too", "--accuracy")
+            return False
+        examined = self._suspicions.is_due((call.checks.graph.id, what, math.isnan(number)))
+        self.coverage.counts["examined"] += examined or call.due
+        return examined
 
     def _compare_graph(self, call: GraphCall, compare: Callable[[Findings], None], backward: bool) -> bool:
         findings = call.findings()
@@ -284,14 +298,22 @@ class Checker:
         elif call.raised is not None:
             self.coverage.gap("a graph by itself", f"it cannot be run uncompiled ({cause_of(call.raised)})")
 
-    def _reach(self, call: GraphCall, step: _Step | None, sent: dict[int, Any]) -> None:
+    def _note_produced(self, ticket: Ticket, gradients: Any) -> None:
+        if (awaited := self._awaited.get(ticket)) is not None:
+            awaited[0].produced.append(non_finite.total_of(gradients))
+
+    def _reach(self, ticket: Ticket, sent: dict[int, Any]) -> None:
+        if (awaited := self._awaited.get(ticket)) is None:
+            return self.coverage.gap("the gradients of a graph", "too many later calls were made before its backward")
+        call, step = awaited
         call.backward.sent |= {at: each.detach().clone() if call.due else each for at, each in sent.items()}
         call.backward.twice = self._pass.differentiable
         self._reached[call] = step
+        return None
 
     def before_backward(self, how: autograd.Pass) -> None:
         self._pass = how
-        for call in list(self._tracked) if self.request.level == 4 and not self.reporter.muted else ():
+        for call, _ in self._awaited.values() if self.request.level == 4 and not self.reporter.muted else ():
             if call.due and call.note_observed(how):
                 self._reached[call] = None
 
@@ -306,16 +328,18 @@ class Checker:
             if wanted and (call.backward.observed or not failed):
                 outcomes.append(self._compare_backward(call))
             call.backward.sent, call.produced = {}, []
+        if reached and not how.retains and not how.differentiable:
+            self._awaited.drop(lambda awaited: awaited[0] in reached)
         if (reached or steps) and not self.reporter.muted:
             self.coverage.counts.update(backwards=1, backwards_compared=bool(outcomes) and all(outcomes))
             self.coverage.write()
 
     def _compare_backward(self, call: GraphCall) -> bool:
         if self.done or not call.backward.sent or call.raised is not None:
-            return call.raised is None
-        made = self._compare_graph(call, call.compare_backward, backward=True)
+            return call.gradients_compared
+        call.gradients_compared = self._compare_graph(call, call.compare_backward, backward=True)
         call.backward.sent = {}
-        return made
+        return call.gradients_compared
 
     def _compare_whole_backward(self, step: _Step, how: autograd.Pass, reached: dict[GraphCall, Any]) -> bool:
         whole = step.whole
@@ -333,4 +357,4 @@ class Checker:
         graphs = [self._compare_backward(call) for call in step.graphs if doubted and call in reached]
         made = self._conclude_whole(step, findings, attempt, backward=True)
         step.whole, step.graphs, step.earlier = None, [], None
-        return made or all(graphs)
+        return made or (bool(graphs) and all(graphs))

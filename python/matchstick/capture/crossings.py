@@ -125,13 +125,14 @@ class Crossings:
             self._write("crossing", name=name, line=calling_line(), parts=parts, drew=drew_since(state))
 
     def around_backward(self, how: autograd.Pass, make_it: Callable[[], Any]) -> Any:
-        if self._process != os.getpid() or how.inputs:
+        if self._process != os.getpid():
             return make_it()
         self._stop_if_past()
         self._write("begin")
         leaves = autograd.boundary(how.roots, 0)[0]
         result = make_it()
-        found = [leaf.grad for leaf in leaves if leaf.grad is not None and not tensors.is_wrapper(leaf.grad)]
+        made = tensors.tensors_in(result or [leaf.grad for leaf in leaves])  # autograd.grad returns them.
+        found = [gradient for gradient in made if not tensors.is_wrapper(gradient)]
         with torch.no_grad(), tensors.undisturbed():
             summary = _summary(found)
         summary |= {"coarse": summary["coarse"] or self._coarse, "discrete": False}

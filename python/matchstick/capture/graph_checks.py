@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from matchstick.accuracy.calls import Backward, CallCheck, EagerRaises, Known
+from matchstick.accuracy.copying import standing_in
 from matchstick.accuracy.results import Findings, Incomparable, Key, by_position
-from matchstick.accuracy.shadow import Shadow, with_decisions
+from matchstick.accuracy.shadow import Shadow, with_decisions, with_held_arguments
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.internals import autograd, dynamo, randomness, tensors
 from matchstick.places import Json, source_of
@@ -26,11 +27,18 @@ class GraphChecks:
 
     def __init__(self, graph: RecordedGraph, borne_out: set[tuple[int, ...]]) -> None:
         self.graph = graph
-        module, backend = graph.uncompiled, graph.backend
+        module, held = with_held_arguments(graph.uncompiled, graph.written)
+        self.module, self.held, backend = module, list(held.values()), graph.backend
+        self.inputs = [node for node in module.graph.nodes if node.op == "placeholder"]
+        first_held = len(self.inputs) - len(held)
+        self.written = {at for at, node in enumerate(self.inputs) if node.name in graph.written or at >= first_held}
+        self.origins = [*graph.origins, *held]
+        if graph.signature is not None:
+            graph.signature.held = {name: at for at, name in enumerate(held, first_held)}
         nodes = [node for part in module.modules() if hasattr(part, "graph") for node in part.graph.nodes]
         as_eager = randomness.draws_as_eager(backend.choice, backend.keywords.get("options"))
         communicates = any("c10d" in str(node.target) for node in nodes)
-        self.known = Known(communicates=communicates, same_draws=as_eager, borne_out=borne_out)
+        self.known = Known(communicates=communicates, held=len(held), same_draws=as_eager, borne_out=borne_out)
         self.known.may_imitate = backend.is_inductor and not as_eager
         self.results = tensors.tree_leaves(module.graph.output_node().args)
         self.count = 0  # Of the calls that were checked by themselves.
@@ -39,20 +47,21 @@ class GraphChecks:
 
     def begin(self, compiled: Callable[..., Any], args: Sequence[Any]) -> CallCheck:
         """Weights and large buffers that the graph only reads are not copied."""
+        args, compiled = [*args, *self.held], standing_in(compiled, self.held)
         given = {at: value for at, value in enumerate(args) if isinstance(value, torch.Tensor)}
         shared = {
             at
             for at, value in given.items()
-            if at not in self.graph.written and (type(value) is torch.nn.Parameter or value.nbytes > LARGEST_COPY_BYTES)
+            if at not in self.written and (type(value) is torch.nn.Parameter or value.nbytes > LARGEST_COPY_BYTES)
         }
         if copied := {tensors.storage_identity(value) for at, value in given.items() if at not in shared}:
             shared = {at for at in shared if tensors.storage_identity(given[at]) not in copied}
-        return CallCheck(self.graph.uncompiled, compiled, args, self.known, shared)
+        return CallCheck(self.module, compiled, args, self.known, shared)
 
     def name(self, key: Key) -> str:
         """In the program's own words."""
         aspect, index = key
-        if aspect in ("inputs", "gradients") and (origin := dict(enumerate(self.graph.origins)).get(int(index))):
+        if aspect in ("inputs", "gradients") and (origin := dict(enumerate(self.origins)).get(int(index))):
             own = _MEMBER.sub(r".\1", _VARIABLE.sub(r"\1", origin)).removeprefix("self.")
             return own if aspect == "inputs" else f"the gradient of {own}"
         return by_position(key)
@@ -61,21 +70,20 @@ class GraphChecks:
         """Where the wrong output was made, or else where the argument was first used."""
         index, nodes = divergence.get("index", -1), self.results
         if divergence["aspect"] in ("inputs", "gradients"):
-            inputs = [node for node in self.graph.uncompiled.graph.nodes if node.op == "placeholder"]
-            nodes = [next(iter(node.users), None) for node in inputs]
+            nodes = [next(iter(node.users), None) for node in self.inputs]
         return source_of(nodes[index]) if 0 <= index < len(nodes) and isinstance(nodes[index], torch.fx.Node) else {}
 
     def check_decisions(self, check: CallCheck) -> None:
         """One near tie can excuse everything after it, so the graph's decisions are checked one by one."""
         if not self._decisions:
-            module = with_decisions(self.graph.uncompiled, check.copies()[0])
+            module = with_decisions(self.module, check.copies()[0])
             self._decisions = [module and dynamo.compile_with(self.graph.backend, module)]
         if (compiled := self._decisions[0]) is not None:
             compiled(*check.copies()[0])
 
     def check_shadow(self, check: CallCheck) -> None:
         """The shadow is compiled like any function, and so is itself watched, checked and, if it is wrong, captured."""
-        shadow = self._shadow[0] if self._shadow else Shadow(self.graph.uncompiled)
+        shadow = self._shadow[0] if self._shadow else Shadow(self.module)
         with check.modes():
             drawn = shadow.draw(check.copies()[0])
             self._shadow = self._shadow or (shadow, dynamo.compile_with(self.graph.backend, shadow.module))
@@ -96,6 +104,7 @@ class GraphCall:
     own: bool  # It is a shadow or the like, and no graph of the program's.
     alone: bool = False  # It is checked whether or not the whole call is in doubt.
     compared: bool = False
+    gradients_compared: bool = False
     shadowed: bool = False
     raised: BaseException | None = None  # By eager.
     backward: Backward = field(default_factory=Backward)

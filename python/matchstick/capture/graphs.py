@@ -30,7 +30,7 @@ class RecordedGraph:
     latest: Json = field(default_factory=dict)
     backward: Json = field(default_factory=lambda: {"differentiated": [], "complex_loss": False})
     uncompiled: Any = None  # A copy of the FX graph, where results are checked.
-    written: set[int] = field(default_factory=set)  # With it: the arguments that it may write to.
+    written: set[str] = field(default_factory=set)  # With it: the nodes that it may write to.
     origins: Sequence[str] = ()
     function: int = 0  # Recompiles of one function share it.
     has_run: bool = False

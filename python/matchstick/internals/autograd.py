@@ -85,6 +85,10 @@ def is_observed(tensor: Any) -> bool:
     return bool(tensor.retains_grad or tensor._backward_hooks)
 
 
+def hooks_of(leaf: Any) -> list[Any]:
+    return [hook for table in (leaf._backward_hooks, leaf._post_accumulate_grad_hooks) for hook in (table or {}).values()]
+
+
 @contextlib.contextmanager
 def hooks_lifted(leaves: Iterable[Any]) -> Iterator[None]:
     tables = [(leaf._backward_hooks, dict(leaf._backward_hooks)) for leaf in leaves if leaf._backward_hooks]

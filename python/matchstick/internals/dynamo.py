@@ -203,8 +203,8 @@ def cache_hits() -> int:
     return int(counters["aot_autograd"]["autograd_cache_hit"] + counters["inductor"]["fxgraph_cache_hit"])
 
 
-def written_inputs(module: Any) -> set[int]:
-    """The positions of the arguments whose memory the graph may write to."""
+def written_inputs(module: Any) -> set[str]:
+    """The names of the arguments, and of the tensors that it holds, whose memory the graph may write to."""
     written = set()
     for node in module.graph.nodes:
         name = str(getattr(node.target, "__name__", node.target)).partition(".")[0]
@@ -215,10 +215,10 @@ def written_inputs(module: Any) -> set[int]:
             value = operand.meta.get("example_value") if isinstance(operand, torch.fx.Node) else None
             plain = [each for each in tensors.tensors_in(value) if not tensors.is_wrapper(each)]
             written |= {tensors.storage_identity(each) for each in plain if not (unknown and each.requires_grad)}
-    examples = [node.meta.get("example_value") for node in module.graph.nodes if node.op == "placeholder"]
+    sources = [node for node in module.graph.nodes if node.op in ("placeholder", "get_attr")]
     return {
-        position
-        for position, value in enumerate(examples)
+        name
+        for name, value in ((node.name, node.meta.get("example_value")) for node in sources)
         if not isinstance(value, torch.Tensor)
         or tensors.is_wrapper(value)
         or tensors.version(value)

@@ -54,12 +54,14 @@ class Signature:
     inputs: dict[str, int] = field(default_factory=dict)  # The position of each input among the arguments.
     boxed: set[str] = field(default_factory=set)  # Python numbers that are passed as tensors.
     constants: dict[str, Any] = field(default_factory=dict)  # Tensors that the graph holds, which become inputs.
+    held: dict[str, int] = field(default_factory=dict)  # The positions of those, where a check adds its copies of them.
     outputs: list[str] = field(default_factory=list)
     doubtful: bool = False  # It has an op that Dynamo may refuse to trace again.
 
     def bind(self, args: Sequence[Any]) -> dict[str, Any]:
         values = {name: args[position] for name, position in self.inputs.items()}
-        return values | {name: values[name].item() for name in self.boxed} | self.constants
+        copies = {name: args[position] for name, position in self.held.items() if position < len(args)}
+        return values | {name: values[name].item() for name in self.boxed} | self.constants | copies
 
 
 def write_graph(module: Any, extractor: Extractor, origins: Origins) -> tuple[Json, Signature]:
