@@ -53,6 +53,7 @@ add_library(matchstick_ir STATIC ${ir_sources})
 compile_by_folder(matchstick_ir)
 target_link_libraries(matchstick_ir PUBLIC absl::flat_hash_set absl::status absl::strings nlohmann_json::nlohmann_json)
 add_subdirectory(compiler)
+add_subdirectory(simulator)
 
 set(templates launcher_templates/minifier_launcher.py launcher_templates/repro.py.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${templates})

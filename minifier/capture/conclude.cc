@@ -53,6 +53,8 @@ std::optional<FailureEvent> FatalFailure(const Events& events, int timeout) {
   if (state.ending == ProcessState::Ending::kExit && state.code == 0) return std::nullopt;
   // With no uncaught exception, the program may have caught the failure and then given up, as a test runner does.
   const int index = events.fatal.value_or(static_cast<int>(events.failures.size()) - 1);
+  if (index < 0 && events.outside && IsLateGpuFault(Classify(events.outside->outcome).value_or(Failure())))
+    return events.outside;
   if (index < 0 || index >= std::ssize(events.failures)) return std::nullopt;
   const FailureEvent& failure = events.failures[index];
   if (failure.outcome.ending == Ending::kTimedOut && failure.outcome.seconds < kSuspiciousSeconds) return std::nullopt;

@@ -60,6 +60,7 @@ void AddCoverage(const Coverage& one, Coverage& all) {
   }
   if (all.first_non_finite < 0 || (one.first_non_finite >= 0 && one.first_non_finite < all.first_non_finite))
     all.first_non_finite = one.first_non_finite;
+  if (all.simulated_read.empty()) all.simulated_read = one.simulated_read;
   all.rounding |= one.rounding;
   for (const Gap& gap : one.gaps) {
     const auto same = std::ranges::find_if(
@@ -81,7 +82,8 @@ std::string DescribeCoverage(const Coverage& coverage, const Asked& asked) {
   const auto add = [&](const std::string& line) { absl::StrAppend(&text, "\n  ", line); };
   if (asked.accuracy) add(Comparisons(coverage, asked));
   if (asked.non_finite) add(NonFinite(coverage, asked));
-  if (!asked.accuracy)
+  if (asked.simulated) add("The GPU was simulated, so no kernel ran. Only compiling was tried.");
+  if (!asked.accuracy && !asked.simulated)
     add(absl::StrCat(asked.non_finite ? "No other result" : "No result",
                      " was compared with eager in this run. --accuracy would do that."));
   for (const Gap& gap : coverage.gaps) {

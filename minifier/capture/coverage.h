@@ -32,6 +32,7 @@ struct Coverage {
   int64_t examined = 0;    // Of those.
   int64_t first_non_finite = -1;
   bool rounding = false;
+  std::string simulated_read;  // Where the program first read a number from a simulated GPU.
   std::vector<Gap> gaps;
   std::vector<std::string> caveats;
   std::vector<std::string> caught;  // The compiler's failures that the program went on after.
@@ -47,6 +48,7 @@ struct Asked {
   bool accuracy = false;
   bool non_finite = false;
   bool sparse = false;  // Only some steps.
+  bool simulated = false;
   bool rerun = false;
   bool may_rerun = false;  // There is a program that could be run again.
 };

@@ -9,6 +9,8 @@
 #include "support/status_macros.h"
 
 namespace matchstick {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InFlight, call, count)
+
 namespace {
 
 using Json = nlohmann::json;
@@ -29,7 +31,7 @@ void ReadCall(const Fields& object, CallEvent& value) {
 
 void ReadFailure(const Fields& object, FailureEvent& value) {
   NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, call, outcome, differentiated, complex_loss, sources, time, settings,
-                      minor, cache_hits)
+                      minor, cache_hits, gpu, in_flight)
   for (const char* key : {"passes", "overwritten", "retained"}) {
     if (object.contains(key)) Json{{key, object.at(key)}}.get_to(value.backward);
   }
@@ -51,6 +53,8 @@ void ReadEvent(const Json& json, Events& events) {
     events.coverage.caught = {absl::StrCat("A compile failed, and PyTorch fell back to eager: ",
                                            json.at("text").get<std::string>(), ". --suppressed would minify that.")};
   }
+  if (kind == "fatal" && json.contains("outcome")) ReadFailure(fields, events.outside.emplace());
+  if (kind == "read") events.coverage.simulated_read = json.at("line").get<std::string>();
   if (kind == "fatal") events.fatal = json.at("failure").get<int>();
 }
 

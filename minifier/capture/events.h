@@ -29,6 +29,11 @@ struct CallEvent {
   std::map<std::string, Storage> storages;
 };
 
+struct InFlight {
+  int call = 0;   // The recorded one that stands for its latest.
+  int count = 0;  // Of all its calls.
+};
+
 struct FailureEvent {
   int call = 0;  // 0 if the failure belongs to no graph.
   Outcome outcome;
@@ -41,6 +46,8 @@ struct FailureEvent {
   std::vector<Case> sources;        // The Python functions that led to it, innermost first.
   std::optional<Case> torch_calls;  // Its torch-level calls in an eager run.
   std::optional<Outcome> eager;     // How the same call ends uncompiled, where that was tried.
+  int gpu = 0;                      // The current one.
+  std::vector<InFlight> in_flight;  // The graphs that were last called on a GPU, the latest first.
   double time = 0;
 };
 
@@ -57,6 +64,7 @@ struct Events {
   std::vector<FailureEvent> failures;
   // Set if an exception ended the program: the failure that it was, or else -1.
   std::optional<int> fatal;
+  std::optional<FailureEvent> outside;  // That exception, if it was raised outside compiled code that used a GPU.
   Coverage coverage;
   ProcessState state;
 };

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "minifier/case/devices.h"
+#include "minifier/checks/check.h"
+
 namespace matchstick {
 namespace {
 
@@ -133,6 +136,37 @@ std::vector<Case> DynamoVariants(const Events& events, const FailureEvent& failu
   return variants;
 }
 
+// CUDA graphs warm up in the first call, are recorded in the second, and are replayed only from then on.
+std::optional<Case> CalledAgain(const Events& events, const InFlight& flight, const std::string& label) {
+  constexpr int kFewest = 3;
+  constexpr int kMost = 8;
+  const int count = std::clamp(flight.count, kFewest, kMost);
+  std::optional<Case> subject = OneCall(events, flight.call, {Form::kDynamoGraph, label + ", called again and again"});
+  if (!subject) return std::nullopt;
+  Call call = subject->calls[0];
+  if (const auto backward = events.backwards.find(events.calls.at(flight.call).graph);
+      backward != events.backwards.end())
+    AddEarlierBackward(backward->second, subject->graph, *subject, call);
+  subject->calls.assign(count, call);
+  return subject;
+}
+
+// A GPU reports a fault only some time after the kernel that has it, so any graph that ran lately may be the one.
+std::vector<Case> GpuVariants(const Events& events, const FailureEvent& failure) {
+  const Failure found = Classify(failure.outcome).value_or(Failure());
+  const auto graph_of = [&](int call) { return events.calls.contains(call) ? events.calls.at(call).graph : 0; };
+  std::vector<Case> variants;
+  for (const InFlight& flight : failure.in_flight) {
+    const bool own = graph_of(flight.call) == graph_of(failure.call);
+    if (own ? flight.count < 2 : !IsLateGpuFault(found)) continue;
+    const InFlight latest = {own ? failure.call : flight.call, flight.count};
+    if (std::optional<Case> subject =
+            CalledAgain(events, latest, own ? "Dynamo's graph" : "a graph that was in flight"))
+      variants.push_back(*std::move(subject));
+  }
+  return variants;
+}
+
 std::vector<Case> AtenVariants(const Events& events, const FailureEvent& failure) {
   const auto failing = events.calls.find(failure.call);
   if (failing == events.calls.end()) return {};
@@ -194,6 +228,7 @@ std::vector<Case> Variants(const Events& events, const FailureEvent& failure, co
     warm->warm = true;
     warm->variant.label += " with warm caches";
   }
+  for (Case& variant : GpuVariants(events, failure)) variants.push_back(std::move(variant));
   const std::vector<Case> aten = AtenVariants(events, failure);
   variants.insert(events.after == "aot" ? variants.begin() : variants.end(), aten.begin(), aten.end());
   if (warm) variants.push_back(*warm);
@@ -201,6 +236,12 @@ std::vector<Case> Variants(const Events& events, const FailureEvent& failure, co
     variants.push_back(*std::move(later));
   for (Case& variant : TracingVariants(failure)) variants.push_back(std::move(variant));
   std::erase_if(variants, [](const Case& variant) { return !VerifyCase(variant).ok(); });
+  // Tensors that are not on the current device may be just what is wrong.
+  std::optional<Case> elsewhere = variants.empty() ? std::nullopt : std::optional(variants[0]);
+  for (Case& variant : variants) RenumberGpus(variant, failure.gpu, /*keeps_current=*/false);
+  if (elsewhere) RenumberGpus(*elsewhere, failure.gpu, /*keeps_current=*/true);
+  if (elsewhere && *elsewhere != variants[0])
+    variants.emplace_back(*elsewhere).variant.label += " on another device than the current one";
   for (Case& variant : variants) {
     variant.environment = events.environment;
     for (const Setting& setting : failure.settings) {

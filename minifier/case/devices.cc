@@ -1,6 +1,9 @@
 #include "minifier/case/devices.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "ir/dtype.h"
 #include "re2/re2.h"
 
@@ -53,6 +56,31 @@ int64_t BytesOnGpus(const Case& subject) {
     if (storage.device != "cpu") bytes += storage.size * FindDtype(storage.dtype).bytes;
   }
   return bytes;
+}
+
+void RenumberGpus(Case& subject, int current, bool keeps_current) {
+  static const LazyRE2 kNumbered = {R"((?s)(.*?(?:["']cuda:|\.cuda\())(\d+))"};
+  std::vector<int> order;
+  RewriteDeviceTexts(subject, [&](const std::string& text, bool is_name) {
+    const bool plain = is_name ? text == "cuda" : RE2::PartialMatch(text, R"(["']cuda["']|\.cuda\(\))");
+    keeps_current |= plain;
+  });
+  if (keeps_current) order.push_back(current);
+  const auto renumbered = [&](int index) {
+    if (std::ranges::count(order, index) == 0) order.push_back(index);
+    return std::ranges::find(order, index) - order.begin();
+  };
+  if (GpusOf(subject).contains(current)) renumbered(current);
+  RewriteDeviceTexts(subject, [&](std::string& text, bool is_name) {
+    int index = 0;
+    if (is_name && RE2::FullMatch(text, R"(cuda:(\d+))", &index)) text = absl::StrCat("cuda:", renumbered(index));
+    if (is_name || !absl::StrContains(text, "cuda")) return;
+    std::string done;
+    re2::StringPiece rest(text);
+    for (std::string before; RE2::Consume(&rest, *kNumbered, &before, &index);)
+      absl::StrAppend(&done, before, renumbered(index));
+    text = done + std::string(rest);
+  });
 }
 
 void MoveToCpu(Case& subject) {

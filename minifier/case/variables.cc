@@ -9,7 +9,13 @@ namespace {
 using NameParts = std::initializer_list<std::string_view>;
 
 bool IsCompilersVariable(std::string_view name) {
-  const NameParts starts = {"TORCHINDUCTOR_", "TORCHDYNAMO_", "TRITON_", "ATEN_", "CUDA_LAUNCH_BLOCKING"};
+  const NameParts starts = {
+      "TORCHINDUCTOR_", "TORCHDYNAMO_", "ATEN_",
+      // What PyTorch and NVIDIA's libraries read on a GPU.
+      "CUDA_LAUNCH_BLOCKING", "CUBLAS_WORKSPACE_CONFIG", "CUBLASLT_WORKSPACE_SIZE", "NVIDIA_TF32_OVERRIDE",
+      "TORCH_ALLOW_TF32_", "TORCH_BLAS_", "TORCH_CUDNN_", "TORCH_LINALG_", "PYTORCH_NO_CUDA_MEMORY_CACHING",
+      // What Triton does.
+      "TRITON_", "DISABLE_LLVM_OPT", "DISABLE_MMA_", "DISABLE_PTXAS_OPT", "PTXAS_OPTIONS", "ALLOW_LHS_TMEM_"};
   return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); }) ||
          (name.starts_with("PYTORCH_") && name.ends_with("_ALLOC_CONF"));
 }

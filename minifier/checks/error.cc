@@ -9,8 +9,23 @@ namespace matchstick {
 namespace {
 
 std::optional<Failure> ClassifyError(const Outcome& /*eager*/, const Outcome& compiled) {
-  return compiled.ending == Outcome::Ending::kRaised ? std::optional(FromExceptions(compiled.exceptions))
-                                                     : std::nullopt;
+  if (compiled.ending != Outcome::Ending::kRaised) return std::nullopt;
+  Failure failure = FromExceptions(compiled.exceptions);
+  // Every failure of Triton's passes raises these same words. Only what it printed tells one from another.
+  const auto diagnostic = compiled.measurements.find("diagnostic");
+  if (diagnostic != compiled.measurements.end() && absl::StrContains(failure.message, "PassManager::run failed"))
+    failure.op = MaskMessage(diagnostic->second.text);
+  return failure;
+}
+
+Lines PublishError(const Failure& failure, Case& /*subject*/) {
+  Lines remarks;
+  if (const auto kernel = failure.measurements.find("kernel"); kernel != failure.measurements.end())
+    remarks.push_back(absl::StrCat("The kernel is ", kernel->second.text, "."));
+  if (const auto said = failure.measurements.find("diagnostic");
+      said != failure.measurements.end() && !failure.op.empty())
+    remarks.push_back("Triton prints: " + said->second.text);
+  return remarks;
 }
 
 void ArmError(const Limits& /*limits*/, const Failure* failure, Case& subject) {
@@ -43,6 +58,7 @@ const Check kErrorCheck = {
     .classify = ClassifyError,
     .arm = ArmError,
     .policy = ErrorPolicy,
+    .publish = PublishError,
     .describe = DescribeError,
 };
 

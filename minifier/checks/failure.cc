@@ -112,6 +112,10 @@ std::string GpuFault(const Failure& failure) {
   return fault;
 }
 
+bool IsLateGpuFault(const Failure& failure) {
+  return !GpuFault(failure).empty() && !failure.measurements.contains("launches_wait");
+}
+
 bool LacksGpu(const Failure& failure) {
   static const LazyRE2 kLack = {
       "no NVIDIA driver|No CUDA GPUs are available|not compiled with CUDA|invalid device ordinal|NVIDIA driver on your "

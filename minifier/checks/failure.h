@@ -46,6 +46,8 @@ Failure FromSignal(const Outcome& outcome);
 
 // The name of an error that poisons a CUDA context, and that surfaces at some later call unless launches wait. Else "".
 std::string GpuFault(const Failure& failure);
+// Whether it is such an error, and launches did not wait.
+bool IsLateGpuFault(const Failure& failure);
 // Whether it failed for want of a GPU, a driver or a PyTorch with CUDA.
 bool LacksGpu(const Failure& failure);
 

@@ -35,6 +35,10 @@ void ArmOom(const Limits& limits, const Failure* failure, Case& subject) {
   if (limits.bytes > 0) subject.memory_limit = limits.bytes;
   if (failure == nullptr) return;
   subject.limits_gpu = absl::StrContains(failure->message, "CUDA");
+  // The rest of the program held the rest of the device, and the replay is to have no more than the call had.
+  const auto room = failure->measurements.find("gpu_room_bytes");
+  if (subject.limits_gpu && subject.memory_limit == 0 && room != failure->measurements.end())
+    subject.memory_limit = std::max<int64_t>(static_cast<int64_t>(room->second.number) + BytesOnGpus(subject), 1 << 22);
   if (subject.memory_limit > 0 || limits.free_bytes == 0 || failure->type == "OutOfMemoryError") return;
   // The program ran into the machine's own limit. Half of that shows the same, and leaves the machine standing. An
   // interpreter with torch needs most of a gibibyte for itself.

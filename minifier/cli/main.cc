@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
+#include "minifier/sandbox/simulation.h"
 #include "minifier/sandbox/supervisor.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
@@ -45,6 +46,11 @@ absl::StatusOr<int> Dispatch(const Options& options) {
     if (options.command != row.name) continue;
     if (options.inputs.empty() || (options.inputs.size() > 1 && !row.several)) {
       return UsageError(absl::StrCat(row.name, " takes ", row.input));
+    }
+    if (!options.simulated_gpu.empty()) {
+      RETURN_IF_ERROR(StartSimulating(options.simulated_gpu, Python()));
+      Console().Say(
+          absl::StrCat("simulating a GPU (", options.simulated_gpu, "): kernels are compiled, and never run"));
     }
     return row.run(options);
   }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
+#include "minifier/cli/gpu_evidence.h"
 #include "minifier/cli/pytorch_minifier.h"
 #include "minifier/report/report.h"
 #include "minifier/report/wording.h"
@@ -16,11 +17,13 @@ namespace {
 
 constexpr int kMostLinesToShow = 80;
 
-absl::StatusOr<int> Tell(Minified minified, const OpenRun& run, const Options& options) {
+absl::StatusOr<int> Tell(Minified minified, OpenRun& run, const Options& options) {
   Result& result = minified.result;
   const RunFolder& folder = run.folder;
   const bool verified = result.status == Result::Status::kVerified;
   result.log = LogOf(minified.proof);
+  const Failure failure = result.failure.value_or(Failure());
+  if (result.failure) result.failure->measurements.erase("kernel_script");
   if (!minified.earlier_stands) RETURN_IF_ERROR(WriteReports(result, folder));
   if (result.status == Result::Status::kNoFailure) return Console().Finish(kNoFailure, result.summary);
   if (minified.earlier_stands && !result.repro.empty()) {
@@ -29,13 +32,14 @@ absl::StatusOr<int> Tell(Minified minified, const OpenRun& run, const Options& o
   }
   if (verified && std::ranges::count(result.repro, '\n') <= kMostLinesToShow)
     std::cout << "\n" << result.repro << std::endl;
-  const Failure failure = result.failure.value_or(Failure());
   for (const std::string& line : Advice(failure)) Console().Say(line);
   if (result.repro.empty()) {
     return Console().Finish(kNoRepro,
                             absl::StrCat(result.summary, " What is known is in ", folder.report().string(), "."));
   }
   if (verified) SayIfKnown(failure, result.repro, options);
+  if (const absl::Status added = verified ? AddGpuEvidence(failure, run, options) : absl::OkStatus(); !added.ok())
+    Console().Say(std::string(added.message()));
   const int status = Console().Finish(verified ? kVerifiedRepro : kNoRepro,
                                       absl::StrCat(result.summary, ", in ", Count(result.trials, "trial"), " and ",
                                                    std::round(result.seconds), " s: ", folder.repro().string()));

@@ -17,15 +17,17 @@ std::string ExplainFailedProgram(const Options& options, int status, const Concl
                                 ? ""
                                 : absl::StrCat(" If it ran out of memory, --memory-limit ",
                                                BytesText(options.memory_limit), " is too low for it even uncompiled.");
+  if (!options.simulated_gpu.empty()) {
+    return absl::StrCat(
+        "the program ", how, ", outside the compiler. The simulated GPU may be the cause, since it ",
+        "computes no values and lacks some libraries. Minify a case that a real GPU has captured instead.");
+  }
   if (all.graphs == 0 && all.coverage.calls == 0)
     return absl::StrCat("the program ", how, " before it compiles anything. Mend what it printed above first.", limit);
   return absl::StrCat(
       "the program ", how,
       ", outside the compiler and its graphs. That does not clear the compiler, since a wrong result can cause it.",
-      MayRerun(options) ? " --rerun would settle it, by running the program uncompiled too." : "", limit,
-      VisibleGpus().empty()
-          ? ""
-          : " If that is a CUDA error, it may be an earlier kernel's: run this again with CUDA_LAUNCH_BLOCKING=1.");
+      MayRerun(options) ? " --rerun would settle it, by running the program uncompiled too." : "", limit);
 }
 
 }  // namespace
@@ -37,6 +39,7 @@ NoCase ExplainNoCase(const Options& options, int status, const Conclusion& all, 
   const Asked asked = {.accuracy = all.level == 4,
                        .non_finite = options.watched.contains("non-finite"),
                        .sparse = options.check_from > 0 || options.check_every > 1,
+                       .simulated = !options.simulated_gpu.empty(),
                        .rerun = options.rerun,
                        .may_rerun = MayRerun(options)};
   if (!options.imported.empty() && status == 0 && !asked.accuracy) {
@@ -51,7 +54,8 @@ NoCase ExplainNoCase(const Options& options, int status, const Conclusion& all, 
       : short_of_it
           ? "the program passes, but a graph that was to be checked could not be, so the compiler is not cleared."
           : "the program passes, and no compiler failure was found.";
-  return {short_of_it ? kNotChecked : kNoFailure, start + DescribeCoverage(all.coverage, asked)};
+  return {short_of_it || (asked.simulated && status != 0) ? kNotChecked : kNoFailure,
+          start + DescribeCoverage(all.coverage, asked)};
 }
 
 }  // namespace matchstick

@@ -12,6 +12,20 @@
 namespace matchstick {
 namespace {
 
+// Each trial may use more than the limit that it is meant to run into.
+int64_t BytesOfLimit(const Case& subject) { return subject.memory_limit + subject.memory_limit / 2; }
+
+int64_t BytesOnAGpu(const Case& subject) {
+  // Beside its inputs a trial holds copies of them, activations, gradients and a float64 reference.
+  constexpr int64_t kTimesTheInputs = 8;
+  return subject.limits_gpu ? BytesOfLimit(subject) : kTimesTheInputs * BytesOnGpus(subject);
+}
+
+std::vector<Gpu> GpusFor(const Case& subject) {
+  const std::set<int> used = GpusOf(subject);
+  return used.empty() ? std::vector<Gpu>() : WithRoom(VisibleGpus(), BytesOnAGpu(subject), *used.rbegin() + 1);
+}
+
 Interpreter InterpreterFor(const Capture& capture, const Options& given) {
   if (capture.variants.empty()) return {.python = Python(), .hosts = Hosts(given)};
   const Case& first = capture.variants[0];
@@ -19,8 +33,8 @@ Interpreter InterpreterFor(const Capture& capture, const Options& given) {
   return {.python = Python(),
           .environment = first.environment,
           .uses_inductor = given.bisect || (!other_backend && given.test.empty()),
-          .hosts = Hosts(given),
-          .gpus = GpusOf(first).empty() || !Hosts(given).empty() ? std::vector<Gpu>() : VisibleGpus()};
+          .hosts = Hosts(given, static_cast<int>(GpusOf(first).size())),
+          .gpus = Hosts(given).empty() ? GpusFor(first) : std::vector<Gpu>()};
 }
 
 MinifyOptions MinifyOptionsFor(const Options& options, const Capture& capture, const RunFolder& folder,
@@ -35,6 +49,7 @@ MinifyOptions MinifyOptionsFor(const Options& options, const Capture& capture, c
           .budget = Budget(options),
           .may_rerun = MayRerun(options),
           .moved_to_cpu = options.cpu,
+          .simulated_gpu = options.simulated_gpu,
           .skipped = options.skipped_reductions,
           .adapt = [flags = options.pytorch, folder](Case& subject) { ApplyFlags(flags, folder.data(), subject); }};
 }
@@ -59,15 +74,9 @@ int JobsFor(const Options& options, const Capture& capture) {
   if (const std::vector<std::string> hosts = Hosts(options); !hosts.empty()) return static_cast<int>(hosts.size());
   const Case& first = capture.variants.empty() ? Case() : capture.variants[0];
   if (PolicyFor(first, capture.failure).alone) return 1;
-  // Each trial may use more than the limit that it is meant to run into.
-  const int64_t bytes = first.memory_limit + first.memory_limit / 2;
-  int64_t room = AvailableMemory() / std::max(kWorkerBytes, bytes);
-  if (!GpusOf(first).empty()) {
-    // Beside its inputs a trial holds copies of them, activations, gradients and a float64 reference.
-    constexpr int64_t kTimesTheInputs = 8;
-    const int fitting = TrialsThatFit(VisibleGpus(), first.limits_gpu ? bytes : kTimesTheInputs * BytesOnGpus(first));
-    room = std::min<int64_t>(AvailableMemory() / kWorkerBytes, fitting);
-  }
+  int64_t room = AvailableMemory() / std::max(kWorkerBytes, BytesOfLimit(first));
+  if (!GpusOf(first).empty())
+    room = std::min<int64_t>(AvailableMemory() / kWorkerBytes, TrialsThatFit(GpusFor(first), BytesOnAGpu(first)));
   return static_cast<int>(std::clamp<int64_t>(room, 1, std::min(AvailableCores(), kMostDefaultJobs)));
 }
 
@@ -75,10 +84,17 @@ absl::Duration Budget(const Options& options) {
   return options.budget > 0 ? absl::Seconds(options.budget) : absl::InfiniteDuration();
 }
 
+absl::Status CheckSimulable(const Options& options, const Failure& failure) {
+  if (options.simulated_gpu.empty() || !failure.check->asserted) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "this is a ", failure.check->noun, ", and a simulated GPU computes no values. Leave out --simulate-gpu."));
+}
+
 absl::StatusOr<Capture> LoadFitted(const RunFolder& folder, const Options& options) {
   RETURN_IF_ERROR(BorrowSavedData(options.pytorch, folder));
   ASSIGN_OR_RETURN(Capture capture, LoadCapture(folder));
   if (options.pytorch.no_accuracy && capture.failure && capture.failure->diverges()) capture.failure.reset();
+  if (capture.failure) RETURN_IF_ERROR(CheckSimulable(options, *capture.failure));
   for (Case& variant : capture.variants) {
     Arm({options.timeout, options.memory_limit, options.accuracy, AvailableMemory()}, capture.failure, variant);
     if (options.cpu) MoveToCpu(variant);

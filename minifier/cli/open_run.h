@@ -26,7 +26,8 @@ Path NewFolderFor(const Options& options, const std::string& prefix);
 // The interpreter that this command was installed for.
 std::string Python();
 // For Interpreter::hosts. Without --jobs, each gets one worker.
-std::vector<std::string> Hosts(const Options& options);
+std::vector<std::string> Hosts(const Options& options, int gpus = 0);
+absl::Status CheckSimulable(const Options& options, const Failure& failure);
 // A job with the limits for a script that starts from nothing.
 Job FreshJob(const Options& options);
 int JobsFor(const Options& options, const Capture& capture);

@@ -12,7 +12,10 @@
 #include "absl/strings/str_split.h"
 #include "boost/program_options.hpp"
 #include "minifier/reductions/reduction.h"
+#include "minifier/sandbox/simulation.h"
 #include "re2/re2.h"
+#include "simulator/models.h"
+#include "support/machine.h"
 #include "support/programs.h"
 #include "support/status_macros.h"
 
@@ -80,6 +83,8 @@ po::options_description DescribeOptions(Options& options) {
   add("budget", number("SECONDS"), "stop searching after this long, and verify the best so far");
   add("bisect", SwitchOn(options.bisect), "for run and minify: go on to bisect the repro");
   add("cpu", SwitchOn(options.cpu), "move a case that was captured on a GPU to the CPU");
+  add("simulate-gpu", TextInto(options.simulated_gpu, "ARCH"),
+      "compile for a GPU that is not here, and computes nothing: sm_80, sm_90 or sm_100");
   add("target", TextInto(options.target, "TARGET"), "for compile: cpu (the default), or a GPU such as sm_80 or sm_90");
   add("python", po::value(&options.pythons)->value_name("PATH"),
       "also bisect across this interpreter's PyTorch; can be repeated");
@@ -220,6 +225,17 @@ absl::Status ReadChecks(const po::variables_map& given, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status ReadSimulation(const po::variables_map& given, Options& options) {
+  if (!given.contains("simulate-gpu")) options.simulated_gpu = SimulatedGpu();  // That of the command above this one.
+  if (!given.contains("simulate-gpu") && options.simulated_gpu.empty()) return absl::OkStatus();
+  if (FindGpuModel(options.simulated_gpu) == nullptr)
+    return UsageError(absl::StrCat("--simulate-gpu takes sm_80, sm_90 or sm_100, not '", options.simulated_gpu, "'"));
+  const bool level = GetEnv("REPRO_LEVEL", GetEnv("TORCHDYNAMO_REPRO_LEVEL")) == "4" && !options.pytorch.no_accuracy;
+  if (options.accuracy || level || options.command == "analyze" || options.watched.contains("non-finite"))
+    return UsageError("a simulated GPU computes no values, so results cannot be checked. That takes a real one");
+  return absl::OkStatus();
+}
+
 absl::Status ReadPyTorchFlags(const po::variables_map& given, PyTorchFlags& flags) {
   for (const std::string name : {"accuracy", "autocast", "save-dir"}) {
     if (given.contains("no-" + name) && (given.contains(name) || given.contains("strict-" + name))) {
@@ -274,6 +290,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   }
   RETURN_IF_ERROR(ReadLimits(given, options));
   RETURN_IF_ERROR(ReadChecks(given, options));
+  RETURN_IF_ERROR(ReadSimulation(given, options));
   RETURN_IF_ERROR(ReadTrialOptions(given, options));
   RETURN_IF_ERROR(ReadPyTorchFlags(given, options.pytorch));
   if (!RE2::FullMatch(options.target, R"(cpu|sm_[1-9]\d\d?)"))

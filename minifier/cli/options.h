@@ -41,6 +41,7 @@ struct Options {
   bool git_bisect = false;
   bool bisect = false;
   bool cpu = false;
+  std::string simulated_gpu;          // Its architecture.
   std::vector<std::string> pythons;   // Other interpreters to bisect across.
   std::vector<std::string> releases;  // And releases of PyTorch to install for that.
   int timeout = 0;

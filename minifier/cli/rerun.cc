@@ -23,10 +23,12 @@ void Order(const Orders& orders, const Path& folder, bool first, Command& comman
                          {"describe", first},
                          {"uncompiled", orders.uncompiled},
                          {"same_draws", orders.same_draws},
+                         {"keeps_inputs", orders.waits},
                          {"record_frames", orders.record_frames},
                          {"until", orders.until}};
   if (orders.frames) json["frames"] = *orders.frames;
   command.environment["MATCHSTICK_RERUN"] = DumpJson(json);
+  if (orders.waits) command.environment[kSynchronousLaunches] = "1";
   command.environment["PYTHONHASHSEED"] = GetEnv("PYTHONHASHSEED", absl::StrCat(kSeed));
   MakeFolder(folder).IgnoreError();  // The program says so itself if it cannot write there.
 }
@@ -45,12 +47,18 @@ class Rerunner {
   Rerunner(Options options, RunFolder out) : options_(std::move(options)), out_(std::move(out)) {}
 
   absl::StatusOr<int> Settle(const ProgramEnding& ending, const Conclusion& all, const NoCase& earlier) {
+    if (all.failure && !GpuFault(*all.failure).empty()) {
+      ASSIGN_OR_RETURN(const bool verified, WaitForEachKernel(all));
+      if (verified) return kVerifiedRepro;
+    }
     ASSIGN_OR_RETURN(const ProgramRun first, ReadRun(RerunsOf(out_) / "0", ending.status));
     const bool crossed = std::ranges::any_of(first.traces, [](const auto& entry) { return entry.second.begun > 0; });
     // A run that was stopped at a wrong result did not fail by itself.
     const bool stopped = all.failure && all.failure->diverges();
-    if (!crossed || !ending.stuck.empty())
+    // Two runs on a simulated GPU have no values to compare.
+    if (!crossed || !ending.stuck.empty() || (!options_.simulated_gpu.empty() && !all.failure))
       return all.kept ? earlier.status : Console().Finish(earlier.status, earlier.text);
+    const bool may_check = all.level != 4;
     const Launch launch = [this](const Orders& orders) { return Plainly(orders); };
     const bool checked = all.coverage.calls > 0 && all.coverage.whole_calls == all.coverage.calls;
     ASSIGN_OR_RETURN(const ProgramRun compiled, stopped ? Plainly({}) : first);
@@ -58,7 +66,7 @@ class Rerunner {
     if (control.finding == Control::Finding::kUnexplained) return Console().Finish(kNoRepro, control.words);
     if (control.finding == Control::Finding::kFailsToo && earlier.status != kNoRepro)
       return Console().Finish(kNoFailure, control.words);
-    if (control.finding == Control::Finding::kAgrees && control.partial && all.level != 4 && !all.failure) {
+    if (control.finding == Control::Finding::kAgrees && control.partial && may_check && !all.failure) {
       Console().SayPrintable(control.words);
       ASSIGN_OR_RETURN(const bool verified, CheckEachCall(control));
       return verified ? kVerifiedRepro : Console().Finish(checked_.status, checked_.text);
@@ -68,7 +76,7 @@ class Rerunner {
       return Console().Finish(earlier.status, absl::StrCat(so_far, "\n  ", Sentence(control.words)));
     Console().SayPrintable(control.words);
 
-    ASSIGN_OR_RETURN(bool verified, all.level == 4 || all.failure ? false : CheckEachCall(control));
+    ASSIGN_OR_RETURN(bool verified, may_check && !all.failure ? CheckEachCall(control) : false);
     std::optional<GuiltyFrame> frame;
     if (!verified && !(all.failure && all.failure->compiling)) {
       ASSIGN_OR_RETURN(frame, BisectFrames(control, launch, Console()));
@@ -112,6 +120,21 @@ class Rerunner {
     RETURN_IF_ERROR(stop_.Check());
     RemoveTree(folder.processes());
     return ReadRun(folder.path, ending.status);
+  }
+
+  absl::StatusOr<bool> WaitForEachKernel(const Conclusion& all) {
+    Console().Say("running it again, and waiting for each kernel, since a GPU reports such a fault late");
+    const RunFolder folder = NextFolder();
+    ASSIGN_OR_RETURN(const ProgramEnding ending, Start(options_, {.waits = true}, folder));
+    RETURN_IF_ERROR(stop_.Check());
+    ASSIGN_OR_RETURN(const Conclusion found, GatherCases(options_, folder, ending));
+    if (found.kept) {
+      ASSIGN_OR_RETURN(const Capture capture, LoadCapture(folder));
+      return Verifies(capture, folder.data());
+    }
+    Console().Say("no compiled kernel faults that way, so the graphs that were in flight are tried");
+    ASSIGN_OR_RETURN(const int status, MinifyFolder(out_, options_, all));
+    return status == kVerifiedRepro;
   }
 
   absl::StatusOr<bool> CheckEachCall(const Control& control) {

@@ -20,6 +20,13 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
     captured.inputs = {out.path};
     return AnalyzeCommand(captured);
   }
+  if (!all.coverage.simulated_read.empty()) {
+    Console().SayPrintable(absl::StrCat("the program reads a number from the GPU, at ", all.coverage.simulated_read,
+                                        ". The simulated one computes none, so the program may have taken another path "
+                                        "than on a real one."));
+  }
+  if (all.kept && options.rerun && all.failure && IsLateGpuFault(*all.failure))
+    return Rerun(options, out, ending, all, {kNoRepro});
   if (all.kept) {
     ASSIGN_OR_RETURN(const int status, MinifyFolder(out, options, all));
     return options.rerun && !stop.interrupted() ? Rerun(options, out, ending, all, {status, Console().summary()})

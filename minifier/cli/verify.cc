@@ -18,6 +18,7 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
   if (record.failure.type == kAcceptedByTest && options.test.empty()) {
     return absl::InvalidArgumentError(path.string() + " was minified with --test. Give the same one here.");
   }
+  RETURN_IF_ERROR(CheckSimulable(options, record.failure));
   job.home = std::filesystem::absolute(path).parent_path();
 
   std::error_code no_folder;
@@ -36,8 +37,8 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
                    Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox)));
   const int to_git = verification.verified() ? 1 : verification.verdict == Verdict::kPasses ? 0 : kGitBisectSkip;
   const int status = verification.verified() ? 0 : 1;
-  return Console().Finish(options.git_bisect ? to_git : status,
-                          absl::StrCat(path.string(), " ", verification.finding()));
+  return Console().Finish(options.git_bisect ? to_git : status, absl::StrCat(path.string(), " ", verification.finding(),
+                                                                             OnSimulatedGpu(options.simulated_gpu)));
 }
 
 }  // namespace matchstick

@@ -17,6 +17,7 @@ namespace matchstick {
 struct Orders {
   bool uncompiled = false;
   bool same_draws = false;           // Inductor draws eager's random numbers.
+  bool waits = false;                // For each kernel. Small inputs are kept on the host meanwhile.
   std::optional<int> frames;         // Only this many are compiled.
   bool record_frames = false;        // With their source.
   std::map<std::string, int> until;  // Each process stops once it is past this many crossings.
@@ -42,7 +43,7 @@ struct Control {
   Finding finding = Finding::kAgrees;
   std::string words;
   bool partial = false;  // Some calls of the two runs could not be compared.
-  Orders orders;  // Those under which the compiled program was compared.
+  Orders orders;         // Those under which the compiled program was compared.
   ProgramRun compiled;
   ProgramRun uncompiled;
   std::optional<Failure> failure;  // How the compiled program ends, if the control does not fail.

@@ -30,7 +30,9 @@ absl::StatusOr<std::vector<Path>> SaveOthers(const Task& task) {
 Result WithoutRepro(const Task& task, const Replay& replay) {
   const std::vector<Case>& variants = task.capture.variants;
   const bool passes = !variants.empty() && replay.first.verdict == Verdict::kPasses;
-  const bool no_failure = FailsUncompiled(task.capture, replay) || (passes && !task.options.just_failed);
+  const bool could_fail =
+      task.options.simulated_gpu.empty() || !task.capture.failure || task.capture.failure->compiling;
+  const bool no_failure = FailsUncompiled(task.capture, replay) || (passes && !task.options.just_failed && could_fail);
   const int size = variants.empty() ? 0 : SizeOf(variants[0]);
   std::optional<Failure> failure = task.capture.failure;
   if (failure && FailsUncompiled(task.capture, replay)) failure->stage = Stage::kUser;
@@ -58,7 +60,8 @@ Result WithRepro(const Task& task, const Start& start, const Proof& proof) {
     result.history.push_back({task.session.SecondsTo(step.found), SizeOf(step.subject)});
   if (proof.verification && proof.verification->verified()) {
     result.status = Result::Status::kVerified;
-    result.summary = absl::StrCat("verified: ", Count(result.ops_before, result.unit), " down to ", result.ops_after);
+    result.summary = absl::StrCat("verified: ", Count(result.ops_before, result.unit), " down to ", result.ops_after,
+                                  OnSimulatedGpu(task.options.simulated_gpu));
   } else {
     result.summary =
         "the repro is not verified: " +
@@ -74,6 +77,7 @@ absl::StatusOr<Minified> Store(const Task& task, Minified minified, std::set<std
   const RunFolder folder = task.folder();
   result.caveats = task.capture.caveats;
   result.torch = task.capture.variants.empty() ? task.capture.torch : session.runner.torch_version();
+  result.simulated_gpu = task.options.simulated_gpu;
   result.trials = session.journal.trials();
   result.seconds = session.SecondsTo();
   ASSIGN_OR_RETURN(result.others, SaveOthers(task));

@@ -59,6 +59,10 @@ class Prover {
     if (!on_gpu(step.subject) && (task_.options.moved_to_cpu || std::ranges::any_of(task_.capture.variants, on_gpu))) {
       remarks.emplace_back("It does not need a GPU.");
     }
+    if (on_gpu(step.subject) && !task_.options.simulated_gpu.empty()) {
+      remarks.push_back(absl::StrCat("It was tried only on a simulated GPU (", task_.options.simulated_gpu,
+                                     "), for which kernels are compiled but never run."));
+    }
     for (const std::string& caveat : step.trial.caveats) remarks.push_back("Note: " + caveat + ".");
     repro.text = EmitRepro(repro.subject, failure, task_.session.runner.torch_version(), remarks);
     return repro;

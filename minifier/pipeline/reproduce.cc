@@ -14,6 +14,8 @@ bool Rejected(const Rules& rules, const Trial& trial) {
   return trial.verdict == Verdict::kPasses && !trial.caveats.empty() && (rules.test || !rules.check_text.empty());
 }
 
+bool FaultsLate(const Capture& capture) { return capture.failure && IsLateGpuFault(*capture.failure); }
+
 // From here on only this failure counts, and trials get an allowance to suit the one that showed it.
 Start StartAt(const Task& task, Rules rules, Step step, const Failure& reference) {
   constexpr double kLeastSeconds = 120;
@@ -83,7 +85,7 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
     if (FailsUncompiled(task.capture, replay) || LacksGpu(replay.first.failure)) return replay;
   }
   if (!rules.reference || replay.first.verdict != Verdict::kPasses || Rejected(rules, replay.first) ||
-      PolicyFor(variants[0], rules.reference).waits() || IsWholeScript(variants[0])) {
+      PolicyFor(variants[0], rules.reference).waits() || IsWholeScript(variants[0]) || FaultsLate(task.capture)) {
     return replay;
   }
   Case looped = variants[0];
@@ -143,11 +145,22 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
   if (capture.variants.empty()) return absl::StrCat("the failure could not be turned into a case.", caveats, rerun);
   const Failure& found = replay.first.failure;
   if (replay.first.verdict == Verdict::kInvalid && LacksGpu(found)) {
-    return absl::StrCat("the case needs a GPU that this machine lacks (",
-                        found.message.substr(0, found.message.find(". ")),
-                        "). Run this where there is one, or add --cpu to try the case on the CPU.");
+    return absl::StrCat(
+        "the case needs a GPU that this machine lacks (", found.message.substr(0, found.message.find(". ")),
+        "). Run this where there is one, add --cpu to try the case on the CPU, or, for a failure while ",
+        "compiling, add --simulate-gpu sm_90.");
   }
-  if (task.options.moved_to_cpu && replay.first.verdict == Verdict::kPasses)
+  const bool passes = replay.first.verdict == Verdict::kPasses;
+  const bool at_run_time = capture.failure && !capture.failure->compiling;
+  if (passes && at_run_time && !task.options.simulated_gpu.empty() && !task.options.just_failed)
+    return "the case fails when its kernels run, which they do not on a simulated GPU. Minify it on a real one.";
+  if (passes && task.options.just_failed && FaultsLate(capture)) {
+    return absl::StrCat(
+        "a GPU reports such a fault some time after the kernel that has it, and none of the graphs that ",
+        "were in flight fails by itself.", caveats, " Run the program with CUDA_LAUNCH_BLOCKING=1",
+        task.options.may_rerun ? ", or add --rerun, which does that." : ".");
+  }
+  if (task.options.moved_to_cpu && passes)
     return "the case does not fail on the CPU. Run this without --cpu, on a machine with a GPU.";
   if (FailsUncompiled(capture, replay))
     return Exhausts(found) ? found.check->excuse(capture.variants[0])

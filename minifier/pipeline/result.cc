@@ -52,6 +52,7 @@ nlohmann::json ResultJson(const Result& result) {
   json.update({{"minimal", result.minimal}, {"machine", result.machine}, {"log", result.log}});
   json.update(nlohmann::json(result.variant));
   if (result.failure) (json["failure"] = *result.failure)["fingerprint"] = Fingerprint(*result.failure);
+  if (!result.simulated_gpu.empty()) json["simulated_gpu"] = result.simulated_gpu;
   if (result.rate) json["rate"] = *result.rate;
   for (const Milestone& step : result.history) json["history"].push_back(Milestone{Tenths(step.seconds), step.size});
   if (!result.graph.nodes.empty()) json["graph"] = result.graph;
@@ -71,6 +72,7 @@ void ReadFields(const nlohmann::json& json, Result& result) {
   json.at("ops").at("after").get_to(result.ops_after);
   json.at("ops").at("unit").get_to(result.unit);
   result.machine = json.value("machine", "");
+  result.simulated_gpu = json.value("simulated_gpu", "");
   result.log = json.value("log", "");
   json.get_to(result.variant);
   result.minimal = json.value("minimal", false);
@@ -89,6 +91,10 @@ void ReadFields(const nlohmann::json& json, Result& result) {
 }
 
 }  // namespace
+
+std::string OnSimulatedGpu(const std::string& architecture) {
+  return architecture.empty() ? "" : absl::StrCat(", on a simulated GPU (", architecture, ")");
+}
 
 absl::StatusOr<Result> ReadResult(const RunFolder& folder) {
   if (!Exists(folder.result())) {

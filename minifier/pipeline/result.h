@@ -25,7 +25,8 @@ struct Result {
   std::string summary;
   std::optional<Failure> failure;
   std::string torch;
-  std::string machine;  // Empty stands for this one.
+  std::string machine;        // Empty stands for this one.
+  std::string simulated_gpu;  // Its architecture, if the trials ran on one.
   Variant variant;
   std::string repro;
   std::string log;  // What the repro printed when it was verified.
@@ -44,6 +45,9 @@ struct Result {
   Graph graph;  // The repro's, unless it is source that was reduced.
   std::optional<Findings> bisection;
 };
+
+// ", on a simulated GPU (sm_90)", or "" for no architecture.
+std::string OnSimulatedGpu(const std::string& architecture);
 
 absl::Status WriteResult(const Result& result, const RunFolder& folder);
 // What WriteResult was given, with the folder's repro.py.

@@ -18,7 +18,8 @@ struct MinifyOptions {
   bool just_failed = false;  // If no replay fails then, that is our shortcoming and not a fixed bug.
   bool may_rerun = false;    // There is a program, and --rerun was not given.
   bool moved_to_cpu = false;
-  Names skipped;  // Reductions.
+  std::string simulated_gpu;  // Its architecture.
+  Names skipped;              // Reductions.
   // Does to a resumed case what the command's flags have done to the capture's.
   std::function<void(Case&)> adapt = [](Case& /*subject*/) {};
 };

@@ -102,6 +102,7 @@ std::vector<std::pair<std::string, std::string>> VersionFacts(const Result& resu
   return {{"PyTorch version", result.torch},
           {"Python version", python},
           {"Platform", result.machine},
+          {"GPU", result.simulated_gpu.empty() ? "" : result.simulated_gpu + ", simulated: no kernel was run"},
           {"Last good version", findings.last_good},
           {"First bad version", findings.first_bad},
           {"Matchstick version", MATCHSTICK_VERSION}};

@@ -10,6 +10,11 @@
 #include "support/programs.h"
 
 namespace matchstick {
+namespace {
+
+constexpr int64_t kContextBytes = int64_t{1} << 30;
+
+}  // namespace
 
 std::vector<Gpu> ParseGpus(const std::string& table, const char* visible) {
   std::vector<std::vector<std::string>> rows;
@@ -38,8 +43,17 @@ const std::vector<Gpu>& VisibleGpus() {
   return gpus;
 }
 
+std::vector<Gpu> WithRoom(std::vector<Gpu> gpus, int64_t bytes, size_t fewest) {
+  while (gpus.size() > fewest) {
+    const auto fullest = std::ranges::min_element(
+        gpus, {}, [](const Gpu& gpu) { return gpu.id.starts_with("MIG-") ? INT64_MAX : gpu.free_bytes; });
+    if (fullest->id.starts_with("MIG-") || fullest->free_bytes >= bytes + kContextBytes) break;
+    gpus.erase(fullest);
+  }
+  return gpus;
+}
+
 int TrialsThatFit(const std::vector<Gpu>& gpus, int64_t bytes) {
-  constexpr int64_t kContextBytes = int64_t{1} << 30;
   int64_t each = INT16_MAX;
   for (const Gpu& gpu : gpus) each = std::min(each, gpu.free_bytes / (bytes + kContextBytes));
   return static_cast<int>(std::max<int64_t>(each, 1) * std::max<int64_t>(std::ssize(gpus), 1));

@@ -17,6 +17,8 @@ struct Gpu {
 std::vector<Gpu> ParseGpus(const std::string& table, const char* visible);
 const std::vector<Gpu>& VisibleGpus();
 
+// Leaves out those that have no room for one such trial, as long as `fewest` remain.
+std::vector<Gpu> WithRoom(std::vector<Gpu> gpus, int64_t bytes, size_t fewest);
 // How many trials fit on them at once, if each needs that much beside its CUDA context.
 int TrialsThatFit(const std::vector<Gpu>& gpus, int64_t bytes);
 // The CUDA_VISIBLE_DEVICES of the nth worker: all of them, turned so that workers' cuda:0 differ.

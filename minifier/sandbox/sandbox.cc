@@ -12,6 +12,7 @@
 #include "minifier/case/case_json.h"
 #include "minifier/case/variables.h"
 #include "minifier/outcome/outcome_json.h"
+#include "minifier/sandbox/simulation.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -117,7 +118,8 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, b
   for (const char* name : {"REPRO_AFTER", "TORCHDYNAMO_REPRO_AFTER", "TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE"}) {
     command.environment[name] = "";
   }
-  if (interpreter_.gpus.size() > 1)
+  command.environment.merge(SimulationVariables());
+  if (!interpreter_.gpus.empty())
     command.environment["CUDA_VISIBLE_DEVICES"] = TurnedGpus(interpreter_.gpus, workers_++);
   if (fresh == Job::Mode::kEager) command.environment["TORCH_COMPILE_DISABLE"] = "1";
   return command;

@@ -65,14 +65,14 @@ class RecordedGraph:
         self.log.add("call", **self.latest)
         return int(self.latest["id"])
 
-    def record_failing(self, args: Sequence[Any], fresh: bool) -> int:
-        """`fresh` says that the latest recorded call is this very one."""
+    def record_failing(self, args: Sequence[Any], fresh: bool, kept: dict[int, Any] | None = None) -> int:
+        """`fresh` says that the latest recorded call is this very one. `kept` is as for a Store."""
         if fresh and all(storage["fill"].get("kind") != "sampled" for storage in self.latest["storages"].values()):
             return int(self.latest["id"])
         self.failures += 1
         if self.failures > MAX_CALLS:  # The program catches them and goes on.
             return int(self.latest["id"])
-        return self.record(args, Store(self.log.data), self.latest if fresh else None)
+        return self.record(args, Store(self.log.data, kept=kept), self.latest if fresh else None)
 
     def output_names(self, positions: Iterable[int]) -> list[str]:
         return sorted({self.signature.outputs[position] for position in positions} - {""}) if self.signature else []

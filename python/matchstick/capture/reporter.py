@@ -12,6 +12,7 @@ from typing import Any
 
 from matchstick import probe
 from matchstick.capture import copies
+from matchstick.capture.gpu_calls import GpuCalls
 from matchstick.capture.graphs import PendingBackward, RecordedGraph
 from matchstick.capture.log import Log, Request, is_interactive
 from matchstick.internals import hooks
@@ -35,6 +36,7 @@ class Activity:
     args: Sequence[Any] | None = None
     fresh: bool = False  # That record is of this very call.
     backward: PendingBackward | None = None
+    kept: dict[int, Any] | None = None  # Copies on the host of some of the arguments' storages.
     since: float = field(default_factory=time.monotonic)
     thread: int = field(default_factory=threading.get_ident)
     native_thread: int = field(default_factory=threading.get_native_id)
@@ -45,8 +47,11 @@ class Activity:
     def exact_place(self) -> Json:
         """Records the very arguments of the failing call, if they can still be read."""
         if self.graph is not None and self.args is not None:
-            with contextlib.suppress(Exception):
-                return {"call": self.graph.record_failing(self.args, self.fresh)}
+            try:
+                return {"call": self.graph.record_failing(self.args, self.fresh, self.kept)}
+            except Exception:
+                lost = "the failing call's inputs could no longer be read, so an earlier call's are replayed"
+                return self.recorded_place() | ({} if self.fresh else {"caveats": [lost]})
         return self.recorded_place()
 
 
@@ -58,6 +63,7 @@ class Reporter:
         self.muted = False  # While our own checks run, whose failures are not the program's.
         self._busy: dict[int, Activity] = {}  # By thread, the latest last.
         self._failures = 0
+        self.gpu_calls = GpuCalls()
 
     def say(self, message: str) -> None:
         with contextlib.suppress(OSError):
@@ -127,7 +133,7 @@ class Reporter:
             self.log.add(event, **fields)
 
     def report(self, outcome: Json, place: Json, error: BaseException | None = None) -> None:
-        self.note("failure", outcome=outcome, time=time.monotonic(), **place)
+        self.note("failure", outcome=outcome, time=time.monotonic(), **self.gpu_calls.fields(), **place)
         if error is not None:
             vars(error)[_FAILURE_NUMBER] = self._failures
         self._failures += 1
@@ -147,6 +153,7 @@ class Reporter:
         with failures.memory_limit_lifted(), self.recording():
             outcome = failures.describe_exception(error)
             if isinstance(error, Exception):
+                outcome.setdefault("measurements", {}).update(self.gpu_calls.room(error))
                 self.report(outcome, fields := place(), error)
                 if "eager" not in fields:
                     self.offer_if_interactive()
@@ -169,7 +176,9 @@ class Reporter:
     def report_fatal(self, error: BaseException) -> None:
         """Says which of the recorded failures, if any, is the uncaught exception that ends the program."""
         numbers = [vars(link)[_FAILURE_NUMBER] for link in failures.chain_of(error) if _FAILURE_NUMBER in vars(link)]
-        self.note("fatal", failure=numbers[0] if numbers else -1)
+        fields = {} if numbers else self.gpu_calls.fields()
+        fields |= {"outcome": failures.describe_exception(error), "time": time.monotonic()} if fields else {}
+        self.note("fatal", failure=numbers[0] if numbers else -1, **fields)
 
     def _report_crash(self, signal: int) -> None:
         outcome = {"ending": "signal", "code": signal, "stacks": [failures.stack_of(sys._getframe(1))]}

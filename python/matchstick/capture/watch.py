@@ -12,7 +12,7 @@ from typing import Any
 from matchstick.accuracy.gradients import on_gradients
 from matchstick.accuracy.results import cause_of
 from matchstick.accuracy.shadow import copy_module
-from matchstick.capture import copies, graphs, tracing
+from matchstick.capture import copies, gpu_calls, graphs, tracing
 from matchstick.capture.checking import Checker
 from matchstick.capture.crossings import Crossings
 from matchstick.capture.exports import Exports
@@ -56,6 +56,7 @@ class Watch:
             hooks.keep_tracer_out()
             hooks.around_dynamo(self.around_tracing, self.around_backend)
             hooks.around_backward(self.around_backward)
+            gpu_calls.on_first_simulated_read(self._note_read)
             os.register_at_fork(after_in_child=self._after_fork)
         if exporting.AOT_INDUCTOR in new:
             exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
@@ -63,6 +64,10 @@ class Watch:
             exporting.around_export(lambda *args, **how: self.exports.around_export(*args, **how))
         if "calls" in new:
             dynamo.around_compiled_calls(self.around_call)
+
+    def _note_read(self, line: str) -> None:
+        if self.reporter.begin() is not None:
+            self.reporter.note("read", line=line)
 
     def _after_fork(self) -> None:
         self.reporter.after_fork()
@@ -120,6 +125,7 @@ class Watch:
         if graph.backend.is_inductor and self.request.after != "dynamo" and not self._inductor_is_hooked:
             self._inductor_is_hooked = True
             hooks.around_inductor(self.around_inductor)
+        self.reporter.gpu_calls.note_memory()
         activity = Activity(Phase.COMPILING, graph, graph.latest["id"], inputs, fresh=True)
         previous = self.reporter.enter(activity)
         try:
@@ -163,6 +169,8 @@ class Watch:
         activity, check = Activity(Phase.RUNNING, graph, args=args), None
         with self.reporter.recording():
             activity.call, activity.fresh = graph.begin_call(args)
+            self.reporter.gpu_calls.note_call(graph.id, activity.call)
+            activity.kept = gpu_calls.host_copies(args) if (self.request.rerun or {}).get("keeps_inputs") else None
             check = self.checker and self.checker.before_graph(graph, compiled, args, activity.fresh)
         previous = self.reporter.enter(activity)
         try:
@@ -190,6 +198,7 @@ class Watch:
             with self.reporter.recording():
                 self.reporter.note("backward", graph=graph.id, **graph.backward)
         backward.add_pass(self._pass)
+        self.reporter.gpu_calls.note_memory()
         activity = Activity(Phase.BACKWARD, graph, call, backward=backward)
         self._differentiable = activity if self._pass.differentiable else self._differentiable
         self.reporter.enter(activity)

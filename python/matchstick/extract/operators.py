@@ -109,8 +109,25 @@ def _triton_kernel(extractor: Definitions, kernel: Any, hint: str) -> str | None
     )
     inner = extractor.expression(kernel.fn, hint)
     name = extractor.name(f"tuned_{inner}")
-    extractor.define(name, f"{name} = {triton}.autotune([{configs}], key={kernel.keys!r})({inner})")
+    keywords = {"key": kernel.keys} | {
+        key: names for key in ("reset_to_zero", "restore_value") if (names := getattr(kernel, key))
+    }
+    text = ", ".join(f"{key}={value!r}" for key, value in keywords.items())
+    extractor.define(name, f"{name} = {triton}.autotune([{configs}], {text})({inner})")
     return name
+
+
+def grid_chooser(extractor: Definitions, kernel: Any) -> str:
+    """The name of a function that takes a grid for each of an autotuned kernel's configs, and gives the kernel's grid."""
+
+    def define() -> str:
+        name, keys = extractor.name("grid_by_config"), sorted({key for each in kernel.configs for key in each.kwargs})
+        rows = extractor.expression([[each.kwargs.get(key) for key in keys] for each in kernel.configs])
+        chosen = ", ".join(f"meta.get({key!r})" for key in keys)
+        extractor.define(name, f"def {name}(*grids):\n    return lambda meta: grids[{rows}.index([{chosen}])]")
+        return name
+
+    return extractor.once(("grids", id(kernel)), define)
 
 
 def extract_process_group(extractor: Definitions, group: str) -> str:

@@ -86,7 +86,9 @@ def is_observed(tensor: Any) -> bool:
 
 
 def hooks_of(leaf: Any) -> list[Any]:
-    return [hook for table in (leaf._backward_hooks, leaf._post_accumulate_grad_hooks) for hook in (table or {}).values()]
+    return [
+        hook for table in (leaf._backward_hooks, leaf._post_accumulate_grad_hooks) for hook in (table or {}).values()
+    ]
 
 
 @contextlib.contextmanager

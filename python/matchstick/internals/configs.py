@@ -12,6 +12,7 @@ from typing import Any
 from matchstick.internals.imports import ImportWatcher
 
 COMPILER_MODULES = ("torch._dynamo", "torch._inductor.compile_fx")
+GPU_COMPILER_MODULES = (*COMPILER_MODULES, "torch._inductor.codegen.cuda_combined_scheduling", "triton.compiler")
 _CONFIG_CLASS_MODULE = "torch.utils._config_module"
 CONFIG_MODULES = (
     "torch._dynamo.config",
@@ -116,6 +117,15 @@ def probe_cpp_compiler() -> None:
 
     with contextlib.suppress(Exception):  # With no C++ compiler, a trial that needs one will say so.
         pick_vec_isa()
+
+
+def compute_cache_keys() -> None:
+    """Each is a digest of a package's files, and is then remembered."""
+    from torch._inductor.codecache import torch_key
+    from torch._inductor.runtime.triton_compat import triton_key
+
+    torch_key()
+    triton_key()
 
 
 def release_threads() -> None:

@@ -330,6 +330,39 @@ def _gate_vectorization() -> None:
     wrap(TilingSelect, "select_tiling", around_tiling)
 
 
+def _gate_kernel_choices() -> None:
+    from torch._inductor.select_algorithm import AlgorithmSelectorCache, ExternKernelCaller
+
+    def around(original: Around, cache: Any, name: str, choices: list[Any], *args: Any, **kwargs: Any) -> Any:
+        library = [each for each in choices if isinstance(each, ExternKernelCaller)]
+        if not 0 < len(library) < len(choices):
+            return original(cache, name, choices, *args, **kwargs)
+        if gates.is_off(gate := f"codegen:choice_of_{name}", use := _use(gate)):
+            return original(cache, name, library[:1], *args, **kwargs)
+        what = f"it autotunes {name} among {len(choices) - len(library)} generated kernels and the library's own"
+        remedy = f'torch._inductor.config.max_autotune_{"conv" if "conv" in name else "gemm"}_backends = "ATEN"'
+        with gates.applying(gate, use, what=what, remedy=remedy):
+            return original(cache, name, choices, *args, **kwargs)
+
+    wrap(AlgorithmSelectorCache, "__call__", around)
+
+
+def _gate_cuda_graphs() -> None:
+    from torch._inductor import compile_fx
+
+    gate = "codegen:cudagraphs"
+    # `mode=` overrides the config, so setting that would not do.
+    remedy = "import torch._inductor.compile_fx\ntorch._inductor.compile_fx.cudagraphify = lambda model, *args, **kwargs: model"
+
+    def around(original: Around, model: Any, *args: Any, **kwargs: Any) -> Any:
+        if gates.is_off(gate, use := _use(gate)):
+            return model
+        gates.record(gate, use, what="it records the kernels as a CUDA graph, and replays that", remedy=remedy)
+        return original(model, *args, **kwargs)
+
+    wrap(compile_fx, "cudagraphify", around)
+
+
 def _gate_configs() -> None:
     """Each flag is a gate from when it is first read. Off means that it reads the other way."""
     from torch.utils._config_module import ConfigModule
@@ -361,7 +394,7 @@ def install(detail: bool) -> list[str]:
     _detail = detail
     missing = []
     parts = (_gate_passes, _gate_rules, _gate_decompositions, _gate_lowerings, _gate_fusions, _gate_vectorization)
-    for part in (*parts, _gate_configs):
+    for part in (*parts, _gate_kernel_choices, _gate_cuda_graphs, _gate_configs):
         try:
             part()
         except (AttributeError, ImportError):

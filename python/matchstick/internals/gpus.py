@@ -1,7 +1,10 @@
-"""What happens when a program or a trial starts CUDA."""
+"""CUDA's state, and what happens when a program or a trial starts it."""
 
+import contextlib
 import os
 import resource
+from collections.abc import Iterator
+from unittest import mock
 
 import torch
 
@@ -31,3 +34,38 @@ def say_there_is_none() -> None:
         raise RuntimeError("No CUDA GPUs are available")
 
     torch.cuda._lazy_init = refuse
+
+
+class WouldStart(BaseException):
+    """Not an Exception, so that no module takes it for the answer that there is no GPU."""
+
+
+@contextlib.contextmanager
+def start_refused() -> Iterator[None]:
+    with mock.patch.object(torch.cuda, "_lazy_init", side_effect=WouldStart), contextlib.suppress(WouldStart):
+        yield
+
+
+def allocated_bytes() -> int:
+    """Of the current device. The public function flattens all the statistics first, which takes far longer."""
+    return int(torch._C._cuda_memoryStats(torch.cuda.current_device())["allocated_bytes"]["all"]["current"])
+
+
+def capacity_bytes() -> int:
+    """How much of the current device this process could have, beside what other processes hold."""
+    free, total = torch.cuda.mem_get_info()
+    return int(min(free + torch.cuda.memory_reserved(), torch.cuda.get_per_process_memory_fraction() * total))
+
+
+def backend_flags() -> Iterator[tuple[str, object]]:
+    """Each switch of cuDNN and cuBLAS that this PyTorch has, with its value."""
+    cudnn = [name for name, member in vars(type(torch.backends.cudnn)).items() if hasattr(member, "getter")]
+    cublas = [name.removeprefix("_get_cublas_") for name in dir(torch._C) if name.startswith("_get_cublas_allow")]
+    for path, owner, names in (
+        ("cudnn", torch.backends.cudnn, cudnn),
+        ("cudnn.conv", getattr(torch.backends.cudnn, "conv", None), ["fp32_precision"]),
+        ("cuda.matmul", torch.backends.cuda.matmul, cublas),
+    ):
+        for name in names:
+            with contextlib.suppress(AttributeError, RuntimeError):  # An old name, once the new one has been set.
+                yield f"torch.backends.{path}.{name}", getattr(owner, name)

@@ -107,6 +107,12 @@ def triton_launch(keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     return table.get_kernel(keywords["kernel_idx"]), table.get_constant_args(keywords["constant_args_idx"])
 
 
+def descriptor_block(keywords: dict[str, Any], argument: str) -> Any:
+    """The block shape, if such a node passes that tensor to its kernel as a TMA descriptor."""
+    kind, fields = (keywords.get("tma_descriptor_metadata") or {}).get(argument, ("", ()))
+    return fields[0] if kind == "stable" else None
+
+
 def process_groups() -> dict[str, list[int]]:
     """The ranks of each process group, by its name."""
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import os
+import re
 import resource
 import sys
 import threading
@@ -16,6 +18,9 @@ MAX_MESSAGE = 200_000
 MAX_CHAIN = 8
 KEPT_FRAMES = 150
 SAMPLES = 12
+_CHAINED = re.compile(r"\n\n(?:The above exception was the direct cause|During handling of the above) .*\n\n")
+_PRINTED = re.compile(r"(?:Traceback .*\n((?: .*\n)*))?(?:[\w<>]+\.)*(\w+)(?:: |:?$)((?s:.*))", re.MULTILINE)
+_PRINTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)', re.MULTILINE)
 
 
 def _frames(walk: Iterable[tuple[FrameType, int]]) -> list[Json]:
@@ -45,6 +50,25 @@ def _describe_link(error: BaseException) -> Json:
     return link
 
 
+def _printed_chain(text: str) -> list[Json]:
+    """The exceptions of a printed traceback, outermost first. That is all that a compile worker sends back."""
+    links = []
+    for found in filter(None, map(_PRINTED.match, reversed(_CHAINED.split(text.strip())))):
+        lines = _PRINTED_FRAME.findall(found[1] or "")
+        frames = [{"file": file, "line": int(line), "function": function} for file, line, function in lines]
+        links.append({"type": found[2], "message": found[3][:MAX_MESSAGE], "frames": frames})
+    return links
+
+
+def _describe_chain(chain: list[BaseException]) -> list[Json]:
+    links = [_describe_link(link) for link in chain]
+    for index, error in enumerate(chain):
+        if links[index]["type"] == "SubprocException" and (inner := _printed_chain(getattr(error, "details", ""))):
+            inner[0]["frames"][:0] = links[index]["frames"]
+            return links[:index] + inner
+    return links
+
+
 def _blame(chain: list[BaseException]) -> Json:
     """The user's lines and the ops behind the nodes that the innermost compiler frame with any had in hand."""
     from matchstick.internals import blame, dynamo
@@ -65,14 +89,19 @@ def _blame(chain: list[BaseException]) -> Json:
 
 def describe_exception(error: BaseException) -> Json:
     chain = chain_of(error)
-    exceptions = [_describe_link(link) for link in chain]
+    exceptions = _describe_chain(chain)
     outcome: Json = {"ending": "raised", "exceptions": exceptions, "peak_bytes": memory_bytes()}
     if "torch._dynamo" in sys.modules:
-        from matchstick.internals import dynamo
+        from matchstick.internals import dynamo, kernels
 
         with contextlib.suppress(Exception):  # It looks into half-built objects, and is only for a guess.
             outcome |= _blame(chain)
         measured: Json = {"kernels_timed": dynamo.kernels_timed()}
+        measured["launches_wait"] = int(os.environ.get("CUDA_LAUNCH_BLOCKING") == "1")
+        with contextlib.suppress(Exception):
+            measured |= kernels.failed_kernel(
+                [step for link in chain for step in traceback.walk_tb(link.__traceback__)]
+            )
         if exceptions[0]["type"] == "FailOnRecompileLimitHit":
             measured["failing_guard"] = dynamo.failing_guard()
         if measured := {name: value for name, value in measured.items() if value}:

@@ -9,7 +9,7 @@ import torch
 
 from matchstick import exporter
 from matchstick.extract.extractor import Extractor
-from matchstick.extract.operators import extract_process_group
+from matchstick.extract.operators import extract_process_group, grid_chooser
 from matchstick.internals import ops, tensors
 from matchstick.places import Json
 from matchstick.record import higher_order
@@ -209,11 +209,20 @@ class _Body(exporter.Exporter):
 
     def triton_launch(self, node: Any) -> Json:
         kernel, constants = ops.triton_launch(node.kwargs)
-        # An autotuned kernel has a grid for each of its configs. The largest covers the work of any.
-        grid = max(node.kwargs["grid"], key=lambda sizes: [size if isinstance(size, int) else 0 for size in sizes])
-        launcher = f"{node.name}.grid"
-        subscript = [{"code": self.extractor.expression(kernel)}, self.argument(tuple(grid))]
-        launch = {"name": launcher, "target": "operator.getitem", "args": subscript}
-        self.nodes.append(launch | {"yields": "object", "label": "launch"})
+        grids = [self.argument(tuple(grid)) for grid in node.kwargs["grid"]]  # One for each config.
+        grid = grids[0]
+        if any(other != grid for other in grids):
+            grid = self.add_object(f"{node.name}.grids", grid_chooser(self.extractor, kernel), grids, "grid")
+        subscript = [{"code": self.extractor.expression(kernel)}, grid]
+        launcher = self.add_object(f"{node.name}.grid", "operator.getitem", subscript, "launch")
         record = self.call(node, "__call__", [], node.kwargs["kwargs"] | constants)
-        return record | {"kind": "method", "args": [{"node": launcher}]}
+        for keyword in record["kwargs"]:
+            if (block := ops.descriptor_block(node.kwargs, keyword["name"])) is not None:
+                maker = self.extractor.module("triton.tools.tensor_descriptor") + ".TensorDescriptor.from_tensor"
+                args = [keyword["value"], self.argument(list(block))]
+                keyword["value"] = self.add_object(f"{node.name}.{keyword['name']}", maker, args, "descriptor")
+        return record | {"kind": "method", "args": [launcher]}
+
+    def add_object(self, name: str, target: str, args: list[Any], label: str) -> Json:
+        self.nodes.append({"name": name, "target": target, "args": args, "yields": "object", "label": label})
+        return {"node": name}

@@ -8,7 +8,7 @@ import torch
 
 from matchstick import exporter, probe
 from matchstick.extract.extractor import Extractor
-from matchstick.internals import configs, dynamo, tensors
+from matchstick.internals import configs, dynamo, gpus, tensors
 from matchstick.places import Json
 
 # Configs that Dynamo or our own hooks set for a compile, or that only say where and how much to log.
@@ -17,6 +17,29 @@ _INCIDENTAL = re.compile(
     r"|^(assume_static_by_default|automatic_dynamic_shapes|fake_tensor_allow_unsafe_data_ptr_access)$"
     r"|^_autograd_backward_strict_mode|^fail_on_(recompile|cache)_limit_hit$"
 )
+# What PyTorch starts with. A flag that is not here is always recorded, and the search drops it if it does not matter.
+_USUAL_FLAGS: dict[str, tuple[object, ...]] = {
+    "cudnn.enabled": (True,),
+    "cudnn.deterministic": (False,),
+    "cudnn.benchmark": (False,),
+    "cudnn.benchmark_limit": (10,),
+    "cudnn.allow_tf32": (True,),
+    "cudnn.fp32_precision": ("none",),
+    "cudnn.depthwise_kernel": ("auto",),
+    "cudnn.conv.fp32_precision": ("tf32", "none"),
+    "cuda.matmul.allow_tf32": (False, True),  # The precision of products stands for it.
+    "cuda.matmul.allow_fp16_accumulation": (False,),
+    "cuda.matmul.allow_fp16_reduced_precision_reduction": (True,),
+    "cuda.matmul.allow_bf16_reduced_precision_reduction": (True,),
+}
+
+
+def _gpu_settings() -> list[str]:
+    usual = {f"torch.backends.{name}": values for name, values in _USUAL_FLAGS.items()}
+    settings = [f"{name} = {value!r}" for name, value in gpus.backend_flags() if value not in usual.get(name, ())]
+    if (library := torch.backends.cuda.preferred_blas_library().name.lower()) not in ("cublas", "default"):
+        settings.append(f"torch.backends.cuda.preferred_blas_library({library!r})")
+    return settings
 
 
 def current_modes() -> list[str]:
@@ -39,6 +62,7 @@ def current_settings(extractor: Extractor) -> list[str]:
         settings.append('torch.set_float32_matmul_precision("high")')
     if not torch.backends.mkldnn.enabled:
         settings.append("torch.backends.mkldnn.enabled = False")
+    settings += _gpu_settings() if torch.cuda.is_initialized() else []
     for attention in ("flash", "mem_efficient", "math", "cudnn"):
         if not getattr(torch.backends.cuda, f"{attention}_sdp_enabled")():
             settings.append(f"torch.backends.cuda.enable_{attention}_sdp(False)")

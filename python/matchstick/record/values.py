@@ -29,10 +29,15 @@ def is_scalar(value: Any) -> bool:
 
 
 class Store:
-    """Describes the values of one call. Storages past its limits are only sampled."""
+    """Describes the values of one call. Storages past its limits are only sampled.
 
-    def __init__(self, folder: Path, largest: float = math.inf, budget: float = math.inf) -> None:
-        self.folder = folder
+    With `kept` no GPU is read: it has copies of some storages, by their identity, and the others get seeded values.
+    """
+
+    def __init__(
+        self, folder: Path, largest: float = math.inf, budget: float = math.inf, kept: dict[int, Any] | None = None
+    ) -> None:
+        self.folder, self.kept = folder, kept
         self.largest = largest
         self.budget = budget
         self.storages: Json = {}
@@ -66,6 +71,8 @@ class Store:
         if not owner and (known := next((name for name in self.storages if name.startswith(identity + ":")), None)):
             return known
         storage = value.untyped_storage()
+        if self.kept is not None and value.is_cuda:
+            storage = self.kept.get(tensors.storage_identity(value), torch.UntypedStorage())
         if tensors.is_fake(value) or value.is_meta or tensor["zero"] or storage.nbytes() == 0:
             spans = zip(tensor["sizes"], tensor["strides"], strict=True)
             last = tensor["offset"] + sum((size - 1) * stride for size, stride in spans)

@@ -117,7 +117,9 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
 
     def imported() -> list[str]:
         new = [name for name in list(sys.modules) if name not in known] if warm else []
-        return [name for name in new if name.startswith(("torch.", "sympy.")) and "compile_tasks" not in name]
+        return [
+            name for name in new if name.startswith(("torch.", "sympy.", "triton.")) and "compile_tasks" not in name
+        ]
 
     def before_build() -> None:
         outcome["before_build"] = False

@@ -39,6 +39,10 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
         torch.compiler.reset()
         configs.configure("_inductor", "compile_threads", BUILD_THREADS)
         gpus.say_there_is_none()
+    elif inductor:
+        import_likewise(list(configs.GPU_COMPILER_MODULES))
+        with contextlib.suppress(Exception), gpus.start_refused():
+            configs.compute_cache_keys()
     dynamo.forget_timings()
     configs.release_threads()
     gc.freeze()
@@ -47,11 +51,11 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
 
 
 def import_likewise(modules: list[str]) -> None:
-    """The compiler imports much on first use, and each fork would do so again. An import might start CUDA, though."""
-    import torch
+    """The compiler imports much on first use, and each fork would do so again. What would start CUDA is left to them."""
+    from matchstick.internals import gpus
 
-    for name in [] if torch.cuda.is_available() else modules:
-        with contextlib.suppress(Exception):
+    for name in modules:
+        with contextlib.suppress(Exception), gpus.start_refused():
             importlib.import_module(name)
     gc.freeze()
 

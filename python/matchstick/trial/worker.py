@@ -28,6 +28,11 @@ from matchstick.trial.job import GATE_LOG, OUTCOME, run_job
 KEPT_OUTPUT_BYTES = 4096
 POLL_SECONDS = 0.01
 WATCHDOG_MESSAGE = re.compile(rb"Timeout \(\d+:\d\d:\d\d")  # What faulthandler prints at a script's own limit.
+# What a pass of Triton's prints before it fails: an error of MLIR's or LLVM's, or a failed assertion.
+DIAGNOSTIC = re.compile(
+    rb"^(?:(?:\S+:\d+:\d+|loc\(.*\)): error: |LLVM ERROR: |.*: (?=Assertion `))(.{1,300})", re.MULTILINE
+)
+KEPT_START_BYTES = 1 << 14
 
 
 @dataclass
@@ -63,7 +68,7 @@ def fork_child(warm: bool, private: list[int], prepare: Callable[[], Json] = dic
 
 
 def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[int | None, bytes]:
-    """Returns the wait status, or None if the job is cut short, and the end of what was printed."""
+    """Returns the wait status, or None if the job is cut short, and the start and end of what was printed."""
     deadline = time.monotonic() + seconds
     tail, open_pipes = b"", [output]
     while True:
@@ -76,7 +81,8 @@ def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[i
             sys.exit(1)
         if ready:
             chunk = os.read(output, 1 << 16)
-            tail = (tail + chunk)[-(1 << 17) :]
+            tail += chunk
+            tail = tail[:KEPT_START_BYTES] + tail[KEPT_START_BYTES:][-(1 << 17) :]
             open_pipes = open_pipes if chunk else []
         if ended or time.monotonic() > deadline:
             return status if ended else None, tail
@@ -96,6 +102,8 @@ def serve(job: Json, child: Child, requests: int) -> Json:
     code = None if status is None else os.waitstatus_to_exitcode(status)
     if WATCHDOG_MESSAGE.search(tail):
         outcome.setdefault("measurements", {})["watchdog"] = 1
+    if "PassManager" in str(outcome.get("exceptions")) and (said := DIAGNOSTIC.search(tail)):
+        outcome.setdefault("measurements", {})["diagnostic"] = said[1].decode(errors="replace")
     if code is None:
         outcome["ending"] = "timed out"
     elif code < 0:
@@ -122,9 +130,17 @@ def relay(job: Json, shared: str, environment: dict[str, str]) -> Json:
     return outcome
 
 
+def take_turn_on_gpus() -> None:
+    """The steps of a Slurm allocation all see the same GPUs. Each makes another of them its first."""
+    visible, turn = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","), int(os.environ.pop("MATCHSTICK_GPU_TURN", 0))
+    if turn := turn % len(visible):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(visible[turn:] + visible[:turn])
+
+
 def main() -> None:
     mode, kernels, shared = sys.argv[1:4]
     role, warm = "".join(sys.argv[4:]), mode != "fresh"
+    take_turn_on_gpus()
     environment = dict(os.environ)
     # Whatever is imported or run may print or read; only this loop may use the engine's pipes.
     private = [os.dup(0), os.dup(1)]
