@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cc compiler/*.cc minifier/*.cc)
-add_executable(matchstick_tests EXCLUDE_FROM_ALL ${test_sources})
+add_executable(matchstick_tests EXCLUDE_FROM_ALL ${test_sources} ../simulator/cubin.cc ../simulator/device.cc)
 compile_by_folder(matchstick_tests)
 target_compile_options(matchstick_tests PRIVATE -O0)
 target_compile_definitions(matchstick_tests PRIVATE MATCHSTICK_TEST_PYTHON="${PROJECT_SOURCE_DIR}/.venv/bin/python")

@@ -75,6 +75,7 @@ absl::StatusOr<int> BisectAndReport(Session& session, Suspect suspect, Result re
     result.summary = "bisected as it was given";
     if (bisection.ending == Bisection::Ending::kNoFailure) result.status = Result::Status::kNoFailure;
   }
+  if (!options.simulated_gpu.empty()) result.simulated_gpu = options.simulated_gpu;
   result.trials = session.journal.trials();
   result.seconds = session.SecondsTo();
   RETURN_IF_ERROR(WriteReports(result, folder));
@@ -83,8 +84,9 @@ absl::StatusOr<int> BisectAndReport(Session& session, Suspect suspect, Result re
   for (const std::string& caveat : bisection.caveats) Console().Say("note: " + caveat);
   const bool nothing = bisection.ending == Bisection::Ending::kNoFailure;
   const int status = bisection.ending == Bisection::Ending::kNamed || dated ? 0 : nothing ? kNoFailure : kNoRepro;
-  return Console().Finish(status, absl::StrCat(bisection.findings.summary, ". Bisected in ",
-                                               std::round(result.seconds - start), " s: ", folder.report().string()));
+  return Console().Finish(
+      status, absl::StrCat(bisection.findings.summary, ". Bisected in ", std::round(result.seconds - start), " s",
+                           OnSimulatedGpu(options.simulated_gpu), ": ", folder.report().string()));
 }
 
 absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
@@ -97,6 +99,7 @@ absl::StatusOr<int> BisectScript(const Path& path, const Options& options) {
   const absl::StatusOr<ReproRecord> record = ReadRecord(suspect.job.script, path);
   if (!absl::IsInvalidArgument(record.status())) {
     ASSIGN_OR_RETURN(suspect.record, record);
+    RETURN_IF_ERROR(CheckSimulable(options, record->failure));
   }
   const RunFolder out = {NewFolderFor(options, "bisect")};
   // The same command again resumes from its journal.

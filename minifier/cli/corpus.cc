@@ -108,13 +108,14 @@ absl::StatusOr<int> CheckAll(const Options& options, const Arguments& names) {
   std::vector<EntryStatus> checks;
   std::map<EntryStatus::State, int> counts;
   for (Entry& entry : corpus.entries) {
-    ASSIGN_OR_RETURN(const EntryStatus check, CheckEntry(entry, sandbox, FreshJob(options), stop));
+    ASSIGN_OR_RETURN(const EntryStatus check,
+                     CheckEntry(entry, sandbox, FreshJob(options), stop, !options.simulated_gpu.empty()));
     Print(absl::StrFormat("%-12s  %s%s", StateName(check.state), check.name,
                           check.finding.empty() ? "" : ": " + check.finding));
     checks.push_back(check);
     ++counts[check.state];
     // The shipped entries belong to the installed package.
-    const bool settled = check.state != EntryStatus::State::kChanged && check.state != EntryStatus::State::kNoRepro;
+    const bool settled = check.state != EntryStatus::State::kChanged && check.state < EntryStatus::State::kNoRepro;
     if (!options.update || !settled || entry.folder.parent_path() == ShippedCorpus()) continue;
     NoteVersion(entry, sandbox.torch_version(), check.state != EntryStatus::State::kFixed);
     RETURN_IF_ERROR(SaveEntry(entry));
@@ -123,7 +124,7 @@ absl::StatusOr<int> CheckAll(const Options& options, const Arguments& names) {
   for (const auto& [state, count] : counts) tally.push_back(absl::StrCat(StateName(state), " ", count));
   const std::string torch = sandbox.torch_version();
   Print(absl::StrCat(torch.empty() ? "" : "torch " + torch + ": ",
-                     tally.empty() ? "no entries" : absl::StrJoin(tally, ", ")));
+                     tally.empty() ? "no entries" : absl::StrJoin(tally, ", "), OnSimulatedGpu(options.simulated_gpu)));
   if (!options.junit.empty()) RETURN_IF_ERROR(WriteFile(options.junit, JunitXml(checks, torch)));
   if (!corpus.problems.empty()) return kBadInput;
   return std::ranges::any_of(checks, &EntryStatus::alarming) ? 1 : 0;

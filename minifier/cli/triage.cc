@@ -59,6 +59,7 @@ Command ScriptCommand(const Report& report, const Options& options, const Path& 
     if (!Exhausts(occurrence.failure())) flags.insert(occurrence.failure().check->option);  // The limits are set above.
   }
   flags.erase("");
+  if (!options.simulated_gpu.empty()) flags.erase("--accuracy");
   command.words.insert(command.words.end(), flags.begin(), flags.end());
   if (options.bisect) command.words.emplace_back("--bisect");
   command.words.push_back("--corpus=" + std::filesystem::absolute(TeamCorpus(options.corpus)).string());
@@ -93,7 +94,8 @@ absl::StatusOr<int> RunScript(Report& report, const Options& options, const Path
     report.run = absl::StrCat("its script was stopped after ", absl::ToInt64Seconds(patience), " s. Raise --timeout.");
     return kNoRepro;
   }
-  report.run = HasVerifiedRepro(run) ? "its script gave a verified repro: " + run.repro().string()
+  report.run = HasVerifiedRepro(run) ? absl::StrCat("its script gave a verified repro",
+                                                    OnSimulatedGpu(options.simulated_gpu), ": ", run.repro().string())
                                      : absl::StrCat(SummaryIn(folder), " See ", (folder / "log").string());
   return WIFEXITED(*status) ? WEXITSTATUS(*status) : kNoRepro;
 }

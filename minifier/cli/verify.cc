@@ -35,6 +35,8 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
   const int jobs = options.jobs > 0 ? options.jobs : AvailableCores();
   ASSIGN_OR_RETURN(const Verification verification,
                    Verify(sandbox, job, record, jobs, stop, ShellTest(options.test, sandbox)));
+  if (verification.lacks_gpu && record.failure.compiling && options.simulated_gpu.empty())
+    Console().Say("it fails while compiling, so --simulate-gpu sm_90 would do in place of a GPU");
   const int to_git = verification.verified() ? 1 : verification.verdict == Verdict::kPasses ? 0 : kGitBisectSkip;
   const int status = verification.verified() ? 0 : 1;
   return Console().Finish(options.git_bisect ? to_git : status, absl::StrCat(path.string(), " ", verification.finding(),

@@ -16,6 +16,7 @@ struct EntryStatus {
     kChanged,    // It fails in another way, or uncompiled too.
     kRegressed,  // It fails as recorded, on a version that is not known to, after it has passed on another.
     kNoRepro,
+    kNeedsGpu,  // There is none, or only a simulated one where its kernels would have to run.
   };
 
   bool alarming() const { return state == State::kChanged || state == State::kRegressed; }
@@ -28,7 +29,8 @@ struct EntryStatus {
 
 // `job` has the limits. The repro runs in a fork of a warm worker; unless it then fails as recorded, a fresh
 // interpreter has the last word.
-absl::StatusOr<EntryStatus> CheckEntry(const Entry& entry, Runner& runner, Job job, const Stop& stop);
+absl::StatusOr<EntryStatus> CheckEntry(const Entry& entry, Runner& runner, Job job, const Stop& stop,
+                                       bool simulated = false);
 
 std::string StateName(EntryStatus::State state);
 

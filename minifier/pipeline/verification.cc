@@ -28,7 +28,7 @@ absl::StatusOr<Verification> Verify(Runner& runner, Job job, const ReproRecord& 
   }
   if (const std::optional<Failure> eager = Classify(outcomes[1])) {
     const char* how = LacksGpu(*eager) ? "needs a GPU that this machine lacks" : "fails uncompiled too";
-    return Verification{Verdict::kInvalid, how, Describe(*eager)};
+    return Verification{Verdict::kInvalid, how, Describe(*eager), {}, LacksGpu(*eager)};
   }
   if (test && !answer.accepts) return Verification{Verdict::kPasses, "is rejected by your test", answer.why_not};
   if (test) return Verification{Verdict::kSame, "is accepted by your test, and passes uncompiled"};

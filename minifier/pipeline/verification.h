@@ -20,6 +20,7 @@ struct Verification {
   std::string what;
   std::string detail;
   Outcome compiled;  // Of a repro that is verified.
+  bool lacks_gpu = false;
 };
 
 // `job` holds the script, its limits and, if it reads data files, the folder that has them. With a `test`, the

@@ -1,40 +1,56 @@
-"""Minifies an OOM and a device-side assert on a real GPU, and a failure that turns out not to need one."""
+"""Minifies the programs of gpu_programs.py, on this machine's GPU or a simulated one."""
 
+import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-PROGRAM = """
-import torch
+from gpu_programs import PROGRAMS
 
-def backend(graph, inputs):
-    def run(*args):
-        if any(node.target == "sinh" for node in graph.graph.nodes):
-            {fault}
-        return graph(*args)
-    return run
+MATCHSTICK = [sys.executable, "-c", "from matchstick.command import main; main()"]
 
-def model(x):
-    return (x.relu() + 1).sinh().softmax(-1) * x
 
-torch.compile(model, backend=backend)(torch.randn(64, 64, device="cuda")).sum().item()
-"""
-ON_GPU = "args[0].is_cuda and "
-# What the backend does wrong, the options, the kind of failure, and whether its repro needs a GPU.
-FAULTS = [
-    (ON_GPU + "args[0].new_empty(2**30)", ["--memory-limit", "3G"], "oom", True),
-    (ON_GPU + "args[0].flatten()[torch.full([1], 2**20, device=args[0].device)].cpu()", [], "error", True),
-    ("raise KeyError('sinh')", [], "error", False),
-]
+def minify(name, folder, simulated=None):
+    """Returns result.json and the console's text, after asserting that the repro is as the program's row says."""
+    program = PROGRAMS[name]
+    Path(folder, "train.py").write_text(program.text)
+    options = [*program.options, *(["--simulate-gpu", simulated] if simulated else [])]
+    command = [*MATCHSTICK, "run", "--out", "out", *options, "--", sys.executable, "train.py"]
+    environment = os.environ | (program.injected if simulated else {})
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == (0 if program.message else 3), done.stderr[-4000:]
+    if not program.message:
+        return {}, done.stderr
+    result, repro = json.loads(Path(folder, "out/result.json").read_text()), Path(folder, "out/repro.py").read_text()
+    assert program.message in result["failure"]["message"], repro
+    assert all(text in repro for text in program.keeps), repro
+    assert result.get("simulated_gpu") == simulated
+    return result, done.stderr
 
-for fault, options, kind, needs_gpu in FAULTS:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "train.py").write_text(PROGRAM.format(fault=fault))
-        command = [sys.executable, "-c", "from matchstick.command import main; main()", "run", "--out", "out", *options]
-        subprocess.run([*command, "--", sys.executable, "train.py"], cwd=folder, check=True)
-        result = json.loads(Path(folder, "out", "result.json").read_text())
-        found = (result["failure"]["kind"], result["ops"]["after"], "a GPU" in result.get("needs", []))
-        assert found == (kind, 1, needs_gpu), result
-        print(f"verified in {result['trials']} trials: {result['failure']['message']}", flush=True)
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(PROGRAMS), help=", ".join(PROGRAMS))
+    parser.add_argument("--simulate-gpu")
+    parser.add_argument("--keep", type=Path, help="keep each run in this folder")
+    arguments, failed = parser.parse_args(), False
+    for name in arguments.names:
+        if arguments.simulate_gpu and "--accuracy" in PROGRAMS[name].options:
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            start, folder = time.monotonic(), (arguments.keep or Path(scratch)) / name
+            folder.mkdir(parents=True)
+            try:
+                said = minify(name, folder, arguments.simulate_gpu)[1].splitlines()[-1]
+            except AssertionError as error:
+                said, failed = f"FAILED\n{error}", True
+        print(f"{name}, {time.monotonic() - start:.0f} s: {said}", flush=True)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

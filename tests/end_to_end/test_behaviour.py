@@ -41,7 +41,7 @@ def test_a_value_where_eager_raises(user):
         def lenient(graph, inputs):
             return lambda x, index: graph(x, index.clamp(max=len(x) - 1))
 
-        torch.compile(lambda x, index: x.index_select(0, index).cos(), backend=lenient)(torch.ones(3), torch.tensor([7]))
+        torch.compile(lambda x, at: x.index_select(0, at).cos(), backend=lenient)(torch.ones(3), torch.tensor([7]))
     """)
     result = user.minify(script, options=["--accuracy", "--budget", "0.01"])
     assert "where eager raises IndexError" in result["failure"]["message"]

@@ -1,4 +1,4 @@
-"""Holds what a backward will need. A program may keep its autograd graphs for ever, so their hooks hold only a ticket."""
+"""Holds what a backward will need. A program may keep its autograd graphs, so their hooks hold only a ticket."""
 
 import collections
 import itertools

@@ -118,7 +118,7 @@ def _triton_kernel(extractor: Definitions, kernel: Any, hint: str) -> str | None
 
 
 def grid_chooser(extractor: Definitions, kernel: Any) -> str:
-    """The name of a function that takes a grid for each of an autotuned kernel's configs, and gives the kernel's grid."""
+    """The name of a function that takes a grid for each of an autotuned kernel's configs, and chooses among them."""
 
     def define() -> str:
         name, keys = extractor.name("grid_by_config"), sorted({key for each in kernel.configs for key in each.kwargs})

@@ -352,7 +352,8 @@ def _gate_cuda_graphs() -> None:
 
     gate = "codegen:cudagraphs"
     # `mode=` overrides the config, so setting that would not do.
-    remedy = "import torch._inductor.compile_fx\ntorch._inductor.compile_fx.cudagraphify = lambda model, *args, **kwargs: model"
+    module = "torch._inductor.compile_fx"
+    remedy = f"import {module}\n{module}.cudagraphify = lambda model, *args, **kwargs: model"
 
     def around(original: Around, model: Any, *args: Any, **kwargs: Any) -> Any:
         if gates.is_off(gate, use := _use(gate)):

@@ -67,7 +67,7 @@ def failed_kernel(walk: list[tuple[FrameType, int]]) -> Json:
     lines = (
         linecache.getline(frame.f_code.co_filename, line) for frame, line in walk if frame.f_code.co_name == "call"
     )
-    found: Json = {"kernel": launch[1] for line in lines if (launch := _LAUNCH.match(line))}
+    found: Json = next(({"kernel": launch[1]} for line in lines if (launch := _LAUNCH.match(line))), {})
     for frame, _ in walk:
         tuner, write = frame.f_locals.get("self"), {"_precompile_config": _compiling, "run": _launching}
         if frame.f_code.co_name in write and hasattr(tuner, "launchers") and hasattr(tuner, "inductor_meta"):

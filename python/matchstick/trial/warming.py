@@ -51,7 +51,7 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
 
 
 def import_likewise(modules: list[str]) -> None:
-    """The compiler imports much on first use, and each fork would do so again. What would start CUDA is left to them."""
+    """The compiler imports much on first use, and each fork would do so again. What would start CUDA is left out."""
     from matchstick.internals import gpus
 
     for name in modules:
