@@ -8,6 +8,7 @@
 namespace matchstick {
 namespace {
 
+constexpr int kNoOwner = -1;
 constexpr std::array<unsigned, 3> kLargestGrid = {INT32_MAX, 65535, 65535};
 constexpr std::array<unsigned, 3> kLargestBlock = {kMostThreads, kMostThreads, 64};
 
@@ -121,12 +122,12 @@ CudaStatus Devices::Allocate(int device, size_t bytes, void** address) {
   *address = nullptr;
   if (const CudaStatus status = Reserve(device, bytes); status != kCudaOk || bytes == 0) return status;
   const std::lock_guard lock(mutex_);
-  *address = MapDeviceMemory(bytes);
+  *address = Map(bytes);
   if (*address == nullptr) {
     Release(device, bytes);
     return kOutOfDeviceMemory;
   }
-  blocks_[*address] = {device, bytes};
+  blocks_[*address].first = device;
   return kCudaOk;
 }
 
@@ -134,8 +135,25 @@ void Devices::Free(void* address) {
   const std::lock_guard lock(mutex_);
   if (const auto block = blocks_.extract(address)) {
     munmap(address, block.mapped().second);
-    Release(block.mapped().first, block.mapped().second);
+    if (block.mapped().first != kNoOwner) Release(block.mapped().first, block.mapped().second);
   }
+}
+
+void* Devices::Map(size_t bytes) {
+  // It takes memory only where it is written. A private mapping would count against the host's limit.
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address == MAP_FAILED) return nullptr;
+  const std::lock_guard lock(mutex_);
+  blocks_[address] = {kNoOwner, bytes};
+  return address;
+}
+
+bool Devices::Holds(void* address) {
+  const std::lock_guard lock(mutex_);
+  const auto after = blocks_.upper_bound(address);
+  if (after == blocks_.begin()) return false;
+  const auto& [start, block] = *std::prev(after);
+  return address < static_cast<char*>(start) + block.second;
 }
 
 CudaStatus Devices::Enqueue(bool suspect, bool doomed) {
@@ -209,12 +227,6 @@ int& CurrentDevice() {
 void* NewHandle() {
   static std::atomic<uintptr_t> last = 1 << 12;
   return reinterpret_cast<void*>(last += 16);  // NOLINT(performance-no-int-to-ptr)
-}
-
-void* MapDeviceMemory(size_t bytes) {
-  // A private mapping would count against the host's memory limit.
-  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return address == MAP_FAILED ? nullptr : address;
 }
 
 }  // namespace matchstick

@@ -82,6 +82,9 @@ class Devices {
   size_t FreeBytes(int device);
   CudaStatus Allocate(int device, size_t bytes, void** address);
   void Free(void* address);
+  // Address space that kernels may use, and that counts against no device. Null if there is none.
+  void* Map(size_t bytes);
+  bool Holds(void* address);
 
   // One of a library's own kernels.
   CudaStatus Launch();
@@ -104,7 +107,7 @@ class Devices {
   std::atomic<CudaStatus> sticky_ = kCudaOk;
   std::recursive_mutex mutex_;
   std::map<int, size_t> used_;
-  std::map<void*, std::pair<int, size_t>> blocks_;
+  std::map<void*, std::pair<int, size_t>> blocks_;  // With the device and the size of each.
   bool launched_ = false;
   bool pending_ = false;
   int64_t lag_ = -1;
@@ -120,8 +123,6 @@ Devices& TheDevices();
 int& CurrentDevice();
 // Stands for an object that needs no state.
 void* NewHandle();
-// Address space for the host to read and write, which takes memory only where it is written. Null if there is none.
-void* MapDeviceMemory(size_t bytes);
 
 }  // namespace matchstick
 

@@ -1,6 +1,5 @@
 // The CUDA driver, as Triton and PyTorch call it. runtime_api.cc says how the signatures are written.
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include <fstream>
 #include <iterator>
@@ -168,17 +167,18 @@ CudaStatus cuLaunchKernelEx(const LaunchShape* shape, const SimulatedKernel* ker
 
 CudaStatus cuPointerGetAttribute(void** value, int /*attribute*/, void* address) {
   *value = address;  // All that is ever asked is its address on the device.
-  return kCudaOk;
+  return TheDevices().Holds(address) ? kCudaOk : kInvalidValue;
 }
 
 // The rest is for the allocator's expandable segments.
 CudaStatus cuMemAddressReserve(void** address, size_t bytes) {
-  *address = MapDeviceMemory(bytes);
+  *address = TheDevices().Map(bytes);
   return *address != nullptr ? TheDevices().Check() : kOutOfDeviceMemory;
 }
 
-CudaStatus cuMemAddressFree(void* address, size_t bytes) {
-  return munmap(address, bytes) == 0 ? kCudaOk : kInvalidValue;
+CudaStatus cuMemAddressFree(void* address) {
+  TheDevices().Free(address);
+  return kCudaOk;
 }
 
 CudaStatus cuMemCreate(PhysicalMemory** memory, size_t bytes) {

@@ -153,12 +153,8 @@ CudaStatus cudaMemGetInfo(size_t* free, size_t* total) {
   return Giving(free, TheDevices().FreeBytes(CurrentDevice()));
 }
 
-CudaStatus cudaHostAlloc(void** address, size_t bytes) { return Giving(address, std::calloc(bytes, 1)); }
-
-CudaStatus cudaFreeHost(void* address) {
-  std::free(address);
-  return kCudaOk;
-}
+CudaStatus cudaHostAlloc(void** address, size_t bytes) { return Giving(address, TheDevices().Map(bytes)); }
+CudaStatus cudaFreeHost(void* address) { return cudaFree(address); }
 
 // Memory that CUDA knows nothing of, so that nothing counts as pinned.
 CudaStatus cudaPointerGetAttributes(int* type) { return Giving(type, 0); }

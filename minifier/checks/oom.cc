@@ -15,6 +15,8 @@ namespace {
 bool IsOutOfMemory(const Exception& exception) {
   static const LazyRE2 kMessage = {
       R"(can't allocate memory|not enough memory|Cannot allocate memory|std::bad_alloc|out of memory)"};
+  // A kernel that needs too much shared memory raises an OutOfMemoryError too.
+  if (absl::StrContains(exception.message, "out of resource")) return false;
   return exception.type == "MemoryError" || exception.type == "OutOfMemoryError" ||
          RE2::PartialMatch(Headline(exception.message), *kMessage);
 }

@@ -56,7 +56,7 @@ class Rerunner {
     // A run that was stopped at a wrong result did not fail by itself.
     const bool stopped = all.failure && all.failure->diverges();
     // Two runs on a simulated GPU have no values to compare.
-    if (!crossed || !ending.stuck.empty() || (!options_.simulated_gpu.empty() && !all.failure))
+    if (!crossed || !ending.stuck.empty() || !options_.simulated_gpu.empty())
       return all.kept ? earlier.status : Console().Finish(earlier.status, earlier.text);
     const bool may_check = all.level != 4;
     const Launch launch = [this](const Orders& orders) { return Plainly(orders); };

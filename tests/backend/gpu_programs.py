@@ -33,21 +33,18 @@ held = torch.empty(max(torch.cuda.mem_get_info()[0] - 2**32, 0), dtype=torch.uin
 torch.compile(lambda x: (x.relu() + 1).sinh().softmax(-1) * x, backend=backend)(torch.randn(64, 64).cuda())
 """
 STRAY = """
-import triton
-import triton.language as tl
+import torch._inductor.config
 
-@triton.jit
-def stray(out, offset):
-    tl.store(out + tl.load(offset), 1.0)
+def drop_clamp(graph):
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.clamp_max.default):
+        node.replace_all_uses_with(node.args[0])
 
-def guilty(x, offset):
-    out = x.cos()
-    stray[(1,)](out, offset)
-    return out
-
-guilty, innocent = torch.compile(guilty, mode={!r}), torch.compile(lambda x: x.sin() + 1)
+torch._inductor.config.post_grad_custom_post_pass = drop_clamp
+torch._inductor.config.assert_indirect_indexing = False
+guilty = torch.compile(lambda x, index: x[index.clamp(max=15)].cos(), mode={!r})
+innocent = torch.compile(lambda x: x.sin() + 1)
 for step in range(5):
-    y = innocent(guilty(torch.ones(16).cuda(), torch.tensor(0 if step < 3 else 2**44).cuda()))
+    y = innocent(guilty(torch.ones(16).cuda(), torch.tensor([0 if step < 3 else 2**44, 0]).cuda()))
 print(y.cpu())
 """
 KERNELS = """
@@ -93,10 +90,9 @@ FLEX = """
 from torch.nn.attention.flex_attention import flex_attention
 
 def attend(x):
-    options = {"BLOCK_M": 128, "BLOCK_N": 128, "num_stages": 6}
-    return flex_attention(x.cos(), x, x, kernel_options=options).sin()
+    return flex_attention(x.cos(), x, x, kernel_options={"BLOCK_M": 24}).sin()
 
-torch.compile(attend)(torch.ones(1, 1, 256, 256, dtype=torch.float16).cuda())
+torch.compile(attend)(torch.ones(1, 1, 128, 16).cuda())
 """
 CAUGHT = """
 try:
@@ -151,21 +147,23 @@ PROGRAMS = {
     "late_fault": Program(
         STRAY.format(None),
         "illegal memory access",
-        ("stray[",),
+        ("index",),
         ("--rerun",),
-        {"MATCHSTICK_FAULT_KERNEL": "stray", "MATCHSTICK_FAULT_FROM": "4"},
+        {"MATCHSTICK_FAULT_KERNEL": "index", "MATCHSTICK_FAULT_FROM": "4"},
     ),
     "fault_in_flight": Program(
         STRAY.format(None).replace("step < 3", "step < 0"),
         "illegal memory access",
-        ("stray[",),
-        injected={"MATCHSTICK_FAULT_KERNEL": "stray"},
+        ("index",),
+        injected={"MATCHSTICK_FAULT_KERNEL": "index"},
     ),
     "fault_in_replay": Program(
         STRAY.format("reduce-overhead"), "illegal memory access", (), ("--rerun",), {"MATCHSTICK_FAULT_REPLAY": "2"}
     ),
-    "users_kernels": Program(KERNELS, "too many kernels", ("grid_by_config(", "reset_to_zero", "from_tensor(")),
-    "flex_template": Program(FLEX, "out of resource", ("flex_attention",)),
+    "users_kernels": Program(
+        KERNELS, "too many kernels", ("grid_by_config(", "reset_to_zero", "from_tensor(", "a GPU")
+    ),
+    "flex_template": Program(FLEX, "power of 2", ("flex_attention",)),
     "caught_while_tracing": Program(CAUGHT, "ata-dependent"),
     "healthy_training": Program(TRAINING, "", (), ("--accuracy", "--rerun")),
 }

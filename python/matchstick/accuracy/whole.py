@@ -123,10 +123,10 @@ class WholeCheck:
         for run in runs:
             for place, contents in run.contents.items():
                 keys = [] if isinstance(place, state.Opaque) else changed_keys(place, place.initial, contents)
-                used = run is self._reference.run or not isinstance(place, state.Namespace)
-                changes.setdefault(place, {}).update(
-                    {key: None for key in keys if used or key in self.undo.reach.names}
-                )
+                if run is not self._reference.run and isinstance(place, state.Namespace):
+                    older = set(place.initial[0])  # Dynamo also adds globals for the code that it has inlined.
+                    keys = [key for key in keys if key in self.undo.reach.names and (place.path or key in older)]
+                changes.setdefault(place, {}).update(dict.fromkeys(keys))
         return {place: list(keys) for place, keys in changes.items()}
 
     def forward(self, real: Run, plan: Sequence[int] | None, findings: Findings, minor: bool = True) -> None:

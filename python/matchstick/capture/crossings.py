@@ -13,11 +13,12 @@ from typing import Any
 import torch
 
 from matchstick.accuracy import screen
-from matchstick.accuracy.draws import drew_since, random_state
+from matchstick.accuracy.draws import random_state, same_random_state
 from matchstick.accuracy.observations import Observer
 from matchstick.accuracy.reach import Reach
 from matchstick.accuracy.results import Fact
 from matchstick.accuracy.whole import parameter_names
+from matchstick.capture.written_files import WrittenFiles
 from matchstick.internals import autograd, configs, dynamo, hooks, tensors
 from matchstick.places import Json, calling_line, is_platform, source_line
 from matchstick.record import failures, scripts, sources
@@ -55,6 +56,12 @@ def _part(result: Any) -> Json:
     return summary | {"text": f"{summary['text']}, {tensors.dtype_name(result.dtype)} {list(result.shape)}"}
 
 
+def _random_state() -> list[Any]:
+    with contextlib.suppress(RuntimeError):  # After a fault on the GPU.
+        return random_state()
+    return []
+
+
 def _parts(name: str, value: Any) -> Json:
     observer = Observer(Reach(lambda _tensor: None), most=MOST_PARTS)
     observer.value(value, name, "outputs")
@@ -73,6 +80,7 @@ class Crossings:
         self._most: int | None = None
         self._frames: dict[types.CodeType, int] = {}
         self._coarse = False
+        self._files = WrittenFiles()
         if orders.get("uncompiled"):
             hooks.compile_nothing()
         if orders.get("same_draws"):
@@ -108,21 +116,29 @@ class Crossings:
 
     def around_call(self, call: dynamo.CompiledCall, make_it: Callable[[], Any]) -> Any:
         self._stop_if_past()
-        function, state = dynamo.called_object(call.function), random_state()
+        function, state = dynamo.called_object(call.function), _random_state()
         self._coarse |= bool(tensors.autocasts())
         self._write("begin")
         returned = []
         try:
-            returned.append(make_it())
+            with self._files.numbers() as written:
+                returned.append(make_it())
             return returned[0]
         finally:
             named = dict(zip(parameter_names(function), call.args, strict=False)) | call.kwargs
+            named |= {f"what is written to {file}": torch.tensor(each, device="cpu") for file, each in written.items()}
             parts = {"the exception": {"text": "none" if returned else "raised"}}
             for name, value in [*(("result", each) for each in returned), *named.items()]:
                 with contextlib.suppress(Exception):  # The program must not notice that one cannot be looked at.
                     parts |= _parts(name, value)
             name = getattr(function, "__name__", type(function).__name__)
-            self._write("crossing", name=name, line=calling_line(), parts=parts, drew=drew_since(state))
+            self._write(
+                "crossing",
+                name=name,
+                line=calling_line(),
+                parts=parts,
+                drew=not same_random_state(state, _random_state()),
+            )
 
     def around_backward(self, how: autograd.Pass, make_it: Callable[[], Any]) -> Any:
         if self._process != os.getpid():
@@ -133,10 +149,11 @@ class Crossings:
         result = make_it()
         made = tensors.tensors_in(result or [leaf.grad for leaf in leaves])  # autograd.grad returns them.
         found = [gradient for gradient in made if not tensors.is_wrapper(gradient)]
-        with torch.no_grad(), tensors.undisturbed():
+        parts = {}
+        with contextlib.suppress(Exception), torch.no_grad(), tensors.undisturbed():
             summary = _summary(found)
-        summary |= {"coarse": summary["coarse"] or self._coarse, "discrete": False}
-        self._write("crossing", name="backward", line=calling_line(), parts={"the gradients": summary})
+            parts["the gradients"] = summary | {"coarse": summary["coarse"] or self._coarse, "discrete": False}
+        self._write("crossing", name="backward", line=calling_line(), parts=parts)
         return result
 
     def admits(self, frame: Any) -> bool:

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from matchstick.internals import gpus, hooks, tensors
-from matchstick.places import Json, calling_line
+from matchstick.internals import gpus, tensors
+from matchstick.places import Json, calling_line, is_platform
 
 MOST_IN_FLIGHT = 6
 LARGEST_KEPT_BYTES = 1 << 20  # Sixteen times that for integers, which are the indices and masks that faults depend on.
@@ -67,7 +67,8 @@ def on_first_simulated_read(tell: Callable[[str], None]) -> None:
     register = getattr(ctypes.CDLL(None), "matchstick_on_gpu_read", None)
 
     def on_read() -> None:
-        if register is not None and not hooks.is_ours(sys._getframe(1).f_code) and (line := calling_line()):
+        # PyTorch itself reads numbers in order to print them, and so do our records.
+        if register is not None and not is_platform(sys._getframe(1).f_code.co_filename) and (line := calling_line()):
             register(None)
             tell(f"{os.path.basename(line['file'])}:{line['line']}: {line['code']}")
 

@@ -1,5 +1,6 @@
 """Cases for a call that is wrong as a whole, though each graph is right: its Python, its state and its history."""
 
+import collections
 import contextlib
 import types
 from collections.abc import Iterator
@@ -141,6 +142,8 @@ def explain(
 
     def add(calls: list[Invocation], backend: dynamo.Backend, changes: list[Change]) -> None:
         def setups(extractor: Extractor) -> list[list[str]]:
+            passed = collections.Counter(id(value) for each in calls for _, value in each.arguments().values())
+            extractor.pinned |= {identity for identity, count in passed.items() if count > 1}
             return _setups(changes, lasting, names, extractor)[: len(calls)]
 
         with contextlib.suppress(Exception):  # Some object may resist, and another case may still do.

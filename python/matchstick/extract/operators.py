@@ -74,7 +74,7 @@ def _extract_registering_statements(extractor: Definitions, path: str, name: str
     namespace, _, op = name.partition("::")
     spelling = re.compile(rf"({re.escape(namespace)}::)?{re.escape(op)}([.(].*)?", re.DOTALL)
     texts = []
-    for module in list(sys.modules.values()):
+    for module in {id(each): each for each in list(sys.modules.values())}.values():  # The main one has two names.
         file = getattr(module, "__dict__", {}).get("__file__")
         for statement in functions.parse_file(file).body if isinstance(file, str) and extractor.extracts(file) else ():
             heads: list[ast.expr] = getattr(statement, "decorator_list", [])
