@@ -40,8 +40,8 @@ absl::StatusOr<std::vector<Trial>> RunAll(const Experiment& experiment, const st
   return trials;
 }
 
-Experiment ExperimentOn(Job job, std::optional<Failure> reference, const std::string& installation, Session& session,
-                        const Stop& stop) {
+Experiment ExperimentOn(const Job& job, std::optional<Failure> reference, const std::string& installation,
+                        Session& session, const Stop& stop) {
   return [=, &session](const Switches& switches) -> absl::StatusOr<Trial> {
     Job own = job;
     own.switches = switches;

@@ -19,8 +19,8 @@ absl::StatusOr<std::vector<Trial>> RunAll(const Experiment& experiment, const st
 
 // Runs `job` on warm workers, and journals each verdict. Without a reference, any failure is the same. `installation`
 // goes into each trial's key, so that verdicts about another PyTorch are never used.
-Experiment ExperimentOn(Job job, std::optional<Failure> reference, const std::string& installation, Session& session,
-                        const Stop& stop);
+Experiment ExperimentOn(const Job& job, std::optional<Failure> reference, const std::string& installation,
+                        Session& session, const Stop& stop);
 
 }  // namespace matchstick
 

@@ -11,6 +11,7 @@ absl::StatusOr<Ladder> ClimbLadder(const Experiment& experiment, const Keywords&
   const Argument inductor = Argument::String(kCompilerStages.back().backend);
   const Argument backend = FindOption(options, "backend").value_or(inductor);
   std::vector<Switches> all;
+  all.reserve(kCount + 1);
   for (const CompilerStage& stage : kCompilerStages) all.push_back({.options = {{"backend", Quote(stage.backend)}}});
   if (backend == inductor) all.pop_back();
   all.emplace_back();

@@ -58,7 +58,7 @@ struct Difference {
   Onset onset;
   std::string detail;
   bool of_count = false;  // One run made more calls.
-  double error = 0;  // Relative. It is 0 for a difference that is no matter of degree.
+  double error = 0;       // Relative. It is 0 for a difference that is no matter of degree.
 };
 
 struct Agreement {

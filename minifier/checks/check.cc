@@ -21,6 +21,7 @@ void AddQuotedLine(const std::string& messages, std::vector<SourceLine>& blamed)
 
 }  // namespace
 
+// NOLINTNEXTLINE(readability-redundant-declaration): it is so only where the folder is compiled as one unit.
 extern const Check kAccuracyCheck, kRecompilesCheck, kOomCheck, kHangCheck, kCrashCheck;
 
 std::span<const Check* const> Checks() {

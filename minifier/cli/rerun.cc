@@ -7,6 +7,7 @@
 #include "minifier/cli/program.h"
 #include "minifier/pipeline/control.h"
 #include "minifier/report/wording.h"
+#include "minifier/sandbox/simulation.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
 
@@ -35,6 +36,8 @@ void Order(const Orders& orders, const Path& folder, bool first, Command& comman
 
 absl::StatusOr<ProgramRun> ReadRun(const Path& folder, int status) {
   ASSIGN_OR_RETURN(Traces traces, ReadTraces(folder));
+  // On a simulated GPU only how a run ends means anything.
+  for (auto& [name, trace] : traces) trace.crossings.resize(SimulatedGpu().empty() ? trace.crossings.size() : 0);
   const bool exited = WIFEXITED(status);
   return ProgramRun{
       std::move(traces),
@@ -55,8 +58,7 @@ class Rerunner {
     const bool crossed = std::ranges::any_of(first.traces, [](const auto& entry) { return entry.second.begun > 0; });
     // A run that was stopped at a wrong result did not fail by itself.
     const bool stopped = all.failure && all.failure->diverges();
-    // Two runs on a simulated GPU have no values to compare.
-    if (!crossed || !ending.stuck.empty() || !options_.simulated_gpu.empty())
+    if (!crossed || !ending.stuck.empty() || (!options_.simulated_gpu.empty() && !all.failure))
       return all.kept ? earlier.status : Console().Finish(earlier.status, earlier.text);
     const bool may_check = all.level != 4;
     const Launch launch = [this](const Orders& orders) { return Plainly(orders); };

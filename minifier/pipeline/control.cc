@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "minifier/checks/check.h"
 #include "support/status_macros.h"
 #include "support/text.h"
-#include "absl/strings/match.h"
 
 namespace matchstick {
 namespace {
@@ -120,10 +120,10 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
                                   "), so this is not the compiler's fault. ", AgreementText(agreement)));
   }
   if (!agreement.difference && own && !control.failure) {
-    return Concluded(control, Finding::kUnexplained,
-                     absl::StrCat("the program ", failed ? "fails in another way" : "fails only",
-                                  " when it is not compiled (", RootCause(*own), "). ", AgreementText(agreement),
-                                  " Mend that failure, and run this again."));
+    return Concluded(
+        control, Finding::kUnexplained,
+        absl::StrCat("the program ", failed ? "fails in another way" : "fails only", " when it is not compiled (",
+                     RootCause(*own), "). ", AgreementText(agreement), " Mend that failure, and run this again."));
   }
   if (!agreement.difference && !control.failure) {
     if (!failed) return Concluded(control, Finding::kAgrees, AgreementText(agreement));
@@ -136,8 +136,8 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
   ASSIGN_OR_RETURN(const ProgramRun again, launch(uncompiled));
   const std::optional<Difference> noise = CompareTraces(again.traces, control.uncompiled.traces).difference;
   // A loop that runs for a given time makes another number of calls in each run.
-  const bool chance = noise && agreement.difference &&
-                      (noise->index <= agreement.difference->index || agreement.difference->of_count);
+  const bool chance =
+      noise && agreement.difference && (noise->index <= agreement.difference->index || agreement.difference->of_count);
   if (const std::optional<Failure> now = FailureOf(again); now.has_value() != own.has_value()) {
     return Concluded(control, Finding::kNotDeterministic,
                      absl::StrCat("the program is not deterministic: of two uncompiled runs one fails (",
@@ -154,9 +154,10 @@ absl::StatusOr<Control> RunControl(const ProgramRun& first, bool checked, const 
     ASSIGN_OR_RETURN(control.compiled, launch(control.orders));
     const Agreement now = CompareTraces(control.compiled.traces, control.uncompiled.traces, least);
     if (!now.difference) {
-      return Concluded(control, Finding::kNotDeterministic,
-                       absl::StrCat("the program is not deterministic: its first run differs from later ones, compiled ",
-                                    "or not, in ", DifferenceText(*agreement.difference), ". ", AgreementText(now)));
+      return Concluded(
+          control, Finding::kNotDeterministic,
+          absl::StrCat("the program is not deterministic: its first run differs from later ones, compiled ",
+                       "or not, in ", DifferenceText(*agreement.difference), ". ", AgreementText(now)));
     }
     agreement = now;
   }

@@ -152,7 +152,6 @@ def test_two_bugs_are_two_cases(user):
     assert user.result((user.folder / launcher).parent)["failure"]["type"] == "KeyError"
 
 
-@pytest.mark.slow
 def test_a_gradient_that_the_tracer_gets_wrong(user):
     script = user.write("""
         class Both(torch.autograd.Function):

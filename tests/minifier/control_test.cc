@@ -16,7 +16,8 @@ ProgramRun RunWithLosses(const std::vector<double>& losses, int status = 0) {
   ProgramRun run = {.ending = {Outcome::Ending::kExited, status}};
   ProcessTrace& trace = run.traces["0_0.jsonl"];
   for (const double loss : losses) {
-    const CrossingPart part = {.text = std::isfinite(loss) ? "finite" : "not finite", .length = loss, .projections = {0}};
+    const CrossingPart part = {
+        .text = std::isfinite(loss) ? "finite" : "not finite", .length = loss, .projections = {0}};
     trace.crossings.push_back({.name = "step", .line = {.file = "train.py", .line = 9}, .parts = {{"result", part}}});
   }
   trace.begun = static_cast<int>(losses.size());
@@ -42,9 +43,7 @@ TEST(Crossings, RoundingThatGrowsIsNoDifferenceAndIsNotCalledAgreement) {
   EXPECT_EQ(agreement.compared, 4);
 }
 
-TEST(Crossings, ANaNIsADifferenceEvenAfterRounding) {
-  EXPECT_TRUE(CompareLosses({1.001, NAN}, {1, 1}).difference);
-}
+TEST(Crossings, ANaNIsADifferenceEvenAfterRounding) { EXPECT_TRUE(CompareLosses({1.001, NAN}, {1, 1}).difference); }
 
 class ControlTest : public FolderTest {
  protected:
@@ -53,7 +52,7 @@ class ControlTest : public FolderTest {
     const Launch launch = [&](const Orders& orders) {
       given.push_back(orders);
       if (!orders.uncompiled) return compiled;
-      const ProgramRun next = uncompiled.front();
+      ProgramRun next = uncompiled.front();
       if (uncompiled.size() > 1) uncompiled.erase(uncompiled.begin());
       return next;
     };

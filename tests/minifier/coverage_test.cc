@@ -22,9 +22,9 @@ NoCase VerdictOn(const Coverage& coverage, const std::vector<std::string>& flags
 }
 
 TEST(Coverage, AVerdictCountsWhatWasCompared) {
-  const NoCase verdict = VerdictOn(
-      {.graphs = 2, .graphs_due = 2, .graphs_compared = 2, .calls = 9, .calls_compared = 7, .whole_calls = 5},
-      {"--accuracy"});
+  const NoCase verdict =
+      VerdictOn({.graphs = 2, .graphs_due = 2, .graphs_compared = 2, .calls = 9, .calls_compared = 7, .whole_calls = 5},
+                {"--accuracy"});
   EXPECT_EQ(verdict.status, kNoFailure);
   EXPECT_THAT(verdict.text, HasSubstr("2 of 2 graphs, 7 of 9 calls (5 against the Python itself)"));
 }

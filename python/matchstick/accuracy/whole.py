@@ -85,6 +85,7 @@ class WholeCheck:
         return _PREFIXES.get(key[0], "") + re.sub(r"\$(\d+|out)", word, str(key[1]))
 
     def _attempt(self, variant: Variant) -> "_Attempt":
+        since = autograd.next_node_number()  # Our backward goes through the copies, to their leaves.
         copies, leaves = copy_arguments(self._initial)
         stand_ins = dict(zip(map(id, self._activations), copies, strict=True))
         args, values = _replaced((self.args, tuple(self.kwargs.values())), lambda each: stand_ins.get(id(each), each))
@@ -92,7 +93,7 @@ class WholeCheck:
         def call() -> Any:
             return self.function(*args, **dict(zip(self.kwargs, values, strict=True)))
 
-        since, draws = autograd.next_node_number(), Draws(self.plan, variant=variant)
+        draws = Draws(self.plan, variant=variant)
         run = self.undo.attempt(call, self.modes(), *([draws] if self.plan else []), variant)
         if run.error is not None and (_OUR_DOING.search(str(run.error)) or dynamo.is_compilers(run.error)):
             raise Incomparable(f"it cannot be run uncompiled here ({results.cause_of(run.error)})") from run.error
