@@ -66,7 +66,7 @@ def _parts(name: str, value: Any) -> Json:
     observer = Observer(Reach(lambda _tensor: None), most=MOST_PARTS)
     observer.value(value, name, "outputs")
     with torch.no_grad(), tensors.undisturbed():
-        return {key[1]: _part(each) for key, each in observer.results.items() if key[0] != "types"}
+        return {str(key[1]): _part(each) for key, each in observer.results.items() if key[0] != "types"}
 
 
 class Crossings:
