@@ -14,11 +14,11 @@ from gpu_programs import PROGRAMS
 MATCHSTICK = [sys.executable, "-c", "from matchstick.command import main; main()"]
 
 
-def minify(name, folder, simulated=None):
+def minify(name, folder, simulated=None, options=()):
     """Returns result.json and the console's text, after asserting that the repro is as the program's row says."""
     program = PROGRAMS[name]
     Path(folder, "train.py").write_text(program.text)
-    options = [*program.options, *(["--simulate-gpu", simulated] if simulated else [])]
+    options = [*options, *program.options, *(["--simulate-gpu", simulated] if simulated else [])]
     command = [*MATCHSTICK, "run", "--out", "out", *options, "--", sys.executable, "train.py"]
     environment = os.environ | (program.injected if simulated else {})
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

@@ -52,12 +52,17 @@ def test_a_real_error_in_a_llama_is_minified_and_bisected(tmp_path, name):
         "users_kernels",
         *(
             pytest.param(name, marks=SLOW)
-            for name in ("fault_in_flight", "fault_in_replay", "flex_template", "caught_while_tracing", "no_gpu_needed")
+            for name in ("fault_in_flight", "fault_in_replay", "flex_template", "caught_while_tracing")
         ),
     ],
 )
 def test_other_failures(tmp_path, name):
-    assert minify(name, tmp_path, "sm_90")[0]["status"] == "verified"
+    assert minify(name, tmp_path, "sm_90", ["--budget", "0.01"])[0]["status"] == "verified"
+
+
+@SLOW
+def test_a_failure_that_needs_no_gpu(tmp_path):
+    assert minify("no_gpu_needed", tmp_path, "sm_90")[0]["ops"]["after"] == 1
 
 
 def test_a_healthy_program_runs_and_is_told_what_was_not_tried(tmp_path):
