@@ -36,10 +36,11 @@ def test_nothing_is_imported_without_the_variable(user):
     assert user.python("-c", probe, REPRO_AFTER="auto").stdout == str(hook) + "\n"
 
 
-def test_a_healthy_program_notices_nothing_and_leaves_nothing(user):
-    done = user.python(user.write(HEALTHY), REPRO_AFTER="auto", REPRO_LEVEL="4")
+@pytest.mark.parametrize("level", [pytest.param("2", marks=pytest.mark.slow), "4"])
+def test_a_healthy_program_notices_nothing_and_leaves_nothing(user, level):
+    done = user.python(user.write(HEALTHY), REPRO_AFTER="auto", REPRO_LEVEL=level)
     assert (done.returncode, done.stdout) == (0, "tensor([0.5403, 0.5403, 0.5403])\n")
-    assert "matchstick" not in done.stderr
+    assert "1 of 1 backward" in done.stderr if level == "4" else "matchstick" not in done.stderr
     assert [path.name for path in user.folder.iterdir()] == ["train.py"]
 
 
