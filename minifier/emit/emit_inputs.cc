@@ -59,8 +59,7 @@ class Factory {
       case Fill::Kind::kSampled:
         break;
     }
-    const std::string moved = storage_.device == "cpu" ? "" : absl::StrCat(".to(", Quote(storage_.device), ")");
-    return Shaped(absl::StrCat("load(", Quote(fill.blob), ", ", storage_.size, ", torch.", storage_.dtype, ")", moved));
+    return Shaped(Moved(absl::StrCat("load(", Quote(fill.blob), ", ", storage_.size, ", torch.", storage_.dtype, ")")));
   }
 
   std::string Zero() const { return Make("_efficientzerotensor", TupleText(sizes_), default_float_); }
@@ -94,8 +93,13 @@ class Factory {
   std::string Repeated(const Runs& runs) const {
     const std::string values = NestedList(runs.elements, {std::ssize(runs.elements)});
     const std::string lengths = absl::StrCat("[", absl::StrJoin(runs.lengths, ", "), "]");
-    return absl::StrCat(Make("tensor", values, ImpliedDtype(runs.elements)), ".repeat_interleave(",
-                        Make("tensor", lengths, /*implied=*/storage_.dtype), ")");  // No dtype: they are int64.
+    const std::string dtype = storage_.dtype == ImpliedDtype(runs.elements) ? "" : ", dtype=torch." + storage_.dtype;
+    // On the CPU, since the result's size is a computed value, which a simulated GPU does not have.
+    return Moved(absl::StrCat("torch.tensor(", values, dtype, ").repeat_interleave(torch.tensor(", lengths, "))"));
+  }
+
+  std::string Moved(const std::string& on_cpu) const {
+    return storage_.device == "cpu" ? on_cpu : absl::StrCat(on_cpu, ".to(", Quote(storage_.device), ")");
   }
 
   std::string Uniform(double low, double high) const {

@@ -11,7 +11,9 @@ from matchstick.trial.job import OUTCOME
 def answer(folder, script, start="fresh", role=(), **changes):
     (folder / "repro.py").write_text(textwrap.dedent(script))
     job = {"folder": str(folder), "home": str(folder), "mode": "eager", "seconds": 300, "memory_bytes": 1 << 34}
-    job |= dict.fromkeys(("imports_from_home", "relayed", "sample_seconds", "stop_at_build", "switches"), False)
+    job |= dict.fromkeys(
+        ("confined", "imports_from_home", "relayed", "sample_seconds", "stop_at_build", "switches"), False
+    )
     command = [sys.executable, "-m", "matchstick.trial.worker", start, folder / "own", folder / "shared", *role]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
         worker.stdout.readline()

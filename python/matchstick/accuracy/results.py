@@ -10,6 +10,7 @@ import torch
 
 from matchstick import probe
 from matchstick.accuracy import screen
+from matchstick.accuracy.draws import drew_since, random_state
 from matchstick.accuracy.variants import Float64, Jitter
 from matchstick.internals import autograd, configs, tensors
 from matchstick.places import Json
@@ -170,6 +171,16 @@ class _FactPair:
             findings.diverge(key, f"is {self.compiled.text[:MAX_TEXT]} where eager has {self.eager.text[:MAX_TEXT]}")
 
 
+class _Plain(contextlib.AbstractContextManager[None]):
+    drew = False
+
+    def __enter__(self) -> None:
+        self._state = random_state()
+
+    def __exit__(self, *error: Any) -> None:
+        self.drew |= drew_since(self._state)
+
+
 class Comparison:
     """Takes the results one at a time, and keeps only a little of those that are in doubt."""
 
@@ -218,11 +229,14 @@ class Comparison:
                 with tensors.undisturbed():
                     moved.append(self.suspects[key].add(result))
 
+        plain, first = _Plain(), Jitter(0)
         if self.suspects:
-            rerun(contextlib.nullcontext(), take)
+            rerun(plain, take)
         if any(moved):
             self.findings.caveat(NOT_DETERMINISTIC)
-        variants: list[Variant] = [Float64(), *map(Jitter, range(JITTERED_RUNS))] if self.suspects else []
+        variants: list[Variant] = [first, *map(Jitter, range(1, JITTERED_RUNS))]
+        # Only a run under a dispatch mode tells in which dtypes the random numbers are drawn.
+        variants.insert(int(plain.drew), Float64(first.samples))
         for variant in variants:
             if not any(pair.is_wrong() for pair in self.suspects.values()):
                 break

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -36,6 +37,23 @@ def _in_float64(operator: Any, args: Any, kwargs: Any) -> Any:
     return tensors.tree_map(_widen, operator(*tensors.tree_map(_widen, args), **tensors.tree_map(_widen, kwargs)))
 
 
+def _samples(operator: Any) -> bool:
+    seeded = torch.Tag.nondeterministic_seeded in getattr(operator, "tags", ())
+    return seeded and "attention" not in operator.__name__ and "rnn" not in operator.__name__
+
+
+def _sample_as(dtype: Any, operator: Any, args: Any, kwargs: Any) -> Any:
+    def narrow(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return value.to(dtype) if value.dtype == wider(dtype) else value
+        return dtype if value is wider(dtype) else value
+
+    result = operator(*tensors.tree_map(narrow, args), **tensors.tree_map(narrow, kwargs))
+    return (
+        args[0].copy_(result) if operator.__name__.partition(".")[0].endswith("_") else tensors.tree_map(_widen, result)
+    )
+
+
 class _WidenOnDemand(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Some functions refuse mixed dtypes before they reach any op."""
 
@@ -49,7 +67,14 @@ class _WidenOnDemand(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 class Float64(tensors.DispatchMode):
-    """Computes in float64, casts and autocast notwithstanding. Weights are widened op by op, and not copied."""
+    """Computes in float64, casts and autocast notwithstanding. Weights are widened op by op, and not copied.
+
+    A wider dtype would get other random numbers, so each draw is made in the dtype that `samples` has for it.
+    """
+
+    def __init__(self, samples: Sequence[tuple[Any, Any]] = ()) -> None:
+        super().__init__()
+        self._samples, self._count = samples, 0
 
     def __enter__(self) -> Any:
         self._functions = _WidenOnDemand()
@@ -61,6 +86,11 @@ class Float64(tensors.DispatchMode):
         self._functions.__exit__(*error)
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if _samples(operator) and self._samples:
+            (expected, dtype), self._count = self._samples[self._count], self._count + 1
+            if expected is not operator:
+                raise RuntimeError("it draws other random numbers")
+            return _sample_as(dtype, operator, args, kwargs or {})
         # Autograd insists that a gradient has the dtype of its tensor.
         narrows = operator is torch.ops.aten._to_copy.default and autograd.in_backward()
         if _computes_afresh(operator) and not narrows:
@@ -78,12 +108,16 @@ class Jitter(tensors.DispatchMode):
         super().__init__()
         self.seed = seed
         self.generator = torch.Generator().manual_seed(seed // 2)
+        self.samples: list[tuple[Any, Any]] = []  # The ops that drew random numbers, each with its dtype.
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operator(*args, **kwargs or {})
         if operator.__name__.partition(".")[0] in _UNINITIALISED:
             return result.fill_(self._garbage(result))
         leaves = tensors.tensors_in(result)
+        if _samples(operator):
+            inexact = [each for each in (*leaves, *tensors.tensors_in(args)) if each.is_floating_point()]
+            self.samples.append((operator, inexact[0].dtype if inexact else torch.float64))
         if not _computes_afresh(operator) or not any(leaf.is_floating_point() for leaf in leaves):
             return result
         exact: list[Any] = [None] * len(leaves)
