@@ -38,6 +38,7 @@ class Bisector {
 
  private:
   Findings& findings() { return bisection_.findings; }
+  std::string compiler() const { return suspect_.record.value_or(ReproRecord()).compiler; }
   int time_limit() const { return suspect_.record ? suspect_.record->time_limit : 0; }
 
   Experiment On(const std::string& script, Job::Mode mode, int seconds) const {
@@ -95,7 +96,9 @@ class Bisector {
       ASSIGN_OR_RETURN(const Trial first, Brisk()({}));
       if (first.verdict == Verdict::kSame) bisection_.failure = first.failure;
     }
-    ASSIGN_OR_RETURN(const Ladder ladder, ClimbLadder(Brisk(), options_, session_.jobs));
+    ASSIGN_OR_RETURN(const Ladder ladder, Exports(compiler())
+                                              ? ClimbExportLadder(Brisk(), compiler(), options_, session_.jobs)
+                                              : ClimbLadder(Brisk(), options_, session_.jobs));
     findings().ladder.insert(findings().ladder.end(), ladder.stages.begin(), ladder.stages.end());
     if (eager.verdict != Verdict::kPasses || ladder.stages.back().verdict == Verdict::kPasses) {
       bisection_.ending = Bisection::Ending::kNoFailure;
@@ -112,7 +115,7 @@ class Bisector {
     }
     const size_t first = *ladder.first_failing;
     findings().stage = ladder.stages[first].name;
-    if (first < kCompilerStages.size()) findings().at_fault = kCompilerStages.at(first).stage;
+    findings().at_fault = StageAtFault(findings().stage);
     passing_backend_ = ladder.passing_backend;
     return ladder.switches;
   }
@@ -161,7 +164,9 @@ class Bisector {
 
   absl::Status FindWorkaround(const std::vector<std::string>& remedies) {
     int checks = 0;
+    const bool takes_options = !Exports(compiler()) && compiler() != "through_compile_fx";
     for (Remedy& remedy : Remedies(remedies, options_, suspect_.lines, passing_backend_)) {
+      if (!takes_options && !remedy.switches.options.empty()) continue;
       // A repro's graph has no functions left, so only the whole case can show what disabling one does.
       if (!remedy.function || !suspect_.whole || suspect_.whole->source_level) {
         ASSIGN_OR_RETURN(const Trial trial, Patient(suspect_.job.script)(remedy.switches));

@@ -21,6 +21,9 @@ struct Ladder {
 
 // `options` are those that the script passes to torch.compile.
 absl::StatusOr<Ladder> ClimbLadder(const Experiment& experiment, const Keywords& options, int jobs);
+// The same for a script whose entry point, `compiler`, goes through torch.export. It has only the steps that it makes.
+absl::StatusOr<Ladder> ClimbExportLadder(const Experiment& experiment, const std::string& compiler,
+                                         const Keywords& options, int jobs);
 
 NamedVerdict VerdictOn(std::string name, const Trial& trial);
 

@@ -38,6 +38,25 @@ absl::StatusOr<Ladder> ClimbLadder(const Experiment& experiment, const Keywords&
   return ladder;
 }
 
+absl::StatusOr<Ladder> ClimbExportLadder(const Experiment& experiment, const std::string& compiler,
+                                         const Keywords& options, int jobs) {
+  std::vector<const char*> names;
+  std::vector<Switches> all;
+  for (const CompilerStage& stage : kExportStages) {
+    const bool packages = compiler == "through_aot_inductor" && stage.stage == Stage::kInductor;
+    if (!names.empty() && !packages && !FindOption(options, stage.backend)) continue;
+    names.push_back(stage.name);
+    all.push_back({.options = {{"backend", Quote(stage.backend)}}});
+  }
+  all.back() = {};
+  ASSIGN_OR_RETURN(const std::vector<Trial> trials, RunAll(experiment, all, jobs));
+  Ladder ladder;
+  for (size_t i = 0; i < trials.size(); ++i) ladder.stages.push_back(VerdictOn(names[i], trials[i]));
+  for (size_t i = trials.size(); i-- > 0 && trials[i].verdict == Verdict::kSame;) ladder.first_failing = i;
+  if (ladder.first_failing) ladder.switches = all[*ladder.first_failing];
+  return ladder;
+}
+
 NamedVerdict VerdictOn(std::string name, const Trial& trial) {
   if (trial.verdict == Verdict::kPasses || trial.verdict == Verdict::kSame) return {std::move(name), trial.verdict};
   return {std::move(name), trial.verdict,

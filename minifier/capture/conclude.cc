@@ -7,6 +7,7 @@
 #include "minifier/capture/events.h"
 #include "minifier/capture/variants.h"
 #include "minifier/case/values.h"
+#include "minifier/case/world.h"
 #include "minifier/checks/check.h"
 #include "minifier/emit/python_text.h"
 #include "support/status_macros.h"
@@ -105,6 +106,7 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
   if (!capture.failure) return capture;
 
   Failure& failure = *capture.failure;
+  if (events.rank.size > 1) failure.ranks = RanksText({events.rank.rank}, events.rank.size);
   if (failure.frames.empty() && event.outcome.stacks.empty() && event.outcome.exceptions.empty()) {
     failure.compiling = events.state.phase == Phase::kTracing || events.state.phase == Phase::kCompiling;
     if (failure.compiling) failure.stage = events.state.phase == Phase::kTracing ? Stage::kDynamo : Stage::kUnknown;
@@ -124,7 +126,9 @@ std::vector<Capture> CaptureEveryGraph(const Events& events, const Path& data) {
   std::set<int> seen;
   for (const auto& [id, call] : events.calls) {
     const auto graph = events.graphs.find(call.graph);
-    if (graph == events.graphs.end() || graph->second.lowers != 0 || !seen.insert(call.graph).second) continue;
+    if (graph == events.graphs.end() || graph->second.lowers != 0 || graph->second.parent != 0 ||
+        !seen.insert(call.graph).second)
+      continue;
     FailureEvent whole = events.backwards.contains(call.graph) ? events.backwards.at(call.graph) : FailureEvent();
     whole.call = id;
     captures.push_back(MakeCapture(events, whole, data, 0));
@@ -155,8 +159,10 @@ std::optional<Capture> HealthyCapture(const Events& events, const Path& data) {
 absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool healthy_too,
                                     const std::vector<Case>& others) {
   ASSIGN_OR_RETURN(const Events events, ReadEvents(folder));
-  Conclusion conclusion = {
-      .level = events.level, .graphs = static_cast<int>(events.graphs.size()), .coverage = events.coverage};
+  Conclusion conclusion = {.rank = events.rank,
+                           .level = events.level,
+                           .graphs = static_cast<int>(events.graphs.size()),
+                           .coverage = events.coverage};
   if (events.level == 3) {
     ASSIGN_OR_RETURN(conclusion.graph_launchers, SaveEveryGraph(events, folder));
   }
@@ -180,6 +186,7 @@ absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool h
     RemoveTree(folder.data());
     RemoveTree(folder.launcher());
   }
+  RemoveTree(folder.collectives());
   RemoveTree(folder.state());
   RemoveTree(folder.events());
   std::error_code still_has_files;

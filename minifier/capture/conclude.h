@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "minifier/capture/coverage.h"
+#include "minifier/capture/events.h"
 #include "minifier/capture/run_folder.h"
 
 namespace matchstick {
@@ -19,6 +20,7 @@ struct Conclusion {
   double time = 0;                       // Of the failure, to find the first among several processes.
   std::optional<Failure> eager_failure;  // If the failing call fails uncompiled too. There is then no `failure`.
   std::string compiled_type;             // With that: what the compiled call raised.
+  RankEvent rank;
   int level = 2;
   int graphs = 0;
   std::vector<Path> graph_launchers;  // At level 3.

@@ -20,18 +20,20 @@ void ReadProcess(const Fields& object, Events& value) {
   NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, after, level, memory_limit, torch, environment)
 }
 
+void ReadRank(const Fields& object, RankEvent& value) { NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, rank, size, job) }
+
 void ReadGraph(const Fields& object, GraphEvent& value) {
   if (object.contains("case")) object.at("case").get_to(value.subject);
-  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, frame, scalars, lowers, backward, unsupported)
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, frame, scalars, lowers, backward, parent, guard, unsupported)
 }
 
 void ReadCall(const Fields& object, CallEvent& value) {
-  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, graph, call, storages)
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, graph, call, storages, definitions)
 }
 
 void ReadFailure(const Fields& object, FailureEvent& value) {
   NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, call, outcome, differentiated, complex_loss, sources, time, settings,
-                      minor, cache_hits, gpu, in_flight)
+                      minor, cache_hits, outer, traced, gpu, in_flight)
   for (const char* key : {"passes", "overwritten", "retained"}) {
     if (object.contains(key)) Json{{key, object.at(key)}}.get_to(value.backward);
   }
@@ -44,6 +46,7 @@ void ReadEvent(const Json& json, Events& events) {
   const auto kind = json.at("event").get<std::string>();
   const auto& fields = json.get_ref<const Fields&>();
   if (kind == "process") ReadProcess(fields, events);
+  if (kind == "rank") ReadRank(fields, events.rank);
   if (kind == "graph") ReadGraph(fields, events.graphs[json.at("id").get<int>()]);
   if (kind == "call") ReadCall(fields, events.calls[json.at("id").get<int>()]);
   if (kind == "backward") ReadFailure(fields, events.backwards[json.at("graph").get<int>()]);

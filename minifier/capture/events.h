@@ -20,6 +20,8 @@ struct GraphEvent {
   std::map<std::string, std::string> scalars;  // The numbers that this compile took as constants, by origin.
   int lowers = 0;                              // For an ATen graph, the Dynamo graph that it came from.
   bool backward = false;                       // Whether that ATen graph is the backward one.
+  int parent = 0;                              // For a piece that a backend hands to Inductor, that backend's graph.
+  std::string guard;                           // For a recompile, the guard that failed.
   std::string unsupported;                     // Why the graph could not be recorded, if so.
 };
 
@@ -27,6 +29,7 @@ struct CallEvent {
   int graph = 0;
   Call call;
   std::map<std::string, Storage> storages;
+  std::vector<Definition> definitions;  // Those that its values need, beyond its graph's.
 };
 
 struct InFlight {
@@ -35,8 +38,10 @@ struct InFlight {
 };
 
 struct FailureEvent {
-  int call = 0;  // 0 if the failure belongs to no graph.
+  int call = 0;   // 0 if the failure belongs to no graph.
+  int outer = 0;  // If that call is a piece's, the call of the graph that the piece was cut from.
   Outcome outcome;
+  NodeSet traced;          // If it happened while the backward was being traced: the outputs that would get gradients.
   NodeSet differentiated;  // If it happened in backward.
   bool complex_loss = false;
   Call backward;                    // Only what it says of its backward.
@@ -51,12 +56,21 @@ struct FailureEvent {
   double time = 0;
 };
 
+// Which of a job's processes it is.
+struct RankEvent {
+  int rank = 0;
+  int size = 0;     // 0 if it is on its own.
+  std::string job;  // The same on all ranks, and in no other run.
+};
+
 struct Events {
   std::string after;  // REPRO_AFTER.
   int level = 2;      // REPRO_LEVEL.
   int64_t memory_limit = 0;
   std::string torch;
   std::map<std::string, std::string> environment;
+
+  RankEvent rank;
 
   std::map<int, GraphEvent> graphs;
   std::map<int, CallEvent> calls;

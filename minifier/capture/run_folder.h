@@ -35,9 +35,11 @@ struct RunFolder {
   Path scratch() const { return path / "scratch"; }
   Path others() const { return path / "other"; }
   Path processes() const { return path / "processes"; }  // Under `run`, a run folder for each watched process.
+  Path started() const { return path / "started"; }      // Under `run`, a file for each rank that has started.
   Path reruns() const { return path / "reruns"; }        // Under --rerun, one for each run of the program.
   // What the watched process writes, until it is turned into case.json.
   Path events() const { return path / "events.jsonl"; }
+  Path collectives() const { return path / "collectives.json"; }
   Path state() const { return path / "state"; }
 
   Path path;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "minifier/case/devices.h"
+#include "minifier/case/world.h"
 #include "minifier/checks/check.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -29,6 +31,8 @@ std::optional<Case> OneCall(const Events& events, int id, const Variant& variant
   subject.variant = variant;
   subject.calls = {call->second.call};
   subject.storages = call->second.storages;
+  subject.definitions.insert(subject.definitions.end(), call->second.definitions.begin(),
+                             call->second.definitions.end());
   subject.marks_dynamic =
       !FindOption(subject.options, "dynamic") && std::ranges::any_of(subject.graph.nodes, IsSymbolic);
   return subject;
@@ -45,7 +49,8 @@ Call Translate(const CallEvent& earlier, const GraphEvent& its_graph, const Case
   }
   Call call = {.values = subject.calls.back().values, .modes = earlier.call.modes};
   for (const Node* input : Inputs(subject.graph)) {
-    if (by_origin.contains(input->origin)) call.values[input->name] = by_origin[input->origin];
+    if (!input->origin.empty() && by_origin.contains(input->origin))
+      call.values[input->name] = by_origin[input->origin];
   }
   return call;
 }
@@ -68,7 +73,8 @@ std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject)
   std::vector<Call> calls;
   for (const auto& [other, earlier] : events.calls) {
     const auto graph = events.graphs.find(earlier.graph);
-    if (other >= id || graph == events.graphs.end() || graph->second.frame != frame || graph->second.lowers != 0)
+    if (other >= id || graph == events.graphs.end() || graph->second.frame != frame || graph->second.lowers != 0 ||
+        (frame == 0 && earlier.graph != events.calls.at(id).graph))
       continue;
     Call call = Translate(earlier, graph->second, subject);
     if (events.backwards.contains(earlier.graph))
@@ -85,11 +91,38 @@ std::optional<Case> WithEarlierCalls(const Events& events, int id, Case subject)
   return subject;
 }
 
-// The same graph through plain torch.compile, for one that reached Inductor some other way.
-Case WithoutEntryPoint(Case subject) {
-  subject.compiler = Case().compiler;
-  SetOption(subject.options, "backend", std::nullopt);
-  return subject;
+// A failure that came another way is tried through plain torch.compile first, which makes the plainer repro.
+std::vector<Case> WithAndWithoutEntryPoints(const std::vector<Case>& variants) {
+  static const auto& kWays = *new std::map<std::string, std::string>{{"through_export", " through torch.export"},
+                                                                     {"through_aot_inductor", " under AOTInductor"},
+                                                                     {"through_ddp", " under DDP"},
+                                                                     {"through_aot_compile", " through aot_compile"},
+                                                                     {"through_compile_fx", " through compile_fx"}};
+  std::vector<Case> all;
+  for (const Case& variant : variants) {
+    const bool of_export = Exports(variant.compiler) && variant.variant.form != Form::kExportedGraph;
+    if (kWays.contains(variant.compiler) && !of_export) all.push_back(WithoutEntryPoint(variant));
+    all.push_back(variant);
+    if (kWays.contains(variant.compiler) && !of_export) all.back().variant.label += kWays.at(variant.compiler);
+  }
+  return all;
+}
+
+// A fake group's collectives do nothing, and some failures need them to. Two ranks cost least.
+std::vector<Case> WithRealRanks(const Case& subject) {
+  if (!StartsWorld(subject)) return {};
+  std::vector<Case> variants;
+  for (const int size : std::set{std::min(subject.world.size, 2), std::min(subject.world.size, kMostRealRanks)}) {
+    // Gloo takes CUDA tensors too, and needs no GPU for each rank.
+    for (const std::string& backend : std::set{subject.world.backend, World().backend}) {
+      Case& real = variants.emplace_back(subject);
+      ResizeWorld(real, size);
+      real.world.real = true;
+      real.world.backend = backend;
+      absl::StrAppend(&real.variant.label, " on ", Count(size, "real rank"));
+    }
+  }
+  return variants;
 }
 
 Case UnderInductorAlone(Case subject) {
@@ -111,17 +144,19 @@ std::vector<Case> DynamoVariants(const Events& events, const FailureEvent& failu
   call.overwritten = failure.backward.overwritten;
   call.retained = failure.backward.retained;
   if (failure.backward.passes != std::vector{BackwardPass::kPlain}) call.passes = failure.backward.passes;
-  if (alone->compiler != Case().compiler) {
-    alone->variant = {Form::kExportedGraph, "the exported graph"};
-    const Case plain = WithoutEntryPoint(*alone);
-    alone->variant.label += " under AOTInductor";
-    return {plain, *alone};
-  }
+  if (Exports(alone->compiler)) alone->variant = {Form::kExportedGraph, "the exported graph"};
+  if (alone->compiler == "through_compile_fx") alone->variant.label = "the graph that Inductor was given";
   if (FindOption(alone->options, "backend") == Argument::Code("inductor_alone")) {
     alone->variant = {Form::kAtenGraph, "the ATen graph"};
-    return {WithoutEntryPoint(*alone), UnderInductorAlone(*alone)};
+    SetOption(alone->options, "backend", std::nullopt);
+    return {*alone, UnderInductorAlone(*alone)};
   }
   std::vector<Case> variants = {*alone};
+  if (!failure.traced.empty()) {  // Eager gets to the same place only in its backward.
+    Case& whole = *variants.insert(variants.begin(), *alone);
+    whole.differentiated = failure.traced;
+    whole.calls[0].backward = true;
+  }
   if (!call.passes.empty()) {  // The backward is compiled for the first pass that it meets.
     Case& second = variants.emplace_back(*alone);
     second.variant.label += " after a plain backward";
@@ -183,6 +218,22 @@ std::vector<Case> AtenVariants(const Events& events, const FailureEvent& failure
   return {*aten, UnderInductorAlone(*aten)};
 }
 
+// For a backend that cuts its graph into pieces for Inductor. A piece needs nothing of that backend.
+std::vector<Case> PieceVariants(const Events& events, const FailureEvent& failure) {
+  constexpr size_t kMost = 8;
+  if (failure.outer != 0) return DynamoVariants(events, {.call = failure.outer});
+  const auto failing = events.calls.find(failure.call);
+  if (failing == events.calls.end() || Classify(failure.outcome).value_or(Failure()).compiling) return {};
+  std::vector<Case> variants;
+  for (const auto& [id, call] : events.calls) {
+    const auto graph = events.graphs.find(call.graph);
+    if (graph == events.graphs.end() || graph->second.parent != failing->second.graph) continue;
+    const std::optional<Case> piece = OneCall(events, id, {Form::kDynamoGraph, "a piece of Dynamo's graph"});
+    if (piece && variants.size() < kMost) variants.push_back(WithoutEntryPoint(*piece));
+  }
+  return variants;
+}
+
 std::vector<Case> TracingVariants(const FailureEvent& failure) {
   std::vector<Case> variants = failure.sources;
   for (Case& source : variants) source.variant.form = Form::kSource;
@@ -221,20 +272,25 @@ std::optional<Case> AfterAnotherProcess(Case subject, const std::vector<Case>& o
 }  // namespace
 
 std::vector<Case> Variants(const Events& events, const FailureEvent& failure, const std::vector<Case>& others) {
-  std::vector<Case> variants = DynamoVariants(events, failure);
+  std::vector<Case> variants = WithAndWithoutEntryPoints(DynamoVariants(events, failure));
   std::optional<Case> warm;
+  const std::vector<Case> real = variants.empty() ? variants : WithRealRanks(variants[0]);
   if (!variants.empty()) {
     warm = variants[0];
     warm->warm = true;
     warm->variant.label += " with warm caches";
   }
   for (Case& variant : GpuVariants(events, failure)) variants.push_back(std::move(variant));
+  variants.insert(variants.end(), real.begin(), real.end());
+  // Pieces go before the graph that they were cut from.
+  const std::vector<Case> pieces = WithAndWithoutEntryPoints(PieceVariants(events, failure));
+  variants.insert(failure.outer != 0 ? variants.end() : variants.begin(), pieces.begin(), pieces.end());
   const std::vector<Case> aten = AtenVariants(events, failure);
   variants.insert(events.after == "aot" ? variants.begin() : variants.end(), aten.begin(), aten.end());
   if (warm) variants.push_back(*warm);
   if (std::optional<Case> later = warm ? AfterAnotherProcess(DynamoVariants(events, failure)[0], others) : std::nullopt)
     variants.push_back(*std::move(later));
-  for (Case& variant : TracingVariants(failure)) variants.push_back(std::move(variant));
+  for (Case& variant : WithAndWithoutEntryPoints(TracingVariants(failure))) variants.push_back(std::move(variant));
   std::erase_if(variants, [](const Case& variant) { return !VerifyCase(variant).ok(); });
   // Tensors that are not on the current device may be just what is wrong.
   std::optional<Case> elsewhere = variants.empty() ? std::nullopt : std::optional(variants[0]);

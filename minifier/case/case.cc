@@ -26,7 +26,10 @@ void KeepValuesOf(Case& subject, const NameSet& nodes) {
   NameSet storages;
   for (Call& call : subject.calls) {
     std::erase_if(call.values, [&](const auto& entry) { return !nodes.contains(entry.first); });
-    for (const auto& [name, value] : call.values) storages.insert(value.tensor.storage);
+    for (const auto& [name, value] : call.values) {
+      storages.insert(value.tensor.storage);
+      for (const Tensor& part : value.parts) storages.insert(part.storage);
+    }
   }
   std::erase_if(subject.storages, [&](const auto& entry) { return !storages.contains(entry.first); });
 }
@@ -85,11 +88,21 @@ bool Alike(Aspect left, Aspect right) {
 
 bool HasBackward(const Case& subject) { return std::ranges::any_of(subject.calls, &Call::backward); }
 
+bool HasSubclasses(const Case& subject) {
+  return std::ranges::any_of(subject.graph.nodes, [&](const Node& node) {
+    const auto passes_one = [&](const Call& call) { return call.values.at(node.name).is_subclass(); };
+    if (node.kind == Node::Kind::kInput) return std::ranges::any_of(subject.calls, passes_one);
+    return node.target.ends_with("from_local") || node.target.find("nested") != std::string::npos;
+  });
+}
+
 void VisitInputTensors(const Case& subject, absl::FunctionRef<void(const Node&, const Tensor&)> visit) {
   const std::vector<const Node*> inputs = Inputs(subject.graph);
   for (const Call& call : subject.calls) {
     for (const Node* input : inputs) {
-      if (const Value& value = call.values.at(input->name); value.is_tensor()) visit(*input, value.tensor);
+      const Value& value = call.values.at(input->name);
+      if (value.is_tensor()) visit(*input, value.tensor);
+      for (const Tensor& part : value.parts) visit(*input, part);
     }
   }
 }
@@ -98,7 +111,9 @@ void RewriteInputTensors(Case& subject, absl::FunctionRef<void(const Node&, Tens
   const std::vector<const Node*> inputs = Inputs(subject.graph);
   for (Call& call : subject.calls) {
     for (const Node* input : inputs) {
-      if (Value& value = call.values.at(input->name); value.is_tensor()) rewrite(*input, value.tensor);
+      Value& value = call.values.at(input->name);
+      if (value.is_tensor()) rewrite(*input, value.tensor);
+      for (Tensor& part : value.parts) rewrite(*input, part);
     }
   }
 }
@@ -177,6 +192,12 @@ absl::Status VerifyCase(const Case& subject) {
   if (subject.attempts < 1 || subject.attempts > kMaxAttempts || subject.time_limit < 0 || subject.memory_limit < 0) {
     return absl::InvalidArgumentError("its attempts or limits are out of range");
   }
+  if (const World& world = subject.world;
+      world.rank < 0 || world.rank >= std::max(world.size, 1) || (world.real && world.size > kMostRealRanks)) {
+    return absl::InvalidArgumentError("its ranks are out of range");
+  }
+  if (!IsIdentifier(subject.compiler) && subject.compiler != Case().compiler)
+    return absl::InvalidArgumentError("its compiler is not a name");
   for (const auto& [name, storage] : subject.storages) {
     if (!IsSound(storage)) return absl::InvalidArgumentError(absl::StrCat("storage ", name, " is malformed"));
   }
@@ -187,7 +208,9 @@ absl::Status VerifyCase(const Case& subject) {
       }
     }
     for (const auto& [name, value] : call.values) {
-      if (value.is_tensor() && !IsSound(value.tensor, subject)) {
+      const auto sound = [&](const Tensor& tensor) { return IsSound(tensor, subject); };
+      if (((value.is_tensor() || value.is_subclass()) && !sound(value.tensor)) ||
+          !std::ranges::all_of(value.parts, sound)) {
         return absl::InvalidArgumentError(absl::StrCat("the value of ", name, " is malformed"));
       }
     }

@@ -32,13 +32,15 @@ struct Setting {
   std::string statement;
 };
 
-// What a node held in one call: a tensor, or else a Python expression.
+// What a node held in one call: a plain tensor, a tensor subclass, or else a Python expression.
 struct Value {
   bool operator==(const Value&) const = default;
   bool is_tensor() const { return code.empty(); }
+  bool is_subclass() const { return !parts.empty(); }
 
-  Tensor tensor;
+  Tensor tensor;  // For a subclass: its flags, and a plain tensor that could stand in for it.
   std::string code;
+  std::vector<Tensor> parts;  // The plain tensors inside a subclass. `code` builds it of them, as $0, $1 and so on.
 };
 
 // One run of autograd's engine. A differentiable one is followed by a backward through its gradients.
@@ -132,6 +134,17 @@ struct EarlierProcess {
   std::vector<Setting> settings;
 };
 
+// The process group that a script starts if it mentions `world` or torch.distributed.
+struct World {
+  bool operator==(const World&) const = default;
+
+  int size = 0;  // 0 if the program had none.
+  int rank = 0;  // Of the process that fails.
+  std::string backend = "gloo";
+  bool real = false;     // The script forks the other ranks. Otherwise the group is fake.
+  std::set<int> others;  // The ranks that run the graph's other part, as `OtherPart` names it.
+};
+
 struct Case {
   bool operator==(const Case&) const = default;
 
@@ -146,6 +159,7 @@ struct Case {
   Keywords options;                        // Of that.
   std::vector<Setting> settings;
   std::map<std::string, std::string> environment;
+  World world;
   bool marks_dynamic = false;  // Symbolic inputs are marked, and so are symbolic from the first call.
 
   NodeSet differentiated;       // The outputs that a backward call sends a gradient into.
@@ -179,7 +193,9 @@ inline bool NeedsConfining(const Case& subject) {
   return IsWholeScript(subject) || (subject.source_level && subject.aspect != Aspect::kNone);
 }
 bool HasBackward(const Case& subject);
-// Visits the tensor that each call passes for each input.
+// Whether it takes a tensor subclass, or makes one of PyTorch's own.
+bool HasSubclasses(const Case& subject);
+// Visits the tensor that each call passes for each input, or the parts of a subclass.
 void VisitInputTensors(const Case& subject, absl::FunctionRef<void(const Node&, const Tensor&)> visit);
 void RewriteInputTensors(Case& subject, absl::FunctionRef<void(const Node&, Tensor&)> rewrite);
 // The different tensors that the inputs make of each storage.
@@ -191,6 +207,7 @@ void Tidy(Case& subject);
 void ForgetObservations(Case& subject);
 std::set<std::string> Blobs(const Case& subject);
 
+inline constexpr int kMostRealRanks = 8;
 inline constexpr int64_t kMaxNodes = 1'000'000;
 
 // Checks all that the emitter and the reductions rely on, for a case that was read from disk.

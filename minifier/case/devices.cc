@@ -93,6 +93,7 @@ void MoveToCpu(Case& subject) {
   ForgetObservations(subject);
   subject.environment.erase(kSynchronousLaunches);
   subject.limits_gpu = false;
+  subject.world.backend = World().backend;
 }
 
 }  // namespace matchstick

@@ -22,16 +22,17 @@ void AddQuotedLine(const std::string& messages, std::vector<SourceLine>& blamed)
 }  // namespace
 
 // NOLINTNEXTLINE(readability-redundant-declaration): it is so only where the folder is compiled as one unit.
-extern const Check kAccuracyCheck, kRecompilesCheck, kOomCheck, kHangCheck, kCrashCheck;
+extern const Check kAccuracyCheck, kRecompilesCheck, kRanksCheck, kOomCheck, kHangCheck, kCrashCheck;
 
 std::span<const Check* const> Checks() {
-  static constexpr std::array kTable = {&kAccuracyCheck, &kRecompilesCheck, &kOomCheck,
+  static constexpr std::array kTable = {&kAccuracyCheck, &kRecompilesCheck, &kRanksCheck, &kOomCheck,
                                         &kHangCheck,     &kCrashCheck,      &kErrorCheck};
   return kTable;
 }
 
 const Check* CheckNamed(const std::string& name, const std::string& type) {
   for (const Check* check : Checks()) {
+    if (check->only_type != nullptr && check->only_type != type) continue;
     if (check->name == name || (check->once_an_error != nullptr && check->once_an_error == type)) return check;
   }
   return &kErrorCheck;

@@ -55,6 +55,7 @@ struct Check {
   bool sampled = false;                 // Its frames are samples, which vary from run to run.
   bool rare = false;                    // Two of one type and stage are worth comparing.
   bool worse_than_raising = false;      // It is the compiler's fault even where eager raises.
+  const char* only_type = nullptr;      // What tells it from a later check of the same name.
   const char* once_an_error = nullptr;  // The exception under which an earlier release stored it.
 
   std::optional<Failure> (*classify)(const Outcome& eager, const Outcome& compiled);

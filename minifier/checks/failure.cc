@@ -55,8 +55,9 @@ Stage StageByType(const Exception& exception) {
 
 }  // namespace
 
-#define MATCHSTICK_FAILURE_FIELDS(each) \
-  NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, onset, peak_bytes, measurements)
+#define MATCHSTICK_FAILURE_FIELDS(each)                                                                           \
+  NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, onset, ranks, peak_bytes, \
+                      measurements)
 
 void to_json(nlohmann::json& json, const Failure& value) {
   const Failure defaults;
@@ -114,6 +115,12 @@ std::string GpuFault(const Failure& failure) {
 
 bool IsLateGpuFault(const Failure& failure) {
   return !GpuFault(failure).empty() && !failure.measurements.contains("launches_wait");
+}
+
+bool LostItsPeer(const Failure& failure) {
+  static const LazyRE2 kLost = {
+      "Connection (closed|reset) by peer|NCCL communicator was aborted|remote process exited|Broken pipe"};
+  return RE2::PartialMatch(failure.message, *kLost);
 }
 
 bool LacksGpu(const Failure& failure) {

@@ -30,6 +30,7 @@ struct Failure {
   std::vector<std::string> hints;  // PyTorch's own advice.
   Divergence divergence;
   Onset onset;
+  std::string ranks;  // Those of the program that met it, such as "rank 1 of 4".
   int64_t peak_bytes = 0;
   Measurements measurements;
 };
@@ -48,6 +49,8 @@ Failure FromSignal(const Outcome& outcome);
 std::string GpuFault(const Failure& failure);
 // Whether it is such an error, and launches did not wait.
 bool IsLateGpuFault(const Failure& failure);
+// Whether it is only what a rank sees when another has died.
+bool LostItsPeer(const Failure& failure);
 // Whether it failed for want of a GPU, a driver or a PyTorch with CUDA.
 bool LacksGpu(const Failure& failure);
 

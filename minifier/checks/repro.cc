@@ -19,6 +19,7 @@ constexpr const char* kFooterStart = "# matchstick: ";
 std::string EmitRepro(const Case& subject, const Failure& failure, const std::string& torch, const Lines& remarks) {
   Lines header = {absl::StrCat("torch ", torch, ", ", Describe(failure))};
   if (const Lines needs = Needs(subject); !needs.empty()) header.push_back("needs: " + absl::StrJoin(needs, ", "));
+  if (!failure.ranks.empty()) header.push_back("met in the program by " + failure.ranks);
   if (!failure.onset.what.empty()) header.push_back("first wrong in the program: " + OnsetText(failure.onset));
   Append(header, Notes(subject));
   Append(header, remarks);
@@ -34,6 +35,7 @@ std::string EmitRepro(const Case& subject, const Failure& failure, const std::st
                             .divergence = {.aspect = failure.divergence.aspect}};
   nlohmann::json record = subject.variant;
   record.update({{"failure", recorded}, {"format", kFormat}, {"options", subject.options}, {"ops", OpsOf(subject)}});
+  if (subject.compiler != Case().compiler) record["compiler"] = subject.compiler;
   if (NeedsConfining(subject)) record["confined"] = true;
   if (subject.time_limit > 0) record["time_limit"] = subject.time_limit;
   return absl::StrReplaceAll(
@@ -54,6 +56,7 @@ absl::StatusOr<ReproRecord> ReadRecord(const std::string& repro, const std::stri
       ReadDocument(repro.substr(start, repro.find('\n', start) - start), name, [&](const nlohmann::json& json) {
         json.at("failure").get_to(record.failure);
         record.confined = json.value("confined", false);
+        record.compiler = json.value("compiler", record.compiler);
         record.time_limit = json.value("time_limit", 0);
         if (json.contains("ops")) record.facts = {json.get<Variant>(), json.at("options"), json["ops"]};
       }));

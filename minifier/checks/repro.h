@@ -26,6 +26,7 @@ struct ReproRecord {
   int time_limit = 0;
   bool confined = false;       // It runs Python of the user's that is compared as a whole, or a whole script.
   std::optional<Facts> facts;  // The first release stored none, nor the failure's stage.
+  std::string compiler = Case().compiler;
 };
 
 absl::StatusOr<ReproRecord> ReadRecord(const std::string& repro, const std::string& name);

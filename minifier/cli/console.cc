@@ -16,7 +16,8 @@ constexpr absl::Duration kLogInterval = absl::Seconds(30);
 
 void Terminal::Say(const std::string& message) {
   const std::lock_guard lock(mutex_);
-  std::cerr << absl::StrCat(redraws_ && !task_.empty() ? kClearLine : "", "matchstick: ", message, "\n") << std::flush;
+  std::cerr << absl::StrCat(redraws_ && !task_.empty() ? kClearLine : "", prefix_, "matchstick: ", message, "\n")
+            << std::flush;
 }
 
 void Terminal::SetTask(const std::string& task) {

@@ -23,6 +23,9 @@ class Terminal : public Observer {
   void SetTask(const std::string& task) override;
   void SetTrials(int trials) override;
 
+  // From now on each message names the rank, as PyTorch's own do.
+  void SetRank(int rank) { prefix_ = "[rank" + std::to_string(rank) + "]: "; }
+
   // Says what the command came to, keeps that for a program that started it, and returns `status`.
   int Finish(int status, const std::string& summary);
   const std::string& summary() const { return summary_; }
@@ -34,6 +37,7 @@ class Terminal : public Observer {
   const absl::Time start_ = absl::Now();
   std::mutex mutex_;
   absl::Time shown_;
+  std::string prefix_;
   std::string task_;
   int trials_ = 0;
   std::string summary_;

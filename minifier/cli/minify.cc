@@ -56,6 +56,7 @@ absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options
   run->minify.just_failed = captured.failure.has_value();
   if (const std::optional<Failure>& failure = run->capture.failure) {
     Console().Say(Describe(*failure));
+    if (!failure->ranks.empty()) Console().Say("met by " + failure->ranks);
     if (!failure->onset.what.empty()) Console().SayPrintable("first wrong: " + OnsetText(failure->onset));
     SayIfKnown(*failure, "", options);
   }

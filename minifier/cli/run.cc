@@ -44,6 +44,7 @@ absl::StatusOr<int> Finish(const Options& options, const RunFolder& out, bool ex
                            const absl::StatusOr<ProgramEnding>& ending, const Stop& stop) {
   if (!ending.ok()) RemoveTree(out.processes());
   absl::StatusOr<int> status = ending.ok() ? MinifyOrExplain(options, out, *ending, stop) : ending.status();
+  RemoveTree(out.started());
   if (options.rerun) RemoveTree(out.reruns());
   std::error_code not_empty;
   if (!existed) std::filesystem::remove(out.path, not_empty);

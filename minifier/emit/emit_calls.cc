@@ -64,8 +64,10 @@ class CallsWriter {
       for (const std::string& tensor : aspect() == Aspect::kGradients ? inputs_.leaves : retained_)
         results.push_back(tensor + ".grad");
     }
-    if (aspect() != Aspect::kAliasing && aspect() != Aspect::kStrides)
+    if (aspect() != Aspect::kAliasing && aspect() != Aspect::kStrides) {
+      for (std::string& result : results) result = HasSubclasses(subject_) ? "unwrapped(" + result + ")" : result;
       return {"return " + (results.empty() ? "()" : absl::StrJoin(results, ", "))};
+    }
     if (aspect() == Aspect::kStrides && results.size() == 1) return {absl::StrCat("return ", results[0], ".stride()")};
     const std::string tensors = absl::StrCat("tensors = [t for t in torch.utils._pytree.tree_leaves(",
                                              TupleText(results), ") if torch.is_tensor(t)]");
@@ -141,6 +143,8 @@ class CallsWriter {
         std::ranges::all_of(subject_.storages, [](auto& entry) { return entry.second.device == "cpu"; });
     const std::string sum = subject_.complex_loss ? ".sum().real" : ".sum()";
     if (subject_.unit_gradients) return variable + sum;
+    // A subclass may refuse to meet a plain tensor.
+    if (HasSubclasses(subject_)) return absl::StrCat("(", variable, " * ", variable, ".detach().cos())", sum);
     // Not randn_like, whose values would follow the strides, which may differ between compiled and eager.
     return absl::StrCat("(", variable, " * torch.randn(", variable, ".shape",
                         on_cpu ? "" : absl::StrCat(", device=", variable, ".device"), "))", sum);

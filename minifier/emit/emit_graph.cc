@@ -236,7 +236,7 @@ const Node* SoleCall(const Graph& graph, const Scope& globals) {
 
 }  // namespace
 
-GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed) {
+GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed, const std::string& name) {
   const Variables functions = AutogradFunctions(graph);
   Variables subgraphs;
   NodeSet backwards;
@@ -246,8 +246,8 @@ GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed) {
     subgraphs[subgraph.name] = globals.Take(functions.contains(subgraph.name) ? "Function" : wish);
   }
   for (const auto& [forward, backward] : functions) backwards.insert(backward);
-  const auto write = [&](const Graph& subgraph, const std::string& name) {
-    return FunctionWriter(subgraphs, globals).Write(subgraph, name, /*outermost=*/false, /*observed=*/false);
+  const auto write = [&](const Graph& subgraph, const std::string& own) {
+    return FunctionWriter(subgraphs, globals).Write(subgraph, own, /*outermost=*/false, /*observed=*/false);
   };
 
   GraphText text;
@@ -264,10 +264,10 @@ GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed) {
     }
   }
   FunctionWriter writer(subgraphs, globals);
-  Lines forward = writer.Write(graph, "forward", /*outermost=*/true, observed);
+  Lines forward = writer.Write(graph, name, /*outermost=*/true, observed);
   text.variables = writer.variables();
   const Node* sole = observed ? nullptr : SoleCall(graph, globals);
-  text.entry = sole != nullptr ? sole->target : "forward";
+  text.entry = sole != nullptr ? sole->target : name;
   if (sole == nullptr) text.blocks.push_back(std::move(forward));
   return text;
 }

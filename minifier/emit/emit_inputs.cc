@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/types/span.h"
 #include "minifier/case/values.h"
 #include "minifier/emit/script_parts.h"
@@ -154,17 +155,25 @@ class InputsWriter {
 
   InputsText Write() {
     std::vector<std::string> order;
-    VisitInputTensors(subject_, [&](const Node& input, const Tensor& tensor) {
+    const auto add = [&](const Tensor& tensor, const Node* input, const std::string& wish) {
       if (!views_.contains(tensor.storage)) order.push_back(tensor.storage);
-      if (Find(tensor) != nullptr) return;
-      views_[tensor.storage].push_back({&tensor, &input, scope_.Take(parameters_.at(input.name))});
-    });
+      if (Find(tensor) == nullptr) views_[tensor.storage].push_back({&tensor, input, scope_.Take(wish)});
+    };
+    for (const Call& call : subject_.calls) {
+      for (const Node* input : Inputs(subject_.graph)) {
+        const Value& value = call.values.at(input->name);
+        if (value.is_tensor()) add(value.tensor, input, parameters_.at(input->name));
+        for (const Tensor& part : value.parts) add(part, nullptr, parameters_.at(input->name) + "_part");
+      }
+    }
     for (const std::string& storage : order) WriteStorage(subject_.storages.at(storage), views_[storage]);
     for (const Call& call : subject_.calls) {
       std::vector<std::string>& arguments = text_.arguments.emplace_back();
       for (const Node* input : Inputs(subject_.graph)) {
         const Value& value = call.values.at(input->name);
-        arguments.push_back(value.is_tensor() ? Find(value.tensor)->variable : value.code);
+        arguments.push_back(value.is_tensor()     ? Find(value.tensor)->variable
+                            : value.is_subclass() ? Subclass(value, *input)
+                                                  : value.code);
       }
     }
     return text_;
@@ -182,6 +191,17 @@ class InputsWriter {
       if (*view.tensor == tensor) return &view;
     }
     return nullptr;
+  }
+
+  std::string Subclass(const Value& value, const Node& input) {
+    for (const auto& [known, variable] : subclasses_) {
+      if (*known == value) return variable;
+    }
+    std::vector<std::pair<std::string, std::string>> parts;
+    for (const Tensor& part : value.parts) parts.emplace_back(absl::StrCat("$", parts.size()), Find(part)->variable);
+    const View view = {&value.tensor, &input, scope_.Take(parameters_.at(input.name))};
+    Finish(view, absl::StrReplaceAll(value.code, parts));
+    return subclasses_.emplace_back(&value, view.variable).second;
   }
 
   void Assign(const std::string& variable, const std::string& expression) {
@@ -271,11 +291,22 @@ class InputsWriter {
     }
     if (view.input == nullptr) return;
     text_.tensors.push_back(view.variable);
-    for (size_t dim = 0; dim < std::min(view.input->symbols.size(), tensor.sizes.size()); ++dim) {
-      if (!subject_.marks_dynamic || view.input->symbols[dim].empty()) continue;
-      text_.statements.push_back(absl::StrCat("torch._dynamo.", view.input->symbols[dim] == "marked" ? "" : "maybe_",
-                                              "mark_dynamic(", view.variable, ", ", dim, ")"));
+    if (subject_.marks_dynamic) MarkDynamic(view);
+  }
+
+  // A symbol may be the Dim that torch.export was given for that dimension.
+  void MarkDynamic(const View& view) {
+    Lines named;
+    for (size_t dim = 0; dim < std::min(view.input->symbols.size(), view.tensor->sizes.size()); ++dim) {
+      const std::string& symbol = view.input->symbols[dim];
+      if (absl::StrContains(symbol, "torch.export.Dim")) {
+        named.push_back(absl::StrCat(dim, ": ", symbol));
+      } else if (!symbol.empty()) {
+        text_.statements.push_back(absl::StrCat("torch._dynamo.", symbol == "marked" ? "" : "maybe_", "mark_dynamic(",
+                                                view.variable, ", ", dim, ")"));
+      }
     }
+    if (!named.empty()) Assign(view.variable + ".dims", absl::StrCat("{", absl::StrJoin(named, ", "), "}"));
   }
 
   const Case& subject_;
@@ -284,6 +315,7 @@ class InputsWriter {
   const std::string default_float_ =
       std::ranges::count(subject_.settings, "torch.set_default_dtype", &Setting::name) == 0 ? "float32" : "";
   std::map<std::string, std::vector<View>> views_;
+  std::vector<std::pair<const Value*, std::string>> subclasses_;
   InputsText text_;
 };
 

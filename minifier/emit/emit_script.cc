@@ -1,20 +1,30 @@
 #include "minifier/emit/emit_script.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "minifier/case/world.h"
 #include "minifier/emit/script_parts.h"
 #include "support/text.h"
 
 namespace matchstick {
 namespace {
 
+constexpr const char* kUnwrapped = R"python(def unwrapped(value):
+    """The plain tensors inside a subclass, which assert_close can compare."""
+    if not hasattr(value, "__tensor_flatten__"):
+        return value
+    parts = [getattr(value, name) for name in value.__tensor_flatten__()[0]]
+    return [unwrapped(part) for part in parts if torch.is_tensor(part) and part.dtype == value.dtype])python";
+
 // The modules and functions that the emitters' own text may mention.
-std::vector<Definition> StandardDefinitions() {
+std::vector<Definition> StandardDefinitions(const World& world) {
   std::vector<Definition> definitions;
-  for (const char* module : {"faulthandler", "math", "operator", "os", "pathlib", "random", "resource", "torch"}) {
+  for (const char* module : {"ctypes", "datetime", "faulthandler", "io", "math", "operator", "os", "pathlib", "random",
+                             "resource", "tempfile", "torch"}) {
     definitions.push_back({.provides = {module}, .text = absl::StrCat("import ", module)});
   }
   definitions.push_back({.provides = {"torch.utils.checkpoint"}, .text = "import torch.utils.checkpoint"});
@@ -23,12 +33,14 @@ std::vector<Definition> StandardDefinitions() {
                                  "    path = pathlib.Path(__file__).with_name(\"data\") / f\"{name}.bin\"\n"
                                  "    return torch.from_file(str(path), size=size, dtype=dtype)",
                          .note = "reads values from the folder data/ beside it"});
+  definitions.push_back({.provides = {"unwrapped"}, .text = kUnwrapped});
+  std::ranges::move(WorldDefinitions(world), std::back_inserter(definitions));
   definitions.insert(definitions.end(), EntryPoints().begin(), EntryPoints().end());
   return definitions;
 }
 
 std::vector<Definition> NeededDefinitions(const Case& subject, const std::vector<Lines>& blocks) {
-  std::vector<Definition> all = StandardDefinitions();
+  std::vector<Definition> all = StandardDefinitions(subject.world);
   all.insert(all.end(), subject.definitions.begin(), subject.definitions.end());
   absl::flat_hash_set<std::string> mentioned;
   if (!subject.environment.empty() || subject.earlier.exists()) mentioned.insert("os");
@@ -86,7 +98,8 @@ Lines Settings(const Case& subject, const Harness& harness, const GraphText& gra
     lines.push_back(setting.statement);
   std::vector<std::string> scalars;
   for (const Node* input : Inputs(subject.graph)) {
-    if (subject.marks_dynamic && input->yields == Node::Yields::kScalar && IsSymbolic(*input)) {
+    if (subject.marks_dynamic && input->yields == Node::Yields::kScalar && IsSymbolic(*input) &&
+        graph.variables.contains(input->name)) {
       scalars.push_back(absl::StrCat("L['", graph.variables.at(input->name), "']"));
     }
   }
@@ -102,7 +115,8 @@ std::string CompileExpression(const Case& subject, const std::string& entry) {
   for (const auto& [name, value] : subject.options) {
     absl::StrAppend(&text, ", ", name, "=", EmitConstant(value));
     // Under TORCH_COMPILE_DISABLE=1, fullgraph=True is itself an error, since no frame gets compiled.
-    if (name == "fullgraph") text += ", disable=torch._dynamo.config.disable";
+    if (name == "fullgraph" && subject.compiler != "through_aot_compile")
+      text += ", disable=torch._dynamo.config.disable";
   }
   return text + ")";
 }
@@ -115,6 +129,10 @@ Lines LinesOf(const std::vector<Definition>& definitions, absl::FunctionRef<bool
   return lines;
 }
 
+std::string Seeding(const Case& subject) {
+  return subject.world.real ? "torch.manual_seed(torch.distributed.get_rank())" : "torch.manual_seed(0)";
+}
+
 // Each run that is compared starts from the same random state, and from objects of its own.
 Lines FreshStart(const Case& subject, const GraphText& graph, const std::vector<Definition>& definitions) {
   absl::flat_hash_set<std::string> read;
@@ -123,7 +141,7 @@ Lines FreshStart(const Case& subject, const GraphText& graph, const std::vector<
     for (const std::string& line : block) CollectNames(line, read);
   }
   std::set<std::string> globals;
-  Lines lines = {"torch.manual_seed(0)"};
+  Lines lines = {Seeding(subject)};
   for (const Definition& definition : definitions) {
     const std::string& name = definition.provides[0];
     const auto rebinds = [&](const Call& call) {
@@ -163,22 +181,38 @@ Lines TwoProcesses(const Case& subject, const std::vector<Lines>& blocks, const 
   return lines;
 }
 
+// Without `compile` it is the body of `run(fn)`.
+Lines Body(const Case& subject, const GraphText& graph, const std::string& compile, Scope& scope) {
+  const CallsText calls = EmitCalls(subject, graph, compile.empty() ? "fn" : "compiled", scope);
+  Lines body = calls.inputs;
+  if (!compile.empty()) body.push_back("compiled = " + compile);
+  if (!compile.empty() && calls.seeded) body.insert(body.begin(), Seeding(subject));
+  Append(body, calls.calls);
+  if (compile.empty()) Append(body, calls.ending);
+  return body;
+}
+
 Script Emit(const Case& subject, const Harness& harness, bool observed) {
   Scope scope;
   for (const Definition& definition : subject.definitions) {
     for (const std::string& name : definition.provides) scope.Reserve(name);
   }
-  const GraphText graph = EmitGraph(subject.graph, scope, observed);
-  const CallsText calls = EmitCalls(subject, graph, harness.compare ? "fn" : "compiled", scope);
+  const bool apart = !subject.world.others.empty();
+  const Case own = apart ? OwnPart(subject) : Case();
+  GraphText graph = EmitGraph((apart ? own : subject).graph, scope, observed);
   const std::string compile = CompileExpression(subject, graph.entry);
-  Lines body = calls.inputs;
-  if (!harness.compare) body.push_back("compiled = " + compile);
-  if (!harness.compare && calls.seeded) body.insert(body.begin(), "torch.manual_seed(0)");
-  Append(body, calls.calls);
-  if (harness.compare) Append(body, calls.ending);
+  Lines body = Body(apart ? own : subject, graph, harness.compare ? "" : compile, scope);
+  if (apart) {
+    const Case other = OtherPart(subject);
+    const GraphText theirs = EmitGraph(other.graph, scope, observed, scope.Take("other_forward"));
+    body = OnTheirRanks(subject.world, body, Body(other, theirs, CompileExpression(subject, theirs.entry), scope));
+    graph.blocks.insert(graph.blocks.end(), theirs.blocks.begin(), theirs.blocks.end());
+  }
   Lines main = Settings(subject, harness, graph);
   if (!main.empty()) main.emplace_back();
   Append(main, Repeated(subject, harness.compare ? harness.compare(graph.entry, compile) : body));
+  // A rank that ends early would break the connections of those that still work.
+  if (subject.world.real && !apart) main.emplace_back("torch.distributed.barrier()");
 
   std::vector<Lines> blocks = graph.blocks;
   blocks.insert(blocks.end(), {body, main});
@@ -229,15 +263,22 @@ Script EmitObserver(const Case& subject) {
   once.attempts = 1;
   once.catches |= subject.aspect == Aspect::kException;
   once.earlier = {};
+  // Only one process is observed, so it runs the graphs of all ranks.
+  once.world.real &= std::exchange(once.world.others, {}).empty();
   once.expression.clear();
   return (IsWholeScript(subject) ? EmitWholeScript : Emit)(once, {}, /*observed=*/true);
+}
+
+bool StartsWorld(const Case& subject) {
+  const auto starts = [](const Definition& definition) { return definition.provides[0] == "torch.distributed"; };
+  return subject.world.size > 0 && std::ranges::any_of(EmitScript(subject).definitions, starts);
 }
 
 int SizeOf(const Case& subject) {
   if (!subject.source_level) return CountOps(subject.graph);
   int lines = 0;
   for (const Definition& definition : EmitScript(subject).definitions) {
-    if (IsImport(definition) || std::count(EntryPoints().begin(), EntryPoints().end(), definition) > 0) continue;
+    if (IsImport(definition) || std::ranges::count(subject.definitions, definition) == 0) continue;
     const Lines own = absl::StrSplit(definition.text, '\n', absl::SkipWhitespace());
     lines += static_cast<int>(own.size());
   }

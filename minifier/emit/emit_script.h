@@ -25,13 +25,20 @@ struct Harness {
   std::function<Lines(const std::string& eager, const std::string& compiled)> compare;
 };
 
-// What a script calls in place of torch.compile, for a failure that only torch.export or AOTInductor shows. They
+// What a script calls in place of torch.compile, for a failure that only another way into the compiler shows. They
 // provide the names that Case::compiler may hold.
 const std::vector<Definition>& EntryPoints();
+// Whether the entry point goes through torch.export.
+bool Exports(const std::string& compiler);
+// The same case through plain torch.compile.
+Case WithoutEntryPoint(Case subject);
 
 Script EmitScript(const Case& subject, const Harness& harness = {});
 // A script that makes each call once, uncompiled, and hands every value to `observe`.
 Script EmitObserver(const Case& subject);
+
+// Whether its script needs a process group.
+bool StartsWorld(const Case& subject);
 
 // What a search makes smaller: the graph's ops, or for a source-level case the lines of the definitions in use.
 int SizeOf(const Case& subject);

@@ -17,23 +17,65 @@ constexpr const char* kExportCall = R"python(def export_call(function, args, str
     for name, value in named.items():
         if name in inputs:
             marked = range(value.dim()) if dynamic else getattr(value, "_dynamo_weak_dynamic_indices", ())
-            shapes[name] = dict.fromkeys(marked, torch.export.Dim.AUTO)
+            shapes[name] = getattr(value, "dims", dict.fromkeys(marked, torch.export.Dim.AUTO))
         else:
             setattr(model, name, value)
-    return torch.export.export(model, (inputs,), dynamic_shapes=(shapes,), strict=strict), inputs)python";
+    return torch.export.export(model, (inputs,), dynamic_shapes=(shapes,), strict=strict)
 
-constexpr const char* kThroughExport = R"python(def through_export(function, **how):
+
+def built_once(function, build):
+    """The first call is the example that `build` gets. What it returns takes the plain tensors of each call."""
+    built = []
+
     def call(*args):
-        program, inputs = export_call(function, args, **how)
-        return program.module()(inputs)
+        built[:] = built or [build(args)]
+        return built[0]({f"argument_{index}": x for index, x in enumerate(args) if type(x) is torch.Tensor})
 
     return function if os.environ.get("TORCH_COMPILE_DISABLE") == "1" else call)python";
 
+constexpr const char* kThroughExport = R"python(def through_export(function, decompose=False, reload=False, **how):
+    def build(args):
+        program = export_call(function, args, **how)
+        if decompose is not False:
+            program = program.run_decompositions(None if decompose is True else decompose)
+        if reload:
+            torch.export.save(program, file := io.BytesIO())
+            program = torch.export.load(io.BytesIO(file.getvalue()))
+        return program.module()
+
+    return built_once(function, build))python";
+
 constexpr const char* kThroughAotInductor = R"python(def through_aot_inductor(function, options=(), **how):
-    def call(*args):
-        program, inputs = export_call(function, args, **how)
+    def build(args):
+        program = export_call(function, args, **how)
         package = torch._inductor.aoti_compile_and_package(program, inductor_configs=dict(options))
-        return torch._inductor.aoti_load_package(package)(inputs)
+        return torch._inductor.aoti_load_package(package)
+
+    return built_once(function, build))python";
+
+constexpr const char* kThroughDdp = R"python(def through_ddp(function, bucket_cap_mb=None, **options):
+    model = torch.nn.Linear(1, 1)
+    model.forward = function
+    how = {"process_group": torch.distributed.group.WORLD, "bucket_cap_mb": bucket_cap_mb, "init_sync": False}
+    model = torch.nn.parallel.DistributedDataParallel(model, **how)
+    model.require_backward_grad_sync = False
+    return torch.compile(model, **options))python";
+
+constexpr const char* kThroughAotCompile = R"python(def through_aot_compile(function, **options):
+    compiled = torch.compile(function, **options | {"fullgraph": True})
+
+    def call(*args):
+        return compiled.aot_compile((args, {}))(*args)
+
+    return function if os.environ.get("TORCH_COMPILE_DISABLE") == "1" else call)python";
+
+constexpr const char* kThroughCompileFx = R"python(def through_compile_fx(function, options=None):
+    from torch._inductor.compile_fx import compile_fx
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def call(*args):
+        graph = make_fx(function, tracing_mode="fake", pre_dispatch=True)(*args)
+        return compile_fx(graph, list(args), config_patches=options)(*args)
 
     return function if os.environ.get("TORCH_COMPILE_DISABLE") == "1" else call)python";
 
@@ -41,12 +83,26 @@ constexpr const char* kThroughAotInductor = R"python(def through_aot_inductor(fu
 
 const std::vector<Definition>& EntryPoints() {
   static const auto& definitions = *new std::vector<Definition>{
-      {.provides = {"export_call"}, .text = kExportCall},
+      {.provides = {"export_call", "built_once"}, .text = kExportCall},
       {.provides = {"through_export"}, .text = kThroughExport, .note = "calls torch.export in place of torch.compile"},
       {.provides = {"through_aot_inductor"},
        .text = kThroughAotInductor,
-       .note = "calls AOTInductor in place of torch.compile"}};
+       .note = "calls AOTInductor in place of torch.compile"},
+      {.provides = {"through_ddp"}, .text = kThroughDdp, .note = "compiles under DistributedDataParallel"},
+      {.provides = {"through_aot_compile"}, .text = kThroughAotCompile, .note = "compiles ahead of time"},
+      {.provides = {"through_compile_fx"},
+       .text = kThroughCompileFx,
+       .note = "calls Inductor by an internal entry point"}};
   return definitions;
+}
+
+bool Exports(const std::string& compiler) { return compiler == "through_export" || compiler == "through_aot_inductor"; }
+
+Case WithoutEntryPoint(Case subject) {
+  subject.compiler = Case().compiler;
+  for (const char* name : {"strict", "decompose", "reload", "bucket_cap_mb"})
+    SetOption(subject.options, name, std::nullopt);
+  return subject;
 }
 
 }  // namespace matchstick

@@ -19,7 +19,7 @@ struct GraphText {
 
 // `globals` holds the module's names, and gains those of the subgraphs. With `observed`, each value is also handed to
 // `observe(node, value)`, which the runner of the script defines.
-GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed);
+GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed, const std::string& name = "forward");
 
 // The operator's sign or the last name by which a node is called in that text, or "" if it has neither.
 std::string OpAsWritten(const Node& node);
@@ -46,6 +46,11 @@ struct CallsText {
 };
 
 CallsText EmitCalls(const Case& subject, const GraphText& graph, const std::string& function, Scope& scope);
+
+// What starts the process group, for a script that mentions it.
+std::vector<Definition> WorldDefinitions(const World& world);
+// The statements of ranks that run different graphs. Where they would wait for each other for ever, these raise.
+Lines OnTheirRanks(const World& world, const Lines& own, const Lines& other);
 
 }  // namespace matchstick
 

@@ -10,6 +10,7 @@
 #include "minifier/emit/emit_script.h"
 #include "minifier/emit/script_parts.h"
 #include "re2/re2.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -54,6 +55,10 @@ Lines Telling(std::set<std::string> ops) {
 std::vector<std::string> Needs(const Case& subject) {
   Lines needs;
   AddIf(needs, !GpusOf(subject).empty(), "a GPU");
+  AddIf(needs, subject.world.real, Count(subject.world.size, "real rank"));
+  AddIf(needs, !subject.world.others.empty(), "different graphs on different ranks");
+  AddIf(needs, !subject.world.real && StartsWorld(subject), "a process group");
+  AddIf(needs, HasSubclasses(subject), "a tensor subclass");
   AddInputNeeds(subject, needs);
   AddIf(needs, HasBackward(subject), "backward");
   AddIf(needs, subject.calls.size() > 1, absl::StrCat(subject.calls.size(), " calls"));

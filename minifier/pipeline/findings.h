@@ -24,6 +24,14 @@ inline constexpr std::array<CompilerStage, 4> kCompilerStages = {
      {"decompositions and partitioner", "aot_eager_decomp_partition", Stage::kAot},
      {"Inductor", "inductor", Stage::kInductor}}};
 
+// Those of torch.export. Here `backend` names the last step that is run.
+inline constexpr std::array<CompilerStage, 4> kExportStages = {{{"torch.export", "export", Stage::kDynamo},
+                                                                {"run_decompositions", "decompose", Stage::kAot},
+                                                                {"save and load", "reload", Stage::kUnknown},
+                                                                {"AOTInductor", "package", Stage::kInductor}}};
+
+Stage StageAtFault(const std::string& name);
+
 // What a script does on one stage, or on one version of PyTorch.
 struct NamedVerdict {
   bool operator==(const NamedVerdict&) const = default;

@@ -48,9 +48,12 @@ class Prover {
     if (const std::optional<Failure>& original = task_.capture.failure) {
       failure.blamed = original->blamed;
       failure.onset = original->onset;
+      failure.ranks = original->ranks;
       if (failure.check->asserted) failure.stage = original->stage;
     }
     Lines remarks = more;
+    if (const auto& original = task_.capture.failure; original && !repro.subject.world.others.empty())
+      remarks.push_back("In the program, " + original->message + ".");
     if (proof_.reduced.rate) remarks.push_back(RateText(*proof_.reduced.rate));
     if (failure.check->publish != nullptr) Append(remarks, failure.check->publish(failure, repro.subject));
     if (std::string nature = failure.check->describe(failure).nature; !nature.empty())

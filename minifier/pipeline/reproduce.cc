@@ -66,14 +66,16 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
   // The likeliest graph may be there more than once, with different calls. Small parts of each cost less than the
   // whole.
   for (const Case& variant : variants) {
-    if (!guess || variant.graph != variants[0].graph || variant.warm) break;
+    if (!guess || variant.graph != variants[0].graph || variant.warm || variant.world.real) break;
     ASSIGN_OR_RETURN(const std::optional<Winner> winner,
                      TryGuesses(task, TrialOracle(task.session, rules, stop), variant));
     if (winner) return found(variant, winner->step);
   }
   for (const Case& variant : variants) {
     ASSIGN_OR_RETURN(const Trial trial, TryWhole(task.session, variant, stop, rules));
-    if (&variant == variants.data()) replay.first = trial;
+    // What a fake group's collectives return can make a sound program fail. Then only real ranks can tell.
+    const bool retried = variant.world.real && replay.first.verdict == Verdict::kInvalid;
+    if (&variant == variants.data() || retried) replay.first = trial;
     if (trial.verdict == Verdict::kSame) return found(variant, {variant, trial});
     if (trial.verdict == Verdict::kInvalid && rules.reference && rules.reference->check->worse_than_raising) {
       Case catching = variant;
@@ -82,7 +84,9 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
       if (caught.verdict == Verdict::kSame) return found(catching, {catching, caught});
     }
     // Another form of a program that is itself at fault would only hide that.
-    if (FailsUncompiled(task.capture, replay) || LacksGpu(replay.first.failure)) return replay;
+    const bool real_follows =
+        std::any_of(&variant + 1, variants.data() + variants.size(), [](const Case& next) { return next.world.real; });
+    if ((FailsUncompiled(task.capture, replay) && !real_follows) || LacksGpu(replay.first.failure)) return replay;
   }
   if (!rules.reference || replay.first.verdict != Verdict::kPasses || Rejected(rules, replay.first) ||
       PolicyFor(variants[0], rules.reference).waits() || IsWholeScript(variants[0]) || FaultsLate(task.capture)) {

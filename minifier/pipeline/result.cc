@@ -21,6 +21,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, status, summary, finished, trials, se
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked)
 
+Stage StageAtFault(const std::string& name) {
+  for (const auto& stages : {kCompilerStages, kExportStages}) {
+    if (const auto found = std::ranges::find(stages, name, &CompilerStage::name); found != stages.end())
+      return found->stage;
+  }
+  return Stage::kUnknown;
+}
+
 std::string VerdictText(Verdict verdict) {
   constexpr std::array kTexts = {"fails",     "fails in another way", "passes", "fails uncompiled",
                                  "times out", "cannot be run"};
@@ -83,9 +91,7 @@ void ReadFields(const nlohmann::json& json, Result& result) {
     Findings& findings = result.bisection.emplace(json["bisection"].get<Findings>());
     json.at("culprits").get_to(findings.culprits);
     findings.also_needed = json["bisection"].value("hiders", findings.also_needed);
-    for (const CompilerStage& stage : kCompilerStages) {
-      if (findings.stage == stage.name) findings.at_fault = stage.stage;
-    }
+    findings.at_fault = StageAtFault(findings.stage);
     if (json.contains("workaround")) findings.workaround = json["workaround"].get<Workaround>();
   }
 }

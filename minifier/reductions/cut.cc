@@ -15,16 +15,21 @@ using Yields = Node::Yields;
 
 bool IsSizeArithmetic(const Node& node) {
   const bool reads_data = node.target == "item" || absl::StrContains(node.target, "_local_scalar_dense");
-  return node.kind != Node::Kind::kInput && node.yields == Yields::kScalar && !reads_data;
+  return node.kind != Node::Kind::kInput && node.yields == Yields::kScalar && !reads_data && !SwitchesMode(node);
 }
 
 bool SetsGradMode(const Node& node) { return absl::EndsWith(node.target, "set_grad_enabled"); }
 
-// Drops `with` blocks that cover nothing, and grad modes that are set again before any op runs.
+// Dynamo records a transform such as vmap as a call that enters it and one that leaves it.
+bool EntersTransform(const Node& node) { return absl::EndsWith(node.target, "_increment_nesting"); }
+bool LeavesTransform(const Node& node) { return absl::EndsWith(node.target, "_decrement_nesting"); }
+
+// Drops `with` blocks and transforms that cover nothing, and grad modes that are set again before any op runs.
 void RemoveIdleSwitches(Graph& graph) {
   std::vector<Node> nodes;
   for (Node& node : graph.nodes) {
-    if (!nodes.empty() && node.target == "leave" && Operands(node) == std::vector{nodes.back().name}) {
+    if (!nodes.empty() && ((node.target == "leave" && Operands(node) == std::vector{nodes.back().name}) ||
+                           (LeavesTransform(node) && EntersTransform(nodes.back())))) {
       nodes.pop_back();
       continue;
     }
@@ -158,7 +163,8 @@ class Cutter {
 }  // namespace
 
 bool SwitchesMode(const Node& node) {
-  return absl::StartsWith(node.target, "enter.") || node.target == "leave" || SetsGradMode(node);
+  return absl::StartsWith(node.target, "enter.") || node.target == "leave" || SetsGradMode(node) ||
+         EntersTransform(node) || LeavesTransform(node);
 }
 
 std::vector<std::string> Statements(const Graph& graph) {
@@ -213,6 +219,7 @@ void RemoveUnused(Graph& graph, NodeSet suspects) {
     for (const std::string& operand : Operands(*node)) (goes ? suspects : used).insert(operand);
   }
   std::erase_if(graph.nodes, [&](const Node& node) { return unused.contains(node.name); });
+  RemoveIdleSwitches(graph);
 }
 
 void ReplaceNode(Graph& graph, const std::string& name, const Argument& replacement) {

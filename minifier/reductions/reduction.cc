@@ -63,6 +63,7 @@ Edits PlainestInputs(const Problem& problem) {
 const std::vector<Reduction>& Reductions() {
   static const auto& table = *new std::vector<Reduction>{
       {"guesses", FirstGuesses, Tier::kGuesses, false, "keep only what is near the blamed op or the first wrong value"},
+      {"plain-tensors", PlainTensors, Tier::kOps, false, "replace every tensor subclass by a plain tensor"},
       {"windows", KeepWindows, Tier::kOps, false, "keep half of the graph"},
       {"calls", DropCalls, Tier::kOps, false, "make fewer calls, and no backward"},
       {"outputs", DropOutputs, Tier::kOps, false, "drop outputs, and what only they need"},
@@ -77,6 +78,8 @@ const std::vector<Reduction>& Reductions() {
        "replace a branch or loop by its body, a variable by its value"},
       {"expressions", SimplifyExpressions, Tier::kOps, true, "replace an expression by a part or its recorded value"},
       {"items", DropItems, Tier::kOps, true, "drop an argument, parameter, base class, decorator or list item"},
+      {"subclasses", SimplifySubclasses, Tier::kDetails, false, "replace one tensor subclass by a plain tensor"},
+      {"world", ShrinkWorld, Tier::kDetails, false, "use a fake process group, or fewer ranks"},
       {"device", LeaveTheGpu, Tier::kDetails, false, "move everything from the GPU to the CPU"},
       {"zero-inputs", PlainestInputs, Tier::kDetails, false, "make every input a single zero, at once"},
       {"settings-again", PlainSurroundings, Tier::kDetails, false,

@@ -74,6 +74,9 @@ Edit KeepLinesOf(const Case& model);
 
 Edits DropCalls(const Problem& problem);
 Edits PlainSurroundings(const Problem& problem);
+Edits PlainTensors(const Problem& problem);
+Edits SimplifySubclasses(const Problem& problem);
+Edits ShrinkWorld(const Problem& problem);
 Edits KeepWindows(const Problem& problem);
 Edits DropOutputs(const Problem& problem);
 Edits CutRanges(const Problem& problem);

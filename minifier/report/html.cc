@@ -120,7 +120,7 @@ std::string Html(const Result& result) {
   const Findings findings = result.bisection.value_or(Findings());
   std::string body = Header(result, failure);
   absl::StrAppend(&body, Section("Repro", Shown("pre", result.repro)), Section("Graph", GraphPart(result, failure)),
-                  Section("Divergence", DivergencePart(failure)),
+                  Section("Ranks", Shown("p", failure.ranks)), Section("Divergence", DivergencePart(failure)),
                   Section("First wrong in the program", OnsetPart(failure.onset)),
                   Section("Stages", StagesPart(result, findings, failure)), Section("Culprit", CulpritPart(findings)),
                   Section("Workaround", WorkaroundPart(findings)));

@@ -60,6 +60,8 @@ class Writer {
     } else if (failure && !failure->blamed.empty()) {
       absl::StrAppend(&text_, "In the original program, the compiler was working on:\n\n", Block(BlamedText(result_)));
     }
+    if (failure && !failure->ranks.empty())
+      absl::StrAppend(&text_, "The program met it on ", CodeSpan(failure->ranks), ".\n\n");
     if (failure && !failure->onset.what.empty())
       absl::StrAppend(&text_, "In the original program, this was the first to go wrong:\n\n",
                       Block(OnsetText(failure->onset)));

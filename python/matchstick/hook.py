@@ -7,8 +7,9 @@ import sys
 from matchstick.internals.imports import ImportWatcher
 
 COMPILER = "torch._dynamo"
-# These are hooked once they are whole. Any of the three may import the others, in any order.
-AHEAD_OF_TIME = {"torch.export._trace", "torch._inductor"}
+# These are hooked once they are whole. Any of them may import the others, in any order.
+AHEAD_OF_TIME = {"torch.export._trace", "torch._inductor", "torch._inductor.compile_fx", "torch._dynamo.aot_compile"}
+AHEAD_OF_TIME |= {"torch.export.pt2_archive._package"}
 
 # Taken now: by the first compile the program may have changed folder, and a test runner may have captured stderr.
 START_FOLDER = "."
@@ -42,6 +43,12 @@ def watch_program() -> None:
         watcher.awaited.clear()
         give_up(f"{type(error).__name__}: {error}")
 
+
+# So that `matchstick run` can name a rank that never starts.
+with contextlib.suppress(KeyError, ValueError, OSError):
+    started = os.path.join(os.path.dirname(os.environ["MATCHSTICK_PROCESSES"]), "started")
+    name = f"{int(os.environ['RANK'])}_of_{int(os.environ['WORLD_SIZE'])}"
+    os.makedirs(os.path.join(started, name), exist_ok=True)
 
 if orders := os.environ.get("MATCHSTICK_RERUN"):
     import json

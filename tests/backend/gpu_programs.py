@@ -163,7 +163,7 @@ PROGRAMS = {
     "users_kernels": Program(
         KERNELS, "too many kernels", ("grid_by_config(", "reset_to_zero", "from_tensor(", "a GPU")
     ),
-    "flex_template": Program(FLEX, "power of 2", ("flex_attention",)),
+    "flex_template": Program(FLEX, "must be divisible", ("flex_attention",)),
     "caught_while_tracing": Program(CAUGHT, "ata-dependent"),
     "healthy_training": Program(TRAINING, "", (), ("--accuracy", "--rerun")),
 }

@@ -11,6 +11,7 @@ from matchstick.trial.job import OUTCOME
 def answer(folder, script, start="fresh", role=(), **changes):
     (folder / "repro.py").write_text(textwrap.dedent(script))
     job = {"folder": str(folder), "home": str(folder), "mode": "eager", "seconds": 300, "memory_bytes": 1 << 34}
+    job |= {"aspect": "none", "whole_calls": False}
     job |= dict.fromkeys(
         ("confined", "imports_from_home", "relayed", "sample_seconds", "stop_at_build", "switches"), False
     )

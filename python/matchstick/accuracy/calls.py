@@ -221,7 +221,7 @@ class CallCheck:
 
 def _part(gradient: Any) -> Any:
     """A sample that is not finite if the whole is not."""
-    flat = gradient.reshape(-1)
+    flat = results.as_result(gradient).reshape(-1)
     return flat[:: len(flat) // screen.SAMPLED | 1] + 0 * flat.abs().max() if len(flat) else flat
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from matchstick.accuracy.variants import wider
-from matchstick.internals import autograd, tensors
+from matchstick.internals import autograd, subclasses, tensors
 
 
 def copy_arguments(
@@ -35,8 +35,14 @@ def copy_arguments(
         view = tensors.negated_view(view) if tensor.is_neg() else view
         return view.conj() if tensor.is_conj() else view, leaf
 
+    def rebuilt(tensor: Any) -> tuple[Any, Any]:
+        """Never widened, since a subclass may hold its dtype in its own way. Its parts are, op by op."""
+        made = subclasses.rebuilt(tensor, torch.clone)
+        return (made, None) if tensor.is_leaf else (made.requires_grad_().clone(), made)
+
     def copy(tensor: Any, shares: bool) -> tuple[Any, Any]:
-        view, leaf = (tensor, None) if shares else copied(tensor)
+        wrapper = tensors.is_wrapper(tensor)
+        view, leaf = (tensor, None) if shares else rebuilt(tensor) if wrapper else copied(tensor)
         if isinstance(tensor, torch.nn.Parameter):
             view = torch.nn.Parameter(view.detach(), tensor.requires_grad)
         elif leaf is None:
@@ -44,7 +50,7 @@ def copy_arguments(
         leaf = view if leaf is None and tensor.requires_grad else leaf
         if (tangent := autograd.tangent_of(tensor)) is not None:
             view = torch.autograd.forward_ad.make_dual(view, tangent.to(view.dtype, copy=True))
-        vars(view).update(vars(tensor))
+        vars(view).update({} if wrapper else vars(tensor))
         return view, leaf
 
     for position, value in enumerate(args):

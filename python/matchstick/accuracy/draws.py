@@ -81,8 +81,8 @@ class Draws(tensors.DispatchMode):
         with tensors.undisturbed():
             return float(torch.tensor(rate, dtype=dtype, device="cpu"))
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, operator.__name__
+    def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name = operator.__name__
         if name not in _KINDS or kwargs.get("generator") is not None or _is_no_dropout(name, args):
             return operator(*args, **kwargs)
         like = args[0]
@@ -112,13 +112,13 @@ class Collectives(tensors.DispatchMode):
         super().__init__()
         self.known, self.count = known, 0
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not ops.traits(operator).communicates:
-            return operator(*args, **kwargs or {})
+            return operator(*args, **kwargs)
         sent, self.count = tensors.tensors_in(args)[0], self.count + 1
         if self.count > len(self.known):
             before = sent.clone()
-            self.known.append((before, tensors.tree_map(ops.awaited, operator(*args, **kwargs or {}))))
+            self.known.append((before, tensors.tree_map(ops.awaited, operator(*args, **kwargs))))
         before, result = self.known[self.count - 1]
         moved = (sent - before).square().mean().sqrt() if sent.is_floating_point() and sent.numel() else 0
         generator = torch.Generator().manual_seed(self.count)

@@ -64,7 +64,7 @@ class Observer:
         if (result := as_result(value)) is not None:
             self._number(value, result, path, aspect, library)
         elif isinstance(value, torch.Tensor):
-            self.skipped = "a tensor subclass or a sparse tensor"
+            self.skipped = f"a {type(value).__name__} whose values cannot be read"
         elif type(value) in ATOMS or isinstance(value, enum.Enum):
             if not library:
                 self.fact(path, re.sub(r"\d+\.\d+(e[-+]?\d+)?|0x[0-9a-f]+", "...", repr(value)))

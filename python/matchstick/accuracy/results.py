@@ -12,7 +12,7 @@ from matchstick import probe
 from matchstick.accuracy import screen
 from matchstick.accuracy.draws import drew_since, random_state
 from matchstick.accuracy.variants import Float64, Jitter
-from matchstick.internals import autograd, configs, tensors
+from matchstick.internals import autograd, configs, subclasses, tensors
 from matchstick.places import Json
 
 JITTERED_RUNS = 8
@@ -78,9 +78,10 @@ def as_result(value: Any) -> Any:
     """A tensor for a tensor that has values of its own or for a number, and otherwise None."""
     if isinstance(value, bool | int | float) and (not isinstance(value, int) or abs(value) < 2**63):
         return torch.tensor(value, dtype=torch.int64 if isinstance(value, int) else torch.float64, device="cpu")
-    value = tensors.local(value)
-    plain = isinstance(value, torch.Tensor) and not tensors.is_wrapper(value) and not value.is_meta
-    return value.detach() if plain else None
+    if not isinstance(value := tensors.local(value), torch.Tensor) or value.is_meta:
+        return None
+    with torch._C.DisableTorchFunctionSubclass():
+        return subclasses.numbers(value) if tensors.is_wrapper(value) else value.detach()
 
 
 def keyed(aspect: str, values: Any) -> Results:
@@ -193,6 +194,10 @@ class Comparison:
             if type(ours) is type(theirs) and ours != theirs:
                 self.suspects[key] = _FactPair(ours, theirs)
             return
+        if getattr(ours, "placements", None) != getattr(theirs, "placements", None):
+            self.findings.caveat(f"{self.findings.name(key)} is placed otherwise than in eager, and was not compared")
+            return
+        ours, theirs = as_result(ours), as_result(theirs)
         inexact = theirs.is_floating_point() or theirs.is_complex()
         if not inexact and configs.checks_floats_only():
             return
@@ -227,7 +232,7 @@ class Comparison:
         def take(key: Key, result: Any) -> None:
             if key in self.suspects:
                 with tensors.undisturbed():
-                    moved.append(self.suspects[key].add(result))
+                    moved.append(self.suspects[key].add(result if isinstance(result, Fact) else as_result(result)))
 
         plain, first = _Plain(), Jitter(0)
         if self.suspects:

@@ -21,7 +21,7 @@ from matchstick.accuracy.draws import random_state, set_random_state
 from matchstick.accuracy.effects import FirstCallEffect, SideEffect, Unobservable
 from matchstick.accuracy.reach import Reach, is_users, looks_up_names
 from matchstick.extract.functions import CodeKey, code_key
-from matchstick.internals import autograd, hooks, ops, tensors
+from matchstick.internals import autograd, distributed, hooks, ops, tensors
 from matchstick.places import is_platform
 
 # Custom ops and kernels can write unseen, so tensors up to this size are copied whether or not an op says that it does.
@@ -63,13 +63,13 @@ class _Writes(tensors.DispatchMode):
         self.save = save
         self.fresh: set[int] = set()
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, traits = kwargs or {}, ops.traits(operator)
+    def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        traits = ops.traits(operator)
         if traits.communicates:
             raise SideEffect("it communicates with other ranks")
         for tensor in ops.written_by(operator, args, kwargs) if traits.writes else ():
             if tensors.is_wrapper(tensor):
-                raise SideEffect("it writes to a tensor subclass")
+                raise SideEffect("it writes to a sparse tensor, or to a subclass that cannot be flattened")
             if tensors.storage_identity(tensor) not in self.fresh:
                 tracked = torch.is_grad_enabled() and any(each.requires_grad for each in tensors.tensors_in(args))
                 if traits.reshapes or (tracked and traits.declares_writes and not autograd.in_backward()):
@@ -167,7 +167,7 @@ class Undo:
             return
         leaves, older = autograd.boundary(names["t_outputs"], self._first_node)
         accumulates = names["kwargs"].get("accumulate_grad")
-        if older or (accumulates and ops.process_groups()):
+        if older or (accumulates and distributed.is_started()):
             raise SideEffect("it runs a backward that reaches beyond the call")
         for leaf in leaves:
             for hook in autograd.hooks_of(leaf):

@@ -85,17 +85,17 @@ class Float64(tensors.DispatchMode):
         super().__exit__(*error)
         self._functions.__exit__(*error)
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if _samples(operator) and self._samples:
             (expected, dtype), self._count = self._samples[self._count], self._count + 1
             if expected is not operator:
                 raise RuntimeError("it draws other random numbers")
-            return _sample_as(dtype, operator, args, kwargs or {})
+            return _sample_as(dtype, operator, args, kwargs)
         # Autograd insists that a gradient has the dtype of its tensor.
         narrows = operator is torch.ops.aten._to_copy.default and autograd.in_backward()
         if _computes_afresh(operator) and not narrows:
-            return _in_float64(operator, args, kwargs or {})
-        return operator(*args, **kwargs or {})
+            return _in_float64(operator, args, kwargs)
+        return operator(*args, **kwargs)
 
 
 class Jitter(tensors.DispatchMode):
@@ -110,8 +110,8 @@ class Jitter(tensors.DispatchMode):
         self.generator = torch.Generator().manual_seed(seed // 2)
         self.samples: list[tuple[Any, Any]] = []  # The ops that drew random numbers, each with its dtype.
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = operator(*args, **kwargs or {})
+    def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = operator(*args, **kwargs)
         if operator.__name__.partition(".")[0] in _UNINITIALISED:
             return result.fill_(self._garbage(result))
         leaves = tensors.tensors_in(result)
@@ -122,7 +122,7 @@ class Jitter(tensors.DispatchMode):
             return result
         exact: list[Any] = [None] * len(leaves)
         with contextlib.suppress(Exception):  # With no float64 kernel, every element counts as rounded.
-            exact = tensors.tensors_in(_in_float64(operator, args, kwargs or {}))
+            exact = tensors.tensors_in(_in_float64(operator, args, kwargs))
         for leaf, reference in zip(leaves, exact, strict=True):
             writable = not tensors.is_wrapper(leaf) and not tensors.is_zero_tensor(leaf) and 0 not in leaf.stride()
             if writable and leaf.is_floating_point() and leaf.element_size() > 1:

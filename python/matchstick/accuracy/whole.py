@@ -19,7 +19,7 @@ from matchstick.accuracy.effects import Unobservable
 from matchstick.accuracy.observations import Observer, changed_keys
 from matchstick.accuracy.results import Comparison, Fact, Findings, Incomparable, Key, Results, Sink, Variant
 from matchstick.accuracy.undo import Run, Undo
-from matchstick.internals import autograd, dynamo, ops, tensors
+from matchstick.internals import autograd, distributed, dynamo, tensors
 
 _PLAIN: Variant = contextlib.nullcontext()
 # Not the program's doing, but that of running it under our modes or beside its own run.
@@ -44,7 +44,7 @@ class WholeCheck:
     """Made before the call, which it first makes itself and takes back. Raises SideEffect if that cannot be done."""
 
     def __init__(self, call: dynamo.CompiledCall, noise: screen.Noise, plan: Sequence[int], *writable: str) -> None:
-        self.function = ops.unwrapped_ddp(dynamo.called_object(call.function))
+        self.function = distributed.unwrapped_ddp(dynamo.called_object(call.function))
         self.args, self.kwargs, self.noise, self.plan = call.args, call.kwargs, noise, tuple(plan)
         self.modes = tensors.modes_now()
         roots = {f"${index}": value for index, value in enumerate(call.args)} | call.kwargs
@@ -265,8 +265,8 @@ def _add_gradient(comparison: Comparison, key: Key, ours: Any, eager: Any, tenso
         facts = (Fact(str(each is None)) for each in (ours, eager))
         comparison.add(("types", f"{key[1]}.grad is None"), *facts)
     if ours is not None or eager is not None:
-        pair = [results.as_result(torch.zeros_like(tensor) if each is None else each) for each in (ours, eager)]
-        if all(each is not None for each in pair):
+        pair = [torch.zeros_like(tensor) if each is None else each for each in (ours, eager)]
+        if all(results.as_result(each) is not None for each in pair):
             comparison.add(key, *pair)
 
 

@@ -30,8 +30,9 @@ from matchstick.capture.coverage import Coverage
 from matchstick.capture.graph_checks import GraphCall, GraphChecks
 from matchstick.capture.graphs import RecordedGraph
 from matchstick.capture.reporter import Reporter, is_reported
-from matchstick.internals import autograd, configs, dynamo, hooks, tensors
+from matchstick.internals import autograd, configs, distributed, dynamo, hooks, subclasses, tensors
 from matchstick.places import Json, calling_line
+from matchstick.record.values import kind_of
 
 CALLS_CHECKED_ALONE = 4
 MOST_WAITING = 32  # Calls of one function whose references wait for their backward.
@@ -74,7 +75,7 @@ class Checker:
         self.reporter, self.request = reporter, reporter.request
         self.coverage = Coverage(reporter)
         self.done = False
-        self._has_minor = False
+        self._has_major = self._has_minor = False
         self._thread = threading.local()
         self._functions: weakref.WeakKeyDictionary[Any, _Function] = weakref.WeakKeyDictionary()
         self._graphs: dict[int, GraphChecks] = {}
@@ -86,7 +87,7 @@ class Checker:
         self._pass = autograd.Pass()
 
     @contextlib.contextmanager
-    def _attempt(self, what: str, option: str = "") -> Iterator[_Attempt]:
+    def attempt(self, what: str, option: str = "") -> Iterator[_Attempt]:
         """Around a comparison. If it cannot be made, that is noted, and the program goes on."""
         attempt, step, muted = _Attempt(), getattr(self._thread, "step", None), self.reporter.muted
         self._thread.step, self.reporter.muted = None, True
@@ -103,17 +104,19 @@ class Checker:
         finally:
             self._thread.step, self.reporter.muted = step, muted
 
-    def _report(self, findings: Findings, step: int, line: Json, place: Callable[[], Json], sure: bool = True) -> None:
+    def report(self, findings: Findings, step: int, line: Json, place: Callable[[], Json], sure: bool = True) -> None:
         """A minor difference is reported only if the program ends without a greater one."""
         major = [each for each in findings.divergences if sure and not probe.is_minor(each["aspect"])]
         divergences = major or ([] if self._has_minor else findings.divergences)
-        if self.done or not divergences:
+        if self._has_major or not divergences:
             return
-        self.done, self._has_minor = bool(major), True
+        self._has_major, self._has_minor = bool(major), True
+        # A check repeats a graph's collectives, so a rank that stopped checking would leave the others waiting.
+        self.done = self._has_major and not distributed.has_peers()
         onset = {"what": divergences[0]["what"], "step": step, "line": line, "errors": self.coverage.errors()}
         outcome = {"divergences": divergences, "caveats": findings.caveats, "onset": onset}
         fields: Json = {}
-        with self._attempt("the case of a wrong result"):
+        with self.attempt("the case of a wrong result"):
             fields = place()
         self.coverage.write(always=True)
         self.reporter.report_wrong_result(outcome, fields | {"cache_hits": dynamo.cache_hits()}, minor=not major)
@@ -142,7 +145,7 @@ class Checker:
 
     def _begin(self, step: _Step, function: _Function) -> None:
         step.line, log = calling_line(), self.reporter.begin()
-        with self._attempt(_PYTHON, "--rerun"):
+        with self.attempt(_PYTHON, "--rerun"):
             if function.refusal:
                 raise function.refusal[0](function.refusal[1])
             if autograd.in_backward() or tensors.has_dispatch_mode():
@@ -168,7 +171,7 @@ class Checker:
         drawing = [call.checks.known for call in step.graphs if call.check.random]
         plan = sum((known.plan for known in drawing), ()) if all(known.same_draws for known in drawing) else None
         function.plan, findings = function.plan if plan is None else plan, Findings(whole.name)
-        with self._attempt(_PYTHON, "--rerun") as attempt:
+        with self.attempt(_PYTHON, "--rerun") as attempt:
             whole.forward(real, plan, findings, minor=not self._has_minor)
         if attempt.other_draws:
             self.coverage.gap(_PYTHON, _OTHER_DRAWS, "--rerun")
@@ -197,7 +200,7 @@ class Checker:
             self.coverage.add(findings, step.number)
             backends = [call.checks.graph.backend for call in step.graphs]
             explain = functools.partial(wrong_calls.explain, log, step.call, whole, step.earlier, backends, backward)
-            self._report(findings, step.number, step.line, explain)
+            self.report(findings, step.number, step.line, explain)
         return attempt.made
 
     def _listen(self, step: _Step, function: _Function) -> bool:
@@ -220,8 +223,8 @@ class Checker:
             self.coverage.graph("graphs_due", graph.id)
         if self.done or graph.uncompiled is None or not (due or self.request.non_finite):
             return None
-        if any(isinstance(value, torch.Tensor) and tensors.is_wrapper(value) for value in args):
-            self.coverage.gap("a graph by itself", "it takes a tensor subclass or a sparse tensor")
+        if opaque := [each for each in tensors.tensors_in(args) if not subclasses.is_transparent(each)]:
+            self.coverage.gap("a graph by itself", f"it takes a {kind_of(opaque[0])}, which cannot be copied")
             return None
         try:
             if graph.id not in self._graphs:
@@ -271,10 +274,10 @@ class Checker:
 
     def _compare_graph(self, call: GraphCall, compare: Callable[[Findings], None], backward: bool) -> bool:
         findings = call.findings()
-        with self._attempt("the gradients of a graph" if backward else "a graph") as attempt:
+        with self.attempt("the gradients of a graph" if backward else "a graph") as attempt:
             compare(findings)
         if attempt.other_draws and not findings.divergences:
-            with self._attempt("a graph") as attempt:
+            with self.attempt("a graph") as attempt:
                 call.compare_shadow()
             why = f"{_OTHER_DRAWS}, so it was only searched for NaNs, and compared with dropout off"
             self.coverage.gap("what a graph really drew", why, "--rerun")
@@ -283,7 +286,7 @@ class Checker:
         self.coverage.add(findings, call.step)
         if findings.divergences:
             line = call.checks.line_of(findings.divergences[0])
-            self._report(findings, call.step, line, functools.partial(call.place, backward))
+            self.report(findings, call.step, line, functools.partial(call.place, backward))
         return attempt.made
 
     def _compare_forward(self, call: GraphCall, real: tuple[Sequence[Any], Any] | None, strides: bool = False) -> None:
@@ -294,7 +297,7 @@ class Checker:
         if call.raised is not None and not agrees and not dynamo.is_compilers(call.raised):
             findings = call.findings()
             findings.raises(call.raised, None)
-            self._report(findings, call.step, {}, functools.partial(call.place, False), sure)
+            self.report(findings, call.step, {}, functools.partial(call.place, False), sure)
         elif call.raised is not None:
             self.coverage.gap("a graph by itself", f"it cannot be run uncompiled ({cause_of(call.raised)})")
 
@@ -345,7 +348,7 @@ class Checker:
         whole = step.whole
         assert whole is not None
         findings = Findings(whole.name)
-        with self._attempt(_PYTHONS_GRADIENTS, "--rerun") as attempt:
+        with self.attempt(_PYTHONS_GRADIENTS, "--rerun") as attempt:
             if how.inputs or how.differentiable:
                 raise Incomparable("only some gradients were asked for, or they are differentiated again")
             if not self.done:

@@ -13,13 +13,17 @@ from matchstick.accuracy.copying import standing_in
 from matchstick.accuracy.results import Findings, Incomparable, Key, by_position
 from matchstick.accuracy.shadow import Shadow, with_decisions, with_held_arguments
 from matchstick.capture.graphs import RecordedGraph
-from matchstick.internals import autograd, dynamo, randomness, tensors
+from matchstick.internals import autograd, dynamo, randomness, subclasses, tensors
 from matchstick.places import Json, source_of
 from matchstick.record.values import Store
 
 LARGEST_COPY_BYTES = 16 << 20
 _MEMBER = re.compile(r"\._(?:modules|parameters|buffers)\['([^']+)'\]")
 _VARIABLE = re.compile(r"\b[LG]\['(\w+)'\]")
+
+
+def _is_large(tensor: Any) -> bool:
+    return any(part.nbytes > LARGEST_COPY_BYTES for part in subclasses.leaves(tensor))
 
 
 class GraphChecks:
@@ -37,7 +41,8 @@ class GraphChecks:
             graph.signature.held = {name: at for at, name in enumerate(held, first_held)}
         nodes = [node for part in module.modules() if hasattr(part, "graph") for node in part.graph.nodes]
         as_eager = randomness.draws_as_eager(backend.choice, backend.keywords.get("options"))
-        communicates = any("c10d" in str(node.target) for node in nodes)
+        examples = tensors.tensors_in([node.meta.get("example_value") for node in nodes])
+        communicates = any("c10d" in str(node.target) for node in nodes) or any(map(subclasses.is_dtensor, examples))
         self.known = Known(communicates=communicates, held=len(held), same_draws=as_eager, borne_out=borne_out)
         self.known.may_imitate = backend.is_inductor and not as_eager
         self.results = tensors.tree_leaves(module.graph.output_node().args)
@@ -52,10 +57,11 @@ class GraphChecks:
         shared = {
             at
             for at, value in given.items()
-            if at not in self.written and (type(value) is torch.nn.Parameter or value.nbytes > LARGEST_COPY_BYTES)
+            if at not in self.written and (isinstance(value, torch.nn.Parameter) or _is_large(value))
         }
-        if copied := {tensors.storage_identity(value) for at, value in given.items() if at not in shared}:
-            shared = {at for at in shared if tensors.storage_identity(given[at]) not in copied}
+        storages = {at: set(map(tensors.storage_identity, subclasses.leaves(value))) for at, value in given.items()}
+        copied = {identity for at in given if at not in shared for identity in storages[at]}
+        shared = {at for at in shared if not storages[at] & copied}
         return CallCheck(self.module, compiled, args, self.known, shared)
 
     def name(self, key: Key) -> str:

@@ -10,13 +10,22 @@ import torch
 from matchstick.capture.log import Log
 from matchstick.extract.extractor import Extractor
 from matchstick.extract.literals import scalar_code
-from matchstick.internals import autograd, dynamo, tensors
+from matchstick.internals import autograd, dynamo, subclasses, tensors
 from matchstick.places import Json
 from matchstick.record.graphs import Origins, Signature, write_graph
 from matchstick.record.surroundings import current_modes, how_compiled
 from matchstick.record.values import BUDGET_BYTES, LARGEST_BYTES, Store, Unsupported, is_scalar
 
 MAX_CALLS = 8
+
+
+def _is_whole(value: Json, storages: Json) -> bool:
+    recorded = value.get("parts") or [value[key] for key in value if key == "tensor"]
+    return all(storages[tensor["storage"]]["fill"].get("kind") != "sampled" for tensor in recorded)
+
+
+def _needs_code(value: Any) -> bool:
+    return tensors.is_wrapper(value) if isinstance(value, torch.Tensor) else not is_scalar(value)
 
 
 @dataclass
@@ -35,6 +44,8 @@ class RecordedGraph:
     function: int = 0  # Recompiles of one function share it.
     has_run: bool = False
     failures: int = 0
+    extractor: Extractor | None = None  # Kept only for a graph that takes subclasses or objects, whose code it writes.
+    defined: int = 0  # How many of its definitions the graph's own event has.
 
     def begin_call(self, args: Sequence[Any]) -> tuple[int, bool]:
         """The recorded call that stands for this one, and whether it is a record of this very call."""
@@ -52,22 +63,25 @@ class RecordedGraph:
 
     def record(self, args: Sequence[Any], store: Store, earlier: Json | None = None) -> int:
         """Values that `earlier` holds whole are taken from there, since the call may have written to its arguments."""
+        store.extractor = self.extractor
         call: Json = {"values": {}, "modes": earlier["call"]["modes"] if earlier else current_modes()}
         call["forward_mode"] = any(autograd.tangent_of(value) is not None for value in args)
         for name, value in self.signature.bind(args).items() if self.signature else ():
-            known = earlier["call"]["values"][name].get("tensor") if earlier else None
-            if earlier and known and earlier["storages"][known["storage"]]["fill"].get("kind") != "sampled":
-                store.storages[known["storage"]] = earlier["storages"][known["storage"]]
-                call["values"][name] = {"tensor": known}
+            known = earlier["call"]["values"][name] if earlier else {}
+            if earlier and "tensor" in known and _is_whole(known, earlier["storages"]):
+                names = [each["storage"] for each in (known["tensor"], *known.get("parts", ()))]
+                store.storages.update({each: earlier["storages"][each] for each in names})
+                call["values"][name] = known
             else:
                 call["values"][name] = store.describe(value)
         self.latest = {"id": self.log.next_id(), "graph": self.id, "call": call, "storages": store.storages}
-        self.log.add("call", **self.latest)
+        definitions = self.extractor.finish()[self.defined :] if self.extractor else []
+        self.log.add("call", **self.latest, definitions=definitions)
         return int(self.latest["id"])
 
     def record_failing(self, args: Sequence[Any], fresh: bool, kept: dict[int, Any] | None = None) -> int:
         """`fresh` says that the latest recorded call is this very one. `kept` is as for a Store."""
-        if fresh and all(storage["fill"].get("kind") != "sampled" for storage in self.latest["storages"].values()):
+        if fresh and all(_is_whole(each, self.latest["storages"]) for each in self.latest["call"]["values"].values()):
             return int(self.latest["id"])
         self.failures += 1
         if self.failures > MAX_CALLS:  # The program catches them and goes on.
@@ -122,8 +136,9 @@ def record_graph(
     try:
         extractor = Extractor()
         written, signature = write_graph(module, extractor, origins)
-        case = {"graph": written, **how_compiled(backend, extractor), "definitions": extractor.finish()}
-        graph.signature = signature
+        case = {"graph": written, **how_compiled(backend, extractor), "definitions": list(extractor.finish())}
+        graph.signature, graph.defined = signature, len(case["definitions"])
+        graph.extractor = extractor if any(map(_needs_code, signature.bind(inputs).values())) else None
         graph.call_for(inputs)
         log.add("graph", id=graph.id, case=case, **fields)
     except OSError:
@@ -136,10 +151,15 @@ def record_graph(
     return graph
 
 
-def record_dynamo_graph(log: Log, output_graph: Any, module: Any, inputs: Sequence[Any], frame: int) -> RecordedGraph:
+def record_dynamo_graph(
+    log: Log, output_graph: Any, module: Any, inputs: Sequence[Any], backend: dynamo.Backend, frame: int
+) -> RecordedGraph:
     scalars = {origin: scalar_code(value) for origin, value in dynamo.specialised_scalars(output_graph).items()}
-    backend, origins = dynamo.backend_of(output_graph), dynamo.input_origins(output_graph)
-    graph = record_graph(log, module, inputs, backend, origins, frame=frame, scalars=scalars)
+    origins = dynamo.input_origins(output_graph)
+    if len(origins) != len(inputs):  # It has been flattened.
+        origins = []
+    guard = dynamo.failing_guard(dynamo.traced_code(output_graph))
+    graph = record_graph(log, module, inputs, backend, origins, frame=frame, scalars=scalars, guard=guard)
     graph.origins, graph.function = [origin for origin, _ in origins], frame
     return graph
 
@@ -152,13 +172,15 @@ def record_aten_graph(
     def layout(tensor: Any) -> Any:
         return tensor.dtype, [tensors.hint(size) for size in (*tensor.shape, *tensor.stride())]
 
-    remaining = [value for value in reals if isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)]
+    with tensors.undisturbed():
+        remaining = [part for value in tensors.tensors_in(reals) for part in subclasses.leaves(value)]
     inputs = []
     for fake in fakes:
         wanted = layout(fake) if isinstance(fake, torch.Tensor) else None
         index = next((index for index, real in enumerate(remaining) if wanted and layout(real) == wanted), None)
         with tensors.undisturbed():
             inputs.append(fake if index is None else remaining.pop(index).detach())
-    backend = dynamo.Backend(None, "inductor", parent.backend.keywords | {"fullgraph": True})
+    keywords = {name: value for name, value in parent.backend.keywords.items() if name != "bucket_cap_mb"}
+    backend = dynamo.Backend(None, "inductor", keywords | {"fullgraph": True})
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
         record_graph(parent.log, module, inputs, backend, lowers=parent.id, backward=backward)

@@ -135,7 +135,7 @@ class Log:
         """After a write has failed. An empty folder tells `matchstick run` so."""
         probe.detach()
         shutil.rmtree(self.data, ignore_errors=True)
-        for name in ("events.jsonl", "state", "minifier_launcher.py"):
+        for name in ("events.jsonl", "collectives.json", "state", "minifier_launcher.py"):
             with contextlib.suppress(OSError):
                 (self.folder / name).unlink()
         if not self.supervised:

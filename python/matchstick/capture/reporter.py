@@ -12,10 +12,11 @@ from typing import Any
 
 from matchstick import probe
 from matchstick.capture import copies
+from matchstick.capture.collectives import Collectives
 from matchstick.capture.gpu_calls import GpuCalls
 from matchstick.capture.graphs import PendingBackward, RecordedGraph
 from matchstick.capture.log import Log, Request, is_interactive
-from matchstick.internals import hooks
+from matchstick.internals import distributed, hooks
 from matchstick.places import Json
 from matchstick.probe import Phase
 from matchstick.record import failures
@@ -37,12 +38,14 @@ class Activity:
     fresh: bool = False  # That record is of this very call.
     backward: PendingBackward | None = None
     kept: dict[int, Any] | None = None  # Copies on the host of some of the arguments' storages.
+    caveats: Sequence[str] = ()  # For a failure in it.
     since: float = field(default_factory=time.monotonic)
     thread: int = field(default_factory=threading.get_ident)
     native_thread: int = field(default_factory=threading.get_native_id)
 
     def recorded_place(self) -> Json:
-        return {"call": self.call} | (self.backward.place() if self.backward else {})
+        caveats = {"caveats": self.caveats} if self.caveats else {}
+        return {"call": self.call} | caveats | (self.backward.place() if self.backward else {})
 
     def exact_place(self) -> Json:
         """Records the very arguments of the failing call, if they can still be read."""
@@ -64,10 +67,12 @@ class Reporter:
         self._busy: dict[int, Activity] = {}  # By thread, the latest last.
         self._failures = 0
         self.gpu_calls = GpuCalls()
+        self.collectives: Collectives | None = None
+        self._prefix = ""
 
     def say(self, message: str) -> None:
         with contextlib.suppress(OSError):
-            os.write(self.request.stderr, f"matchstick: {message}\n".encode(errors="replace"))
+            os.write(self.request.stderr, f"{self._prefix}matchstick: {message}\n".encode(errors="replace"))
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -92,17 +97,30 @@ class Reporter:
                 self.log = Log(self.request, self._report_crash)
                 if self.request.timeout:
                     failures.in_background(self._report_hangs)
+        if self.log is not None and not self._prefix and distributed.has_peers():
+            self._join_ranks(self.log)
         return self.log
+
+    def _join_ranks(self, log: Log) -> None:
+        self._prefix = f"[rank{distributed.world()['rank']}]: "
+        with self.recording():
+            identity = distributed.world() | {"job": distributed.job_name()}
+            log.add("rank", **identity)
+            self.collectives = Collectives(log.folder, identity)
 
     def after_fork(self) -> None:
         probe.detach()
         if self.log is not None:
             self.log.leave_to_parent()
-        self.log, self._busy, self._failures = None, {}, 0
+        self.log, self.collectives, self._busy, self._failures = None, None, {}, 0
 
     @property
     def activity(self) -> Activity:
         return self._busy.get(threading.get_ident()) or Activity()
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failures > 0
 
     def _latest(self) -> Activity:
         return next(reversed(list(self._busy.values())), None) or Activity()
@@ -115,6 +133,9 @@ class Reporter:
             self._busy[activity.thread] = activity
         latest = self._latest()
         probe.enter(latest.phase, latest.call, latest.native_thread)
+        if self.collectives is not None and not self.muted:
+            running = latest.phase in (Phase.RUNNING, Phase.BACKWARD)
+            self.collectives.note(latest.call * running, running, latest.phase == Phase.BACKWARD)
         return previous
 
     def end_backward(self, previous: Activity) -> Activity | None:
@@ -137,6 +158,8 @@ class Reporter:
         if error is not None:
             vars(error)[_FAILURE_NUMBER] = self._failures
         self._failures += 1
+        if self.collectives is not None:
+            self.collectives.write()
 
     def offer_if_interactive(self) -> None:
         """A notebook or a prompt outlives its failures, and ends with status 0."""
@@ -179,6 +202,18 @@ class Reporter:
         fields = {} if numbers else self.gpu_calls.fields()
         fields |= {"outcome": failures.describe_exception(error), "time": time.monotonic()} if fields else {}
         self.note("fatal", failure=numbers[0] if numbers else -1, **fields)
+
+    @contextlib.contextmanager
+    def during(self, activity: Activity, place: Callable[[BaseException], Json]) -> Iterator[None]:
+        """What the block raises is a failure."""
+        previous = self.enter(activity)
+        try:
+            yield
+        except BaseException as error:
+            self.report_exception(error, functools.partial(place, error))
+            raise
+        finally:
+            self.enter(previous)
 
     def _report_crash(self, signal: int) -> None:
         outcome = {"ending": "signal", "code": signal, "stacks": [failures.stack_of(sys._getframe(1))]}

@@ -30,7 +30,8 @@ _FILE_ERRORS = {"OSError", "EOFError", "StopIteration", "UnsupportedOperation"}
 def backend_for(call: dynamo.CompiledCall) -> dynamo.Backend:
     """What fails before a backend is called needs none, and fails soonest without."""
     keywords = {"fullgraph": True} if call.fullgraph else {}
-    return dynamo.Backend(None, "eager", keywords | ({} if call.dynamic is None else {"dynamic": call.dynamic}))
+    keywords |= {} if call.dynamic is None else {"dynamic": call.dynamic}
+    return dynamo.under_ddp(dynamo.Backend(None, "eager", keywords))
 
 
 def _uncompiled(function: Callable[[], Any]) -> Callable[[], Any]:
@@ -106,14 +107,17 @@ def explain(log: Log, error: BaseException, frame: Any, backend: dynamo.Backend 
     return place | _Trail(Invocation.of(frame), call, lines, inlined, backend or backend_for(call)).follow(log)
 
 
-def explain_export(log: Log, error: BaseException, call: dynamo.CompiledCall, backend: dynamo.Backend) -> Json:
+def explain_ahead_of_time(log: Log, error: BaseException, call: dynamo.CompiledCall, backend: dynamo.Backend) -> Json:
     """Unless it is strict, torch.export runs the user's code itself, and so has it in the traceback."""
-    module: Any = call.function
-    forward = getattr(module.forward, "__func__", None)
-    if not isinstance(forward, types.FunctionType):
+    root: Any = dynamo.called_object(call.function)
+    forward = getattr(root, "forward", root)
+    function = getattr(forward, "__func__", forward)
+    if not isinstance(function, types.FunctionType):
         return {}
-    lines = _user_lines(error, forward.__code__, with_tracebacks=True)
-    invocation = Invocation(forward, [("self", module), *(("x", value) for value in call.args)], call.kwargs, [])
+    lines = _user_lines(error, function.__code__, with_tracebacks=True)
+    values = [*([] if function is forward else [forward.__self__]), *call.args]
+    names = [*function.__code__.co_varnames[: function.__code__.co_argcount], *["x"] * len(values)]
+    invocation = Invocation(function, list(zip(names, values, strict=False)), call.kwargs, [])
     return _Trail(invocation, call, lines, set(), backend).follow(log)
 
 

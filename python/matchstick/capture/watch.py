@@ -3,10 +3,12 @@
 import atexit
 import contextlib
 import functools
+import operator
 import os
 import sys
+import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from matchstick.accuracy.gradients import on_gradients
@@ -15,9 +17,11 @@ from matchstick.accuracy.shadow import copy_module
 from matchstick.capture import copies, gpu_calls, graphs, tracing
 from matchstick.capture.checking import Checker
 from matchstick.capture.crossings import Crossings
+from matchstick.capture.direct import DirectCalls, place_in
 from matchstick.capture.exports import Exports
 from matchstick.capture.graphs import PendingBackward, RecordedGraph
 from matchstick.capture.log import Log, Request
+from matchstick.capture.packages import Packages
 from matchstick.capture.reporter import Activity, Reporter
 from matchstick.internals import autograd, configs, dynamo, exporting, gpus, hooks, tensors
 from matchstick.places import Json
@@ -25,6 +29,10 @@ from matchstick.probe import Phase
 from matchstick.record import failures
 
 Function = Callable[..., Any]
+
+
+def _unboxed(args: Sequence[Any]) -> list[Any]:
+    return [*args[0], *args[1:]]
 
 
 class Watch:
@@ -46,7 +54,10 @@ class Watch:
         self._calls = 0  # The outermost ones in progress.
         self._functions: dict[types.CodeType, int] = {}
         self._failed_compile: tuple[BaseException, RecordedGraph, Json] | None = None
-        self.exports = Exports(self.reporter)
+        self.exports = Exports(self.reporter, self.checker)
+        self.packages = Packages(self.exports, self._run)
+        self.direct = DirectCalls(self.exports, self._watched, self.checker is not None)
+        self._thread = threading.local()
 
     def install(self, imported: set[str]) -> None:
         """Adds the hooks that are needed and not yet there."""
@@ -59,11 +70,24 @@ class Watch:
             gpu_calls.on_first_simulated_read(self._note_read)
             os.register_at_fork(after_in_child=self._after_fork)
         if exporting.AOT_INDUCTOR in new:
-            exporting.around_aot_inductor(lambda *args, **how: self.exports.around_aot_inductor(*args, **how))
+            exporting.around_aot_inductor(self._later("packages.around_building"))
+        if exporting.PACKAGES in new:
+            exporting.around_packages(self._later("packages.around_loading"), self._later("packages.around_call"))
         if exporting.EXPORT in new:
-            exporting.around_export(lambda *args, **how: self.exports.around_export(*args, **how))
+            exporting.around_export(self._later("exports.around_export"))
+            exporting.around_steps(
+                *(self._later(f"exports.around_{step}") for step in ("decomposing", "saving", "loading"))
+            )
+        if hooks.COMPILE_FX in new:
+            hooks.around_compile_fx(self._later("direct.around_compile_fx"))
+        if hooks.AOT_COMPILE in new:
+            hooks.around_aot_compile(self._later("direct.around_aot_compile"))
         if "calls" in new:
             dynamo.around_compiled_calls(self.around_call)
+
+    def _later(self, method: str) -> Function:
+        """For a method of one of the parts that `take_up` replaces."""
+        return lambda *args, **kwargs: operator.attrgetter(method)(self)(*args, **kwargs)
 
     def _note_read(self, line: str) -> None:
         if self.reporter.begin() is not None:
@@ -72,6 +96,7 @@ class Watch:
     def _after_fork(self) -> None:
         self.reporter.after_fork()
         self.checker = self.checker and Checker(self.reporter)
+        self.exports.checker = self.exports.checker and self.checker
 
     def around_tracing(self, trace: Function, converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
         self._fired.add("tracing")
@@ -85,7 +110,7 @@ class Watch:
         if self.recompiles is not None:
             with self.reporter.recording():
                 self.recompiles.remember(frame)
-        previous = self.reporter.enter(Activity(Phase.TRACING))
+        previous, self._thread.hooks = self.reporter.enter(Activity(Phase.TRACING)), converter.hooks
         try:
             traced = trace(converter, frame, *args, **kwargs)
             if self._failed_compile is not None and not self.reporter.muted:
@@ -113,34 +138,47 @@ class Watch:
         self._fired.add("compiling")
         if copies.inside():
             return module.forward
-        graph = None
+        graph, boxed = None, bool(inputs) and isinstance(inputs[0], list)
         if not self.exports.busy and (log := self.reporter.begin()) is not None:
             with self.reporter.recording():
-                function = self._functions.setdefault(dynamo.traced_code(output_graph), len(self._functions) + 1)
-                graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, function)
-                if self.checker is not None:
-                    graph.uncompiled, graph.written = copy_module(module), dynamo.written_inputs(module)
+                graph = self._record(log, output_graph, module, inputs, boxed)
         if graph is None:
             return compile_graph(output_graph, module, inputs)
         if graph.backend.is_inductor and self.request.after != "dynamo" and not self._inductor_is_hooked:
             self._inductor_is_hooked = True
             hooks.around_inductor(self.around_inductor)
         self.reporter.gpu_calls.note_memory()
-        activity = Activity(Phase.COMPILING, graph, graph.latest["id"], inputs, fresh=True)
+        activity = Activity(Phase.COMPILING, graph, graph.latest["id"], _unboxed(inputs) if boxed else inputs, True)
+        if self.direct.ahead is not None:  # Its real backend is called only once the tracer has returned.
+            self.direct.traced = graph
+            self.reporter.enter(activity)
+            return compile_graph(output_graph, module, inputs)
         previous = self.reporter.enter(activity)
         try:
             with configs.without_autograd_cache() if self.request.after == "aot" else contextlib.nullcontext():
-                return self._watched(graph, compile_graph(output_graph, module, inputs))
+                return self._watched(graph, compile_graph(output_graph, module, inputs), boxed)
         except KeyboardInterrupt as error:
             self.reporter.report_exception(error, activity.recorded_place)
             raise
         except Exception as error:
             # Dynamo may yet start over, or fall back to eager. It is a failure only if it leaves the tracer.
             if "Restart" not in type(error).__name__:
-                self._failed_compile = (error, graph, activity.exact_place())
+                self._failed_compile = (error, graph, place_in(activity, error))
             raise
         finally:
             self.reporter.enter(previous)
+
+    def _record(self, log: Log, output_graph: Any, module: Any, inputs: list[Any], boxed: bool) -> RecordedGraph:
+        function = self._functions.setdefault(dynamo.traced_code(output_graph), len(self._functions) + 1)
+        backend = dynamo.with_guard_filter(dynamo.backend_of(output_graph), getattr(self._thread, "hooks", None))
+        backend = self.direct.ahead or dynamo.under_ddp(backend)
+        if boxed:
+            with contextlib.suppress(Exception):  # It is then left to the ATen graph.
+                module, inputs = dynamo.flattened(module, inputs), _unboxed(inputs)
+        graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, backend, function)
+        if self.checker is not None and (graph.signature or not boxed):
+            graph.uncompiled, graph.written = copy_module(module), dynamo.written_inputs(module)
+        return graph
 
     def around_inductor(self, compile_graph: Function, module: Any, fakes: Any, *args: Any, **kwargs: Any) -> Any:
         activity = self.reporter.activity
@@ -150,9 +188,11 @@ class Watch:
                 graphs.record_aten_graph(activity.graph, module, fakes, reals, backward)
         return compile_graph(module, fakes, *args, **kwargs)
 
-    def _watched(self, graph: RecordedGraph, compiled: Function) -> Function:
+    def _watched(self, graph: RecordedGraph, compiled: Function, boxed: bool = False) -> Function:
         def call(*args: Any) -> Any:
             try:
+                if boxed:
+                    return self._run_boxed(graph, compiled, args)
                 if graph.uncompiled is not None and copies.inside():
                     return graph.uncompiled(*args)
                 # A fork of the program has a log of its own, which does not hold this graph.
@@ -164,6 +204,18 @@ class Watch:
                 raise
 
         return call
+
+    def _run_boxed(self, graph: RecordedGraph, compiled: Function, args: tuple[Any, ...]) -> Any:
+        """Compiled autograd's graph empties its list as it goes, to free each tensor early. Only a check holds them."""
+        activity, count = Activity(Phase.RUNNING, graph, graph.latest["id"]), len(args[0])
+        if graph.log is not self.reporter.log or self.reporter.off:
+            return compiled(*args)
+        if self.checker is None:
+            with self.reporter.during(activity, lambda _error: activity.recorded_place()):
+                return compiled(*args)
+        flat = _unboxed(args)
+        args[0].clear()
+        return self._run(graph, lambda *flat: compiled(list(flat[:count]), *flat[count:]), tuple(flat))
 
     def _run(self, graph: RecordedGraph, compiled: Function, args: tuple[Any, ...]) -> Any:
         activity, check = Activity(Phase.RUNNING, graph, args=args), None
@@ -273,10 +325,13 @@ class Watch:
 
     def at_exit(self, give_up: Callable[[str], None]) -> None:
         for what, count in zip(("tracing", "compiling"), dynamo.work_done(), strict=True):
-            if count and what not in self._fired:
+            if count and what not in self._fired and not self.direct.was_ahead:
                 return give_up(f"the hook on its {what} was never called")
         self.finish()
         error, trace = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
+        if self.reporter.collectives is not None:
+            with self.reporter.recording():
+                self.reporter.collectives.write(finished=error is None and not self.reporter.has_failed)
         if error is not None or "pytest" in sys.modules:
             # Test runners set these too, for an exception that they caught further up the stack.
             self.conclude(error if trace is not None and trace.tb_frame.f_back is None else None)

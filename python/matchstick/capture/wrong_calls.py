@@ -133,9 +133,10 @@ def explain(
     earlier: EarlierCall | None,
     backends: list[dynamo.Backend],
     backward: bool,
+    plain: dynamo.Backend | None = None,
 ) -> Json:
-    """The tracer alone is tried first. If the call passes that way, it is tried with its own backend."""
-    plain, last, names = backend_for(call), _invocation(whole), whole.undo.reach.names
+    """The tracer alone is tried first, as `plain`. If the call passes that way, it is tried with its own backend."""
+    plain, last, names = plain or backend_for(call), _invocation(whole), whole.undo.reach.names
     cases, tracked = _inner_cases(whole, plain, log, backward)
     ran = {code_key(call_model.__code__), *whole.undo.ran, *(earlier.ran if earlier else ())}
     lasting = [(each, each.initial, now) for each, now in whole.changed.items() if isinstance(each.owner, type)]

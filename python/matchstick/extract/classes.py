@@ -41,7 +41,10 @@ def _members(extractor: Definitions, cls: type) -> dict[str, Any]:
         special = name.startswith("__") and name.endswith("__")
         if function is None:
             internal = special or name in fields or name in ("_abc_impl", "_backward_cls")
-            needed = not internal and not inspect.isdatadescriptor(member) and extractor.wanted(name)
+            internal &= name != "__torch_function__"
+            needed = not internal and not inspect.isdatadescriptor(member) and (special or extractor.wanted(name))
+        elif issubclass(cls, torch.Tensor):  # The compiler calls much of it that eager does not.
+            needed = functions.has_source(function.__code__)
         elif extractor.ran is None:
             needed = functions.has_source(function.__code__) and name != "__init__"
         else:

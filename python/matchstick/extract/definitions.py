@@ -16,7 +16,10 @@ from matchstick.places import Json, is_installed, is_platform
 
 MAX_DEFINITIONS = 2000
 _RESERVED = {"torch", "forward", "compiled", "run", "load", "observe", "expected", "actual", "os", "math", "operator"}
-_RESERVED |= {"program", "earlier", "export_call", "through_export", "through_aot_inductor"}
+_RESERVED |= {"program", "earlier", "export_call", "built_once", "world", "start_ranks", "unwrapped", "FakeStore"}
+_RESERVED |= {f"through_{way}" for way in ("export", "aot_inductor", "ddp", "aot_compile", "compile_fx")}
+# Copies of these would lack what they register with PyTorch.
+_ALWAYS_IMPORTED = ("/numpy", "/triton", "/torchao")
 
 
 class TooMuchToExtract(Exception):
@@ -87,7 +90,7 @@ class Definitions(abc.ABC):
         if not is_installed(file):
             return True
         package = re.sub(r"(-packages/[^/]+).*", r"\1", file)
-        return not package.endswith(("/numpy", "/triton")) and any(other.startswith(package) for other in self._files)
+        return not package.endswith(_ALWAYS_IMPORTED) and any(other.startswith(package) for other in self._files)
 
     def module(self, name: str) -> str:
         def define() -> str:

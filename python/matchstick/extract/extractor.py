@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 import torch
 
-from matchstick.extract import classes, functions, literals, operators, patches
+from matchstick.extract import classes, distributed, functions, literals, operators, patches, subclasses
 from matchstick.extract.definitions import Definitions, TooMuchToExtract
 from matchstick.extract.rehearsal import drop_what_cannot_run
 from matchstick.internals import dynamo, tensors
+from matchstick.internals.subclasses import is_transparent, overrides_functions
 from matchstick.places import Json, is_platform
 
 Built = TypeVar("Built")
@@ -50,6 +51,9 @@ class Extractor(Definitions):
         return self.definitions
 
     def _expression(self, value: Any, hint: str) -> str:
+        if isinstance(value, torch.Tensor) and is_transparent(value) and self._is_subclass(value):
+            made = subclasses.expression(self, value, lambda part: self._expression(part, f"{hint}_part"))
+            return self.named(literals.with_flags(made, value), hint)
         if isinstance(value, torch.Tensor):
             made = literals.tensor_code(value)
             if value.numel() <= literals.MAX_SPELLED_ELEMENTS:
@@ -57,12 +61,17 @@ class Extractor(Definitions):
             return self.named(made, hint, "has random values in place of those of a large tensor")
         if isinstance(value, tuple | list | set | frozenset | dict) and len(value) > MAX_ITEMS:
             raise TooMuchToExtract(f"it needs a {type(value).__name__} of more than {MAX_ITEMS} items")
-        for write in (self._container, self._wrapper, functools.partial(operators.expression, self), self._named):
+        registered = [functools.partial(module.expression, self) for module in (operators, distributed)]
+        for write in (self._container, self._wrapper, *registered, self._named):
             if (code := write(value, hint)) is not None:
                 return code
         if isinstance(value, types.FunctionType):
             return self.function(value, hint)
         return classes.class_of(self, value) if isinstance(value, type) else classes.instance(self, value, hint)
+
+    @staticmethod
+    def _is_subclass(tensor: Any) -> bool:
+        return tensors.is_wrapper(tensor) or overrides_functions(tensor)
 
     def _container(self, value: Any, hint: str) -> str | None:
         if type(value) in (tuple, list, set, frozenset) or (isinstance(value, tuple) and hasattr(value, "_fields")):

@@ -80,6 +80,10 @@ def tensor_code(tensor: Any, spelled: int = MAX_SPELLED_ELEMENTS) -> str:
             code = f"torch.randn({shape}{keywords})"
         else:
             code = f"torch.randint({int(plain.min())}, {int(plain.max()) + 1}, {shape}{keywords})"
+    return with_flags(code, tensor)
+
+
+def with_flags(code: str, tensor: Any) -> str:
     if isinstance(tensor, torch.nn.Parameter):
         return f"torch.nn.Parameter({code}{'' if tensor.requires_grad else ', requires_grad=False'})"
     return code + (".requires_grad_()" if tensor.requires_grad else "")
@@ -116,7 +120,8 @@ def importable_name(value: Any) -> tuple[str, str] | None:
     module = getattr(value, "__module__", None) or type(value).__module__
     if module == "__main__" or module not in sys.modules:
         return None
-    for name in (getattr(value, "__qualname__", None), getattr(value, "__name__", None)):
-        if isinstance(name, str) and name and (_resolve(module, name),) == (value,):
-            return module, name
+    for home in (module.partition("._")[0], module) if module.startswith("torch.distributed.") else (module,):
+        for name in (getattr(value, "__qualname__", None), getattr(value, "__name__", None)):
+            if isinstance(name, str) and name and (_resolve(home, name),) == (value,):
+                return home, name
     return next(((module, name) for name, member in vars(sys.modules[module]).items() if member is value), None)

@@ -1,4 +1,4 @@
-"""What must be registered before a graph can call it: custom ops, Triton kernels and process groups."""
+"""What must be registered before a graph can call it: custom ops and Triton kernels."""
 
 import ast
 import re
@@ -128,28 +128,3 @@ def grid_chooser(extractor: Definitions, kernel: Any) -> str:
         return name
 
     return extractor.once(("grids", id(kernel)), define)
-
-
-def extract_process_group(extractor: Definitions, group: str) -> str:
-    """The name of a group like the given one in a fake world, whose collectives return at once."""
-    groups = ops.process_groups()
-    if group not in groups:
-        return repr(group)
-
-    def define_world() -> str:
-        name = extractor.name("world")
-        store = extractor.module("torch.testing._internal.distributed.fake_pg") + ".FakeStore()"
-        place = f"rank={torch.distributed.get_rank()}, world_size={torch.distributed.get_world_size()}"
-        text = f'torch.distributed.init_process_group("fake", store={store}, {place})\n'
-        text += f"{name} = torch.distributed.group.WORLD.group_name"
-        extractor.define(name, text, "runs as one rank of a fake process group")
-        return name
-
-    def define_group() -> str:
-        name = extractor.name("group")
-        extractor.define(name, f"{name} = {world} and torch.distributed.new_group({groups[group]}).group_name")
-        return name
-
-    world = extractor.once(("group", None), define_world)
-    everyone = len(groups[group]) == torch.distributed.get_world_size()
-    return world if everyone else extractor.once(("group", group), define_group)

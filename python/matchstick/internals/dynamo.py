@@ -4,14 +4,14 @@ import ctypes
 import re
 import sys
 import types
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch._dynamo import eval_frame, external_utils, output_graph
 
-from matchstick.internals import tensors
+from matchstick.internals import distributed, subclasses, tensors
 from matchstick.internals.hooks import Around, hide_our_frames, set_eval_frame, wrap
 
 _ASSIGNING_OPERATORS = ("setitem", "iadd", "isub", "imul", "itruediv")
@@ -127,15 +127,34 @@ def inductor_alone(graph: Any, inputs: Any) -> Any:
     return aot_autograd(fw_compiler=compile_fx_inner, keep_inference_input_mutations=True)(graph, inputs)
 
 
+def under_ddp(backend: Backend) -> Backend:
+    """A DistributedDataParallel that is running splits each graph before its backend gets it."""
+    keywords = distributed.ddp_keywords()
+    return (
+        backend if keywords is None else replace(backend, keywords=backend.keywords | keywords, compiler="through_ddp")
+    )
+
+
+def with_guard_filter(backend: Backend, hooks: Any) -> Backend:
+    """torch.compile takes this option out of those that it hands to the backend."""
+    if (keep := getattr(hooks, "guard_filter_fn", None)) is None:
+        return backend
+    options = (backend.keywords.get("options") or {}) | {"guard_filter_fn": keep}
+    return replace(backend, keywords=backend.keywords | {"options": options})
+
+
 def backend_of(graph: Any) -> Backend:
-    function = graph.compiler_fn
+    return backend_behind(graph.compiler_fn, graph.root_tx.one_graph)
+
+
+def backend_behind(function: Any, fullgraph: bool) -> Backend:
     while True:
         splitter = getattr(function, "__self__", None)  # DistributedDataParallel's.
         inner = getattr(splitter, "backend_compile_fn", None) or getattr(function, "_torchdynamo_orig_backend", None)
         if inner is None:
             break
         function = inner
-    keywords: dict[str, Any] = {"fullgraph": True} if graph.root_tx.one_graph else {}
+    keywords: dict[str, Any] = {"fullgraph": True} if fullgraph else {}
     if getattr(function, "dynamic", None) is not None:
         keywords["dynamic"] = function.dynamic
     if isinstance(function, torch._TorchCompileInductorWrapper):
@@ -203,6 +222,14 @@ def cache_hits() -> int:
     return int(counters["aot_autograd"]["autograd_cache_hit"] + counters["inductor"]["fxgraph_cache_hit"])
 
 
+def _example(node: Any) -> Any:
+    return node.meta.get("example_value", node.meta.get("val"))
+
+
+def _storages(tensor: Any) -> set[int]:
+    return set(map(tensors.storage_identity, subclasses.leaves(tensor)))
+
+
 def written_inputs(module: Any) -> set[str]:
     """The names of the arguments, and of the tensors that it holds, whose memory the graph may write to."""
     written = set()
@@ -212,17 +239,13 @@ def written_inputs(module: Any) -> set[str]:
         unknown = isinstance(node.target, torch._ops.HigherOrderOperator) or "batch_norm" in name
         operands = node.all_input_nodes if unknown else [node.args[:1] if in_place else (), node.kwargs.get("out")]
         for operand in tensors.tree_leaves(operands) if node.op.startswith("call") else ():
-            value = operand.meta.get("example_value") if isinstance(operand, torch.fx.Node) else None
-            plain = [each for each in tensors.tensors_in(value) if not tensors.is_wrapper(each)]
-            written |= {tensors.storage_identity(each) for each in plain if not (unknown and each.requires_grad)}
+            values = tensors.tensors_in(_example(operand) if isinstance(operand, torch.fx.Node) else None)
+            written |= {part for each in values if not (unknown and each.requires_grad) for part in _storages(each)}
     sources = [node for node in module.graph.nodes if node.op in ("placeholder", "get_attr")]
     return {
         name
-        for name, value in ((node.name, node.meta.get("example_value")) for node in sources)
-        if not isinstance(value, torch.Tensor)
-        or tensors.is_wrapper(value)
-        or tensors.version(value)
-        or tensors.storage_identity(value) in written
+        for name, value in ((node.name, _example(node)) for node in sources)
+        if not isinstance(value, torch.Tensor) or tensors.version(value) or _storages(value) & written
     }
 
 
@@ -258,7 +281,23 @@ def inlined_code(error: BaseException) -> list[types.CodeType]:
     return []
 
 
-def failing_guard() -> str:
-    """The guard behind the latest recompile of the function that has recompiled most."""
-    failures: list[Any] = max(torch._dynamo.utils.guard_failures.values(), key=len, default=[])
+def failing_guard(code: types.CodeType | None = None) -> str:
+    """The guard behind the latest recompile of that function, or else of the one that has recompiled most."""
+    table = torch._dynamo.utils.guard_failures
+    failures: list[Any] = table.get(code, []) if code else max(table.values(), key=len, default=[])
     return re.sub(r"^[\d/]+: |\s+#.*", "", str(failures[-1]).partition("\n")[0]) if failures else ""
+
+
+def flattened(module: Any, inputs: Sequence[Any]) -> Any:
+    """Compiled autograd's graph takes a list, and calls autograd's nodes by names that only this process knows.
+
+    This is the same graph in ATen ops, and takes the list's tensors one by one, before the other arguments.
+    """
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    count, flat = len(inputs[0]), [*inputs[0], *map(tensors.hint, inputs[1:])]
+    with tensors.undisturbed(), torch._guards.tracing(None), torch.no_grad():
+        traced = make_fx(lambda *args: module(list(args[:count]), *args[count:]), tracing_mode="fake")(*flat)
+    for node in traced.graph.nodes:
+        node.meta.pop("stack_trace", None)
+    return traced

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,8 @@ import torch
 from torch._dynamo import convert_frame, eval_frame, output_graph
 
 Around = Callable[..., Any]
+COMPILE_FX = "torch._inductor.compile_fx"
+AOT_COMPILE = "torch._dynamo.aot_compile"
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
 
@@ -93,14 +96,54 @@ def without_saved_tensor_hooks() -> contextlib.AbstractContextManager[Any]:
     return plain if hooked else contextlib.nullcontext()
 
 
-def around_compile(around: Around) -> None:
+class _EntryPoints:
+    """What stands around torch.compile stands around a script's own entry points too, and not around both."""
+
+    def __init__(self) -> None:
+        self.arounds: list[Around] = []
+        self.inside = False
+
+    def __call__(self, entry: Around) -> Around:
+        """A decorator."""
+
+        @functools.wraps(entry)
+        def innermost(function: Any, **options: Any) -> Any:
+            self.inside = True
+            try:
+                return entry(function, **options)
+            finally:
+                self.inside = False
+
+        call: Around = innermost
+        for around in self.arounds:
+            call = functools.update_wrapper(functools.partial(around, call), entry)
+        return call
+
+
+entry_point = _EntryPoints()
+
+
+def around_compile(around: Around, entry_points: bool = True) -> None:
     """`around(original, function, **options)`, also where torch.compile is a decorator or is given `model=`."""
     original = torch.compile
+    entry_point.arounds += [around] * entry_points
 
     def stand_in(model: Any = None, **options: Any) -> Any:
+        if entry_points and entry_point.inside:
+            return original(model, **options)
         return functools.partial(stand_in, **options) if model is None else around(original, model, **options)
 
     torch.compile = stand_in
+
+
+def around_compile_fx(around: Around) -> None:
+    """`around(original, graph_module, inputs, ..., config_patches=)`. It calls itself, with the patches applied."""
+    wrap(sys.modules[COMPILE_FX], "compile_fx", around)
+
+
+def around_aot_compile(around: Around) -> None:
+    """`around(original, function, example_inputs, hooks, backend, ...)`."""
+    wrap(sys.modules[AOT_COMPILE], "aot_compile_fullgraph", around)
 
 
 def around_dynamo(tracing: Around, backend: Around) -> None:

@@ -57,13 +57,6 @@ def awaited(result: Any) -> Any:
     return torch.ops._c10d_functional.wait_tensor(result).clone()
 
 
-def unwrapped_ddp(module: Any) -> Any:
-    """What a DistributedDataParallel computes, if calling the module inside it gives the same on this rank."""
-    if not isinstance(module, torch.nn.parallel.DistributedDataParallel) or module.mixed_precision is not None:
-        return module
-    return module if module.will_sync_module_buffers() and torch.distributed.get_rank() else module.module
-
-
 def operator_name(operator: Any) -> str:
     """ "namespace::name"."""
     return str(getattr(operator, "overloadpacket", operator)._qualified_op_name)
@@ -111,11 +104,3 @@ def descriptor_block(keywords: dict[str, Any], argument: str) -> Any:
     """The block shape, if such a node passes that tensor to its kernel as a TMA descriptor."""
     kind, fields = (keywords.get("tma_descriptor_metadata") or {}).get(argument, ("", ()))
     return fields[0] if kind == "stable" else None
-
-
-def process_groups() -> dict[str, list[int]]:
-    """The ranks of each process group, by its name."""
-    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        return {}
-    names = torch.distributed.distributed_c10d._world.pg_names
-    return {name: torch.distributed.get_process_group_ranks(group) for group, name in names.items()}

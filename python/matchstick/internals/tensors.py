@@ -10,12 +10,14 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 tree_leaves = _pytree.tree_leaves
 tree_map = _pytree.tree_map
+EXPORT_DIMS = "_matchstick_dims"  # While a failed export is recorded: the code of each Dim of a tensor.
 HOOK_TABLES = {
     "_forward_pre_hooks": "register_forward_pre_hook",
     "_forward_hooks": "register_forward_hook",
     "_backward_pre_hooks": "register_full_backward_pre_hook",
     "_backward_hooks": "register_full_backward_hook",
 }
+_FAKE_MODE = torch._C._TorchDispatchModeKey.FAKE
 _BOOKS = [name for name, value in vars(torch.nn.Module()).items() if isinstance(value, dict | set)]
 
 
@@ -27,6 +29,18 @@ class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """A subclass goes first, and this mode then sees what it does to its plain parts."""
+        wrapped = types and any(hasattr(each, "__tensor_flatten__") for each in types)
+        if wrapped and not isinstance(operator, torch._ops.HigherOrderOperator):
+            return NotImplemented
+        if torch._C._get_dispatch_mode(_FAKE_MODE) is not None:  # As when DTensor works out a result's sizes.
+            return operator(*args, **kwargs or {})
+        return self.dispatch(operator, args, kwargs or {})
+
+    def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return operator(*args, **kwargs)
 
 
 def tensors_in(tree: Any) -> list[Any]:
@@ -50,18 +64,22 @@ def dtype_name(dtype: Any) -> str:
 
 def hint(value: Any) -> Any:
     """The number behind a symbolic scalar, without adding a guard."""
-    return value.node.hint if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else value
+    while isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
+        value = getattr(value.node, "hint", None)  # The size of a jagged dimension has none.
+    return value
 
 
 def symbol(value: Any) -> str:
     """The expression of a symbolic scalar, or "" if it is a constant."""
-    symbolic = isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) and value.node.expr.free_symbols
+    node = value.node if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else None
+    symbolic = hasattr(node, "expr") and value.node.expr.free_symbols
     return str(value) if symbolic else ""
 
 
 def dynamic_dimensions(tensor: Any) -> dict[int, str]:
     weak = dict.fromkeys(getattr(tensor, "_dynamo_weak_dynamic_indices", ()), "dynamic")
-    return weak | dict.fromkeys(getattr(tensor, "_dynamo_dynamic_indices", ()), "marked")
+    marked = dict.fromkeys(getattr(tensor, "_dynamo_dynamic_indices", ()), "marked")
+    return {**weak, **marked, **getattr(tensor, EXPORT_DIMS, {})}
 
 
 def is_zero_tensor(tensor: Any) -> bool:

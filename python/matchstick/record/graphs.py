@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from matchstick import exporter
+from matchstick.extract.distributed import group_name
 from matchstick.extract.extractor import Extractor
-from matchstick.extract.operators import extract_process_group, grid_chooser
+from matchstick.extract.operators import grid_chooser
 from matchstick.internals import ops, tensors
 from matchstick.places import Json
 from matchstick.record import higher_order
@@ -37,6 +38,8 @@ def _example(node: Any) -> Any:
 
 
 def _symbols(value: Any) -> list[str]:
+    if isinstance(value, torch.Tensor) and value.is_nested:  # Dynamo treats those in its own way.
+        return []
     symbols = [tensors.symbol(size) for size in (value.shape if isinstance(value, torch.Tensor) else [value])]
     return symbols if any(symbols) else []
 
@@ -56,6 +59,7 @@ class Signature:
     constants: dict[str, Any] = field(default_factory=dict)  # Tensors that the graph holds, which become inputs.
     held: dict[str, int] = field(default_factory=dict)  # The positions of those, where a check adds its copies of them.
     outputs: list[str] = field(default_factory=list)
+    tracked: list[str] = field(default_factory=list)  # The outputs that require a gradient.
     doubtful: bool = False  # It has an op that Dynamo may refuse to trace again.
 
     def bind(self, args: Sequence[Any]) -> dict[str, Any]:
@@ -67,8 +71,12 @@ class Signature:
 def write_graph(module: Any, extractor: Extractor, origins: Origins) -> tuple[Json, Signature]:
     body = _Body(module, extractor, Signature(), {})
     body.write_inputs(origins or [("", False)] * len(body.placeholders))
-    outputs = [body.argument(output) for output in tensors.tree_leaves(body.write_calls())]
+    results = tensors.tree_leaves(body.write_calls())
+    outputs = [body.argument(output) for output in results]
     body.signature.outputs = [output.get("node", "") if isinstance(output, dict) else "" for output in outputs]
+    for name, result in zip(body.signature.outputs, results, strict=True):
+        if name and getattr(_example(result), "requires_grad", False):
+            body.signature.tracked.append(name)
     graph = {"nodes": body.nodes, "result": {"tuple": outputs}, "subgraphs": list(body.subgraphs.values())}
     return graph, body.signature
 
@@ -114,7 +122,7 @@ class _Body(exporter.Exporter):
     def write_call(self, node: Any) -> None:
         if node.op == "call_module":
             raise Unsupported(f"it calls the module {node.target} as a whole")
-        if node not in self.stand_ins:
+        if node not in self.stand_ins and getattr(node.target, "__name__", "") != "lazy_load_decompositions":
             self.nodes.append(self.describe(node) | self.replayable_call(node))
 
     def replayable_call(self, node: Any) -> Json:
@@ -128,6 +136,8 @@ class _Body(exporter.Exporter):
             return self.autograd_function(node)
         elif name == "triton_kernel_wrapper_mutation":
             return self.triton_launch(node)
+        elif name == "flex_attention" and (call := higher_order.flex_call(node)) is not None:
+            return self.flex_attention(node, call)
         elif name == "tag_activation_checkpoint":
             target, kwargs = "torch.utils.checkpoint.checkpoint", {"use_reentrant": False} | kwargs
         elif (public := ops.PUBLIC_EQUIVALENTS.get(node.target)) is not None:
@@ -139,7 +149,7 @@ class _Body(exporter.Exporter):
             target = self.extractor.target(node.target)
         record = self.call(node, target, args, kwargs)
         if "c10d" in target and args and isinstance(args[-1], str):
-            record["args"][-1] = {"code": extract_process_group(self.extractor, args[-1])}
+            record["args"][-1] = {"code": group_name(self.extractor, args[-1])}
         return record | {"kind": kind}
 
     def leaf(self, value: Any) -> Any:
@@ -223,6 +233,29 @@ class _Body(exporter.Exporter):
                 keyword["value"] = self.add_object(f"{node.name}.{keyword['name']}", maker, args, "descriptor")
         return record | {"kind": "method", "args": [launcher]}
 
-    def add_object(self, name: str, target: str, args: list[Any], label: str) -> Json:
-        self.nodes.append({"name": name, "target": target, "args": args, "yields": "object", "label": label})
+    def flex_attention(self, node: Any, call: higher_order.FlexCall) -> Json:
+        """As a call of the public function."""
+        function, mask_class, closure = higher_order.flex_names(self.extractor)
+
+        def closed(role: str, subgraph: Any, captured: Sequence[Any]) -> Json:
+            args = [self.argument(each) for each in (subgraph, *captured)]
+            return self.add_object(f"{node.name}.{role}", closure, args, role) if captured else args[0]
+
+        extra = [{"name": "score_mod", "value": closed("score_mod", *call.score)}]
+        if call.blocks:
+            keywords = exporter.keywords(call.mask_keywords, self.leaf)
+            keywords.append({"name": "mask_mod", "value": closed("mask_mod", *call.mask)})
+            args, maker = [self.argument(each) for each in call.blocks], f"{mask_class}.from_kv_blocks"
+            mask = self.add_object(f"{node.name}.mask", maker, args, "block_mask", kwargs=keywords)
+            extra.append({"name": "block_mask", "value": mask})
+        record = self.call(node, function, node.args[:3], call.keywords)
+        record["kwargs"][:0] = extra
+        if not call.scaled:
+            self.stand_ins |= dict.fromkeys(node.users, {"node": node.name})  # noqa: RUF024
+            return record | {"yields": "tensor", "label": "out"}
+        self.stand_ins |= {user: {"node": user.args[0].name} for user in call.scaled}
+        return record | {"label": "results"}
+
+    def add_object(self, name: str, target: str, args: list[Any], label: str, **fields: Any) -> Json:
+        self.nodes.append({"name": name, "target": target, "args": args, "yields": "object", "label": label} | fields)
         return {"node": name}

@@ -15,7 +15,7 @@ from matchstick.extract.extractor import Extractor, extract_what_ran
 from matchstick.extract.functions import CodeKey, code_key, has_source, outer_values
 from matchstick.extract.literals import constant_code
 from matchstick.extract.rehearsal import with_state_marked
-from matchstick.internals import autograd, dynamo, tensors
+from matchstick.internals import autograd, dynamo, subclasses, tensors
 from matchstick.places import Json, is_installed, is_platform
 from matchstick.record import failures
 from matchstick.record.surroundings import current_modes, how_compiled
@@ -200,14 +200,14 @@ def _entry(extractor: Extractor, function: types.FunctionType) -> str:
     return f"{extractor.expression(cells['__class__'].cell_contents)}.{function.__name__}"
 
 
-def _is_plain_tensor(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not tensors.is_wrapper(value)
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and subclasses.is_transparent(value)
 
 
 def _input_node(name: str, label: str, value: Any) -> Json:
     dynamic = tensors.dynamic_dimensions(value)
     symbols = [dynamic.get(dim, "") for dim in range(value.dim())] if dynamic else []
-    yields = "tensor" if _is_plain_tensor(value) else "object"
+    yields = "tensor" if _is_tensor(value) else "object"
     return {"name": name, "kind": "input", "label": label, "yields": yields, "symbols": symbols}
 
 
@@ -232,8 +232,12 @@ def case_of(
             named = setups is not None and constant_code(value) is None
             return extractor.variable(value, label) if named else extractor.expression(value, label)
 
+        def tensor(value: Any) -> Json:
+            wrapped = tensors.is_wrapper(value) or subclasses.overrides_functions(value)
+            return store.subclass(value, extractor) if wrapped else store.describe(value)
+
         values = {
-            name: store.describe(value) if _is_plain_tensor(value) else {"code": code(value, label)}
+            name: tensor(value) if _is_tensor(value) else {"code": code(value, label)}
             for name, (label, value) in call.arguments().items()
         }
         outer = outer_values(last.function)

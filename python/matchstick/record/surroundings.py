@@ -8,7 +8,7 @@ import torch
 
 from matchstick import exporter, probe
 from matchstick.extract.extractor import Extractor
-from matchstick.internals import configs, dynamo, gpus, tensors
+from matchstick.internals import configs, distributed, dynamo, gpus, tensors
 from matchstick.places import Json
 
 # Configs that Dynamo or our own hooks set for a compile, or that only say where and how much to log.
@@ -83,7 +83,8 @@ def compile_options(backend: dynamo.Backend, extractor: Extractor) -> list[Json]
 def how_compiled(backend: dynamo.Backend, extractor: Extractor) -> Json:
     """The fields of a case that say what compiles it."""
     options = compile_options(backend, extractor)
-    return {"compiler": backend.compiler, "options": options, "settings": current_settings(extractor)}
+    surroundings = {"settings": current_settings(extractor), "world": distributed.world()}
+    return {"compiler": backend.compiler, "options": options} | surroundings
 
 
 def current_environment() -> dict[str, str]:

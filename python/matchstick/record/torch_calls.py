@@ -26,6 +26,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, line: tuple[str, int], store: Store) -> None:
         super().__init__()
         self.line, self.store, self.extractor = line, store, Extractor()
+        store.extractor = self.extractor
         self.nodes: list[Json] = []
         self.values: Json = {}
         self.outputs: list[Json] = []

@@ -14,7 +14,7 @@ from matchstick.accuracy.gradients import on_gradients
 from matchstick.accuracy.results import Findings, Incomparable, by_position
 from matchstick.accuracy.undo import Run
 from matchstick.accuracy.whole import WholeCheck, parameter_names
-from matchstick.internals import autograd, dynamo, hooks, randomness, tensors
+from matchstick.internals import autograd, distributed, dynamo, hooks, randomness, tensors
 from matchstick.places import Json
 from matchstick.probe import is_minor
 
@@ -134,10 +134,15 @@ def every_call(aspect: str, whole: bool, outcome: Json) -> Iterator[None]:
     measurer = _Measurer(aspect, outcome)
 
     def checking_compile(real_compile: hooks.Around, function: Any, **options: Any) -> Callable[..., Any]:
-        compiled, measure = real_compile(function, **options), measurer.whole_call if whole else measurer.graph_call
+        # An exported program is not meant to repeat what the Python does besides returning.
+        exports = getattr(real_compile, "__name__", "") in ("through_export", "through_aot_inductor")
+        compiled = real_compile(function, **options)
+        measure = measurer.whole_call if whole and not exports else measurer.graph_call
         if measurer.busy or dynamo.is_inside_an_op():
             return compiled  # type: ignore[no-any-return]
         known = Known(same_draws=randomness.draws_as_eager(options.get("backend"), options.get("options")))
+        known.same_draws |= getattr(real_compile, "__name__", "") == "through_export"
+        known.communicates = distributed.has_peers()
         measurer.calls = 0
         return lambda *args: measure(function, compiled, known, *args)
 

@@ -1,5 +1,6 @@
 """One job, in the process that was forked for it."""
 
+import ast
 import contextlib
 import faulthandler
 import gc
@@ -20,6 +21,7 @@ from matchstick.record import failures
 from matchstick.trial import confining
 
 OUTCOME = "outcome.json"
+ENTRY_POINTS = {f"through_{way}" for way in ("export", "aot_inductor", "ddp", "aot_compile", "compile_fx")}
 GATE_LOG = "gates.jsonl"
 
 
@@ -39,6 +41,14 @@ def execute(script: Any, job: Json, names: Json) -> None:
     sys.modules["__main__"] = main
     sys.argv = ["repro.py"]
     exec(compile(script, os.path.join(job["folder"], "repro.py"), "exec"), vars(main))
+
+
+def with_entry_points_hooked(script: bytes) -> ast.Module:
+    tree = ast.parse(script)
+    for statement in tree.body:
+        if isinstance(statement, ast.FunctionDef) and statement.name in ENTRY_POINTS:
+            statement.decorator_list.append(ast.copy_location(ast.Name("entry_point", ast.Load()), statement))
+    return tree
 
 
 def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
@@ -67,7 +77,7 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
         switching.apply(job["switches"], Path(job["folder"], GATE_LOG), outcome)
     compared = comparing.every_call(job["aspect"], job["whole_calls"], outcome)
     with compared if job["mode"] == "compared" else contextlib.nullcontext():
-        return execute(script, job, {})
+        return execute(with_entry_points_hooked(script), job, {"entry_point": hooks.entry_point})
 
 
 def sample_before_timeout(seconds: float, keep: Callable[[Any], bool]) -> None:
@@ -104,8 +114,9 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
     saving = threading.RLock()
 
     def save(fields: Json) -> bool:
+        """Not in a fork that the script has made. A crash's stack comes from a copy of the process."""
         with saving:
-            if "ending" not in outcome:
+            if "ending" not in outcome and process in (os.getpid(), os.getppid() if "stacks" in fields else 0):
                 outcome.update(fields)
                 partial = Path(job["folder"], OUTCOME + ".partial")
                 partial.write_bytes(json.dumps(outcome, ensure_ascii=False).encode(errors="replace"))
@@ -142,5 +153,4 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
         with failures.memory_limit_lifted():
             ending = failures.describe_exception(error)
     faulthandler.cancel_dump_traceback_later()
-    if os.getpid() == process:  # Not in a fork that the script made.
-        save(ending | {"peak_bytes": failures.memory_bytes(), "imported": imported()})
+    save(ending | {"peak_bytes": failures.memory_bytes(), "imported": imported()})

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from matchstick.internals import hooks
+from matchstick.extract.extractor import Extractor
+from matchstick.internals import distributed, hooks
 from matchstick.places import Json, is_platform
 from matchstick.record.values import Store, Unsupported, is_scalar
 
@@ -37,14 +38,32 @@ def leave_uncompiled(outcome: Json) -> None:
         return function
 
     outcome["options"] = []
-    hooks.around_compile(note)
+    hooks.around_compile(note, entry_points=False)
     os.environ["TORCH_COMPILE_DISABLE"] = "1"  # For a script that has another entry point.
+
+
+class _ScriptsNames(Extractor):
+    """Writes an object as the name that the script has for it, since a case gets no definitions from a trial."""
+
+    def module(self, name: str) -> str:
+        return name
+
+    def define(self, name: str, text: str, note: str = "", also: tuple[str, ...] = ()) -> Json:
+        raise Unsupported(name)
+
+    def expression(self, value: Any, hint: str = "value") -> str:
+        nameable = isinstance(value, type) or distributed.is_mesh(value)
+        for name, known in vars(sys.modules["__main__"]).items() if nameable else ():
+            if type(known) is type(value) and known == value:
+                return name
+        return super().expression(value, hint)
 
 
 class Observer:
     def __init__(self, data: Path, outcome: Json) -> None:
         data.mkdir(exist_ok=True)
         self.store = Store(data, LARGEST_BYTES, BUDGET_BYTES)
+        self.store.extractor = _ScriptsNames()
         self.calls: list[Json] = []
         outcome.update(values=self.calls, storages=self.store.storages)
 

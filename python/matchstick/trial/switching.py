@@ -22,11 +22,25 @@ def _leave_uncompiled(name: str) -> None:
             setattr(owner, name, torch.compiler.disable(function))
 
 
+def _exported_as_far_as(step: str, function: Any, options: Json) -> Any:
+    script = sys.modules["__main__"]
+
+    def build(args: Any) -> Any:
+        program = script.export_call(
+            function, args, **{key: options[key] for key in {"strict", "dynamic"} & {*options}}
+        )
+        if step == "decompose":
+            program = program.run_decompositions(None if options[step] is True else options[step])
+        return program.module()
+
+    return script.built_once(function, build)
+
+
 def apply(switches: Json, log: Path, outcome: Json) -> None:
     if switches.get("gated"):
         gates.set_switches(switches, log)
         outcome["caveats"] = gating.install(switches.get("detail", False))
-    preludes = [switches.get("prelude", "")]
+    preludes, compile_plainly = [switches.get("prelude", "")], torch.compile
 
     def switched_compile(real_compile: hooks.Around, function: Any, **options: Any) -> Any:
         # Here, and not before the script, so that the script's own settings do not undo it.
@@ -34,6 +48,11 @@ def apply(switches: Json, log: Path, outcome: Json) -> None:
             exec(preludes.pop(), {"torch": torch})
             _leave_uncompiled(switches.get("uncompiled", ""))
         changes = {name: eval(code) for name, code in switches.get("options", {}).items()}
+        entry = getattr(real_compile, "__name__", "")
+        if "backend" in changes and entry in ("through_export", "through_aot_inductor"):
+            return _exported_as_far_as(changes["backend"], function, options)
+        if "backend" in changes and entry == "through_compile_fx":
+            return compile_plainly(function, **changes)
         if changes.get("backend", options.get("backend", "inductor")) != options.get("backend", "inductor"):
             options = {name: value for name, value in options.items() if name not in INDUCTOR_ONLY}
         return real_compile(function, **(options | changes))

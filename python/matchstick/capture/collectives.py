@@ -1,0 +1,76 @@
+"""Leaves a rank's latest collectives where the engine can compare them with the other ranks'.
+
+They come from PyTorch's flight recorder, so a step that makes progress costs nothing.
+"""
+
+import bisect
+import collections
+import contextlib
+import json
+import re
+import threading
+import time
+from pathlib import Path
+
+from matchstick.internals import distributed
+from matchstick.places import Json
+from matchstick.record import failures
+
+FILE = "collectives.json"
+POLL_SECONDS = 1.0
+MOST_KEPT = 2000
+# In the other collectives, such as a gather or an all-to-all, the ranks may well pass different sizes.
+_SAME_SIZES = re.compile(r"all_?reduce|broadcast|all_?gather_(base|into)|reduce_scatter_(base|tensor)")
+
+
+def _describe(entry: Json) -> str:
+    name = entry["profiling_name"].rpartition(":")[2]
+    if not _SAME_SIZES.search(name) or "barrier" in name or not entry["input_sizes"]:
+        return str(name)
+    return f"{name} of {entry['input_dtypes'][0]}{entry['input_sizes'][0]}"
+
+
+class Collectives:
+    """For a process that has peers."""
+
+    def __init__(self, folder: Path, identity: Json) -> None:
+        self.folder, self.identity = folder, identity
+        # When a call began or ended, its recorded call, whether it began, and whether it is a backward.
+        self._calls: collections.deque[tuple[int, int, bool, bool]] = collections.deque(maxlen=2 * MOST_KEPT)
+        self._groups: dict[str, list[int]] = {}
+        self._writing = threading.Lock()
+        self._ended = False
+        failures.in_background(self._write_when_stalled)
+
+    def note(self, call: int, running: bool, backward: bool = False) -> None:
+        if running or (self._calls and self._calls[-1][2]):
+            self._calls.append((time.time_ns(), call or self._calls[-1][1], running, backward))
+
+    def _write_when_stalled(self) -> None:
+        written = latest = ""
+        while not self._ended:
+            time.sleep(POLL_SECONDS)
+            before, latest = latest, distributed.progress()
+            with contextlib.suppress(RuntimeError, ValueError, KeyError):  # The groups may go at any time.
+                self._groups |= distributed.process_groups()
+            if written != latest == before:
+                written = latest
+                self.write()
+
+    def write(self, finished: bool | None = None) -> None:
+        """`finished` is given at the process's end."""
+        calls, entries = list(self._calls), []
+        for entry in distributed.recent_collectives()[-MOST_KEPT:]:
+            at = bisect.bisect(calls, (entry["time_created_ns"],))
+            _, call, running, backward = calls[at - 1] if at else (0, calls[0][1] if calls else 0, False, False)
+            place = {"group": entry["process_group"][0], "number": entry["collective_seq_id"]}
+            entries.append(place | {"what": _describe(entry), "call": call, "compiled": running, "backward": backward})
+        record = {"format": 1, "finished": bool(finished), "last_call": calls[-1][1] if calls else 0}
+        record |= {"groups": self._groups | distributed.process_groups(), "collectives": entries, **self.identity}
+        if not self._ended and self._writing.acquire(timeout=POLL_SECONDS):
+            self._ended = finished is not None
+            with contextlib.suppress(OSError):
+                partial = self.folder / f"{FILE}.partial"
+                partial.write_text(json.dumps(record))
+                partial.rename(self.folder / FILE)
+            self._writing.release()
