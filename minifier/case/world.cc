@@ -46,7 +46,7 @@ std::string RanksText(std::vector<int> ranks, int size) {
   std::ranges::sort(ranks);
   ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   if (ranks.size() == 1) return absl::StrCat("rank ", ranks[0], " of ", size);
-  if (std::ssize(ranks) == size) return absl::StrCat("all ", size, " ranks");
+  if (std::ssize(ranks) == size) return size == 2 ? "both ranks" : absl::StrCat("all ", size, " ranks");
   const size_t named = std::min(ranks.size() - 1, kMostNamed);
   const std::string last =
       named + 1 == ranks.size() ? absl::StrCat(ranks.back()) : absl::StrCat(ranks.size() - named, " more");

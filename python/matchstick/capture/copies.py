@@ -14,7 +14,7 @@ import torch
 
 from matchstick.accuracy import effects
 from matchstick.accuracy.undo import Undo
-from matchstick.internals import autograd, configs, ops
+from matchstick.internals import autograd, configs, distributed
 
 Result = TypeVar("Result")
 
@@ -49,7 +49,7 @@ def _isolate(reply: int) -> None:
     for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {reply, nothing}:
         os.dup2(nothing, descriptor)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(COLLECTIVE_SECONDS if ops.process_groups() else LIMIT_SECONDS)
+    signal.alarm(COLLECTIVE_SECONDS if distributed.is_started() else LIMIT_SECONDS)
 
 
 def runner(data: Path, *roots: Any) -> Callable[[Callable[[], Any]], Any]:
