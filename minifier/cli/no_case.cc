@@ -20,7 +20,8 @@ std::string ExplainFailedProgram(const Options& options, int status, const Concl
   if (!options.simulated_gpu.empty()) {
     return absl::StrCat(
         "the program ", how, ", outside the compiler. The simulated GPU may be the cause, since it ",
-        "computes no values and lacks some libraries. Minify a case that a real GPU has captured instead.");
+        "computes no values and lacks some libraries. Minify a case that a real GPU has captured instead.",
+        MayRerun(options) && !options.rerun ? " --rerun would show whether it passes uncompiled." : "");
   }
   if (all.graphs == 0 && all.coverage.calls == 0)
     return absl::StrCat("the program ", how, " before it compiles anything. Mend what it printed above first.", limit);

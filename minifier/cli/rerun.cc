@@ -58,13 +58,16 @@ class Rerunner {
     const bool crossed = std::ranges::any_of(first.traces, [](const auto& entry) { return entry.second.begun > 0; });
     // A run that was stopped at a wrong result did not fail by itself.
     const bool stopped = all.failure && all.failure->diverges();
-    if (!crossed || !ending.stuck.empty() || (!options_.simulated_gpu.empty() && !all.failure))
+    // On a simulated GPU, all that can tell two runs apart is that only the compiled one fails.
+    const bool blind = !options_.simulated_gpu.empty() && !all.failure;
+    if (!crossed || !ending.stuck.empty() || (blind && ending.status == 0))
       return all.kept ? earlier.status : Console().Finish(earlier.status, earlier.text);
-    const bool may_check = all.level != 4;
+    const bool may_check = all.level != 4 && options_.simulated_gpu.empty();
     const Launch launch = [this](const Orders& orders) { return Plainly(orders); };
     const bool checked = all.coverage.calls > 0 && all.coverage.whole_calls == all.coverage.calls;
     ASSIGN_OR_RETURN(const ProgramRun compiled, stopped ? Plainly({}) : first);
     ASSIGN_OR_RETURN(const Control control, RunControl(compiled, checked && !stopped, launch, Console()));
+    if (blind && control.finding != Control::Finding::kDiffers) return Console().Finish(earlier.status, earlier.text);
     if (control.finding == Control::Finding::kUnexplained) return Console().Finish(kNoRepro, control.words);
     if (control.finding == Control::Finding::kFailsToo && earlier.status != kNoRepro)
       return Console().Finish(kNoFailure, control.words);

@@ -140,8 +140,8 @@ finally:
     done = user.run(
         "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", script
     )
-    assert "another process failed too" in done.stderr
-    assert len(user.launchers()) == 2
+    assert "met by both ranks" in done.stderr
+    assert len(user.launchers()) == 1
     result = user.result()
     assert (result["ops"]["after"], result["road"]) == (1, "Dynamo's graph")
     assert "distributed" not in result["code"]

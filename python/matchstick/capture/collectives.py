@@ -65,7 +65,7 @@ class Collectives:
             _, call, running, backward = calls[at - 1] if at else (0, calls[0][1] if calls else 0, False, False)
             place = {"group": entry["process_group"][0], "number": entry["collective_seq_id"]}
             entries.append(place | {"what": _describe(entry), "call": call, "compiled": running, "backward": backward})
-        record = {"format": 1, "finished": bool(finished), "last_call": calls[-1][1] if calls else 0}
+        record: Json = {"format": 1, "finished": bool(finished), "last_call": calls[-1][1] if calls else 0}
         record |= {"groups": self._groups | distributed.process_groups(), "collectives": entries, **self.identity}
         if not self._ended and self._writing.acquire(timeout=POLL_SECONDS):
             self._ended = finished is not None

@@ -54,7 +54,7 @@ class DirectCalls:
         def place(error: BaseException) -> Json:
             if (activity := self.reporter.enter(Activity())).graph is not None:
                 return place_in(activity, error)
-            call = dynamo.CompiledCall(function, None, *example_inputs[:2], True, None)
+            call = dynamo.CompiledCall(function, None, example_inputs[0], example_inputs[1], True, None)
             return tracing.explain_ahead_of_time(log, error, call, backend)
 
         self.ahead = backend

@@ -61,6 +61,7 @@ class Extractor(Definitions):
             return self.named(made, hint, "has random values in place of those of a large tensor")
         if isinstance(value, tuple | list | set | frozenset | dict) and len(value) > MAX_ITEMS:
             raise TooMuchToExtract(f"it needs a {type(value).__name__} of more than {MAX_ITEMS} items")
+        registered: list[Callable[[Any, str], str | None]]
         registered = [functools.partial(module.expression, self) for module in (operators, distributed)]
         for write in (self._container, self._wrapper, *registered, self._named):
             if (code := write(value, hint)) is not None:

@@ -62,7 +62,7 @@ def _jagged(_extractor: Definitions, tensor: Any, inner: Part) -> str:
 def _unflattened(extractor: Definitions, tensor: Any, inner: Part) -> str:
     members, context = subclasses.flatten(tensor)
     layout = f"torch.Size({list(map(tensors.hint, tensor.shape))}), {tuple(map(tensors.hint, tensor.stride()))}"
-    entries = []
+    entries: list[str] = []
     for name, member in members.items():
         code = inner(member) if isinstance(member, torch.Tensor) else extractor.expression(member)
         same = isinstance(member, torch.Tensor) and (member.shape, member.stride()) == (tensor.shape, tensor.stride())
