@@ -121,10 +121,10 @@ Lines Causes(const Parting& parting) {
   const auto [own, other] = std::ranges::mismatch(left, right, [](const Node& one, const Node& another) {
     return one.target == another.target && one.source.line == another.source.line;
   });
-  if (own != left.end() || other != right.end()) {
-    causes.push_back(on_each("their graphs part at", own == left.end() ? "the end" : LineText(*own),
-                             other == right.end() ? "the end" : LineText(*other)));
-  }
+  if (own == left.end() && other == right.end()) return causes;
+  const std::string here = own == left.end() ? "the end" : LineText(*own);
+  const std::string there = other == right.end() ? "the end" : LineText(*other);
+  causes.push_back(here == there ? "their graphs part at " + here : on_each("their graphs part at", here, there));
   return causes;
 }
 
@@ -171,6 +171,15 @@ std::optional<RankRecord> ReadRank(const RunFolder& folder, bool calls) {
     record->calls[id] = {variants[0], events.graphs.at(graph).scalars, events.graphs.at(graph).guard};
   }
   return record;
+}
+
+std::map<std::string, std::vector<RankRecord>> RanksByJob(const RunFolder& out, bool calls) {
+  std::map<std::string, std::vector<RankRecord>> jobs;
+  for (const Path& folder : ListFolder(out.processes())) {
+    if (std::optional<RankRecord> record = ReadRank({folder}, calls)) jobs[record->job].push_back(*std::move(record));
+  }
+  for (auto& [job, records] : jobs) std::ranges::sort(records, {}, &RankRecord::rank);
+  return jobs;
 }
 
 absl::Status SaveRank(const RankRecord& record, const Path& file) { return WriteFile(file, DumpDocument(record)); }

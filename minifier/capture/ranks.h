@@ -47,6 +47,8 @@ struct RankRecord {
 
 // Nothing if the process left no collectives. Without `calls` this is cheap enough to do while it runs.
 std::optional<RankRecord> ReadRank(const RunFolder& folder, bool calls);
+// Those of all the processes under `out`, in the order of their ranks.
+std::map<std::string, std::vector<RankRecord>> RanksByJob(const RunFolder& out, bool calls);
 absl::Status SaveRank(const RankRecord& record, const Path& file);
 absl::StatusOr<RankRecord> LoadRank(const Path& file);
 

@@ -192,6 +192,8 @@ inline bool IsWholeScript(const Case& subject) { return subject.variant.form == 
 inline bool NeedsConfining(const Case& subject) {
   return IsWholeScript(subject) || (subject.source_level && subject.aspect != Aspect::kNone);
 }
+// Whether the symbol of an input is the code of a Dim that torch.export was given.
+inline bool IsExportDim(const std::string& symbol) { return symbol.find("torch.export.Dim") != std::string::npos; }
 bool HasBackward(const Case& subject);
 // Whether it takes a tensor subclass, or makes one of PyTorch's own.
 bool HasSubclasses(const Case& subject);

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "minifier/checks/check.h"
 #include "minifier/outcome/message.h"
+#include "re2/re2.h"
 
 namespace matchstick {
 namespace {
@@ -15,6 +16,9 @@ std::optional<Failure> ClassifyError(const Outcome& /*eager*/, const Outcome& co
   const auto diagnostic = compiled.measurements.find("diagnostic");
   if (diagnostic != compiled.measurements.end() && absl::StrContains(failure.message, "PassManager::run failed"))
     failure.op = MaskMessage(diagnostic->second.text);
+  // The violated constraints of torch.export all begin alike. The first of the reasons that follow tells them apart.
+  static const LazyRE2 kViolation = {R"(Constraints violated .*\n *- (You marked|Not all values|The values of|\w+))"};
+  if (!compiled.exceptions.empty()) RE2::PartialMatch(compiled.exceptions[0].message, *kViolation, &failure.op);
   return failure;
 }
 

@@ -13,6 +13,8 @@ struct ProgramEnding {
   Path stuck;      // The folder of the process that was stopped for its time limit.
 };
 
+// Of one compile or compiled call, in seconds.
+int Timeout(const Options& options);
 // Its processes write into `out`.
 Command ProgramCommand(const Options& options, const RunFolder& out);
 absl::StatusOr<ProgramEnding> RunProgram(const Command& command, const Options& options, const RunFolder& out);

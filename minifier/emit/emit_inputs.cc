@@ -294,12 +294,11 @@ class InputsWriter {
     if (subject_.marks_dynamic) MarkDynamic(view);
   }
 
-  // A symbol may be the Dim that torch.export was given for that dimension.
   void MarkDynamic(const View& view) {
     Lines named;
     for (size_t dim = 0; dim < std::min(view.input->symbols.size(), view.tensor->sizes.size()); ++dim) {
       const std::string& symbol = view.input->symbols[dim];
-      if (absl::StrContains(symbol, "torch.export.Dim")) {
+      if (IsExportDim(symbol)) {
         named.push_back(absl::StrCat(dim, ": ", symbol));
       } else if (!symbol.empty()) {
         text_.statements.push_back(absl::StrCat("torch._dynamo.", symbol == "marked" ? "" : "maybe_", "mark_dynamic(",

@@ -41,8 +41,11 @@ std::vector<Definition> StandardDefinitions(const World& world) {
 
 std::vector<Definition> NeededDefinitions(const Case& subject, const std::vector<Lines>& blocks) {
   std::vector<Definition> all = StandardDefinitions(subject.world);
+  const size_t standard = all.size();
   all.insert(all.end(), subject.definitions.begin(), subject.definitions.end());
   absl::flat_hash_set<std::string> mentioned;
+  // Our own text never means a definition of the user's, whatever names they share.
+  absl::flat_hash_set<std::string> ours;
   if (!subject.environment.empty() || subject.earlier.exists()) mentioned.insert("os");
   for (const Lines& block : blocks) {
     for (const std::string& line : block) {
@@ -53,9 +56,10 @@ std::vector<Definition> NeededDefinitions(const Case& subject, const std::vector
   for (bool grew = true; std::exchange(grew, false);) {
     for (size_t i = all.size(); i-- > 0;) {
       const std::vector<std::string>& names = all[i].provides;
-      if (needed[i] || std::ranges::none_of(names, [&](auto& name) { return mentioned.contains(name); })) continue;
+      const auto wanted = [&](auto& name) { return mentioned.contains(name) || (i < standard && ours.contains(name)); };
+      if (needed[i] || std::ranges::none_of(names, wanted)) continue;
       needed[i] = grew = true;
-      CollectNames(all[i].text, mentioned);
+      CollectNames(all[i].text, i < standard ? ours : mentioned);
     }
   }
   std::vector<Definition> definitions;

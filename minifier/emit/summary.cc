@@ -98,7 +98,9 @@ bool HasUsersCode(const Case& subject) {
 
 std::vector<std::string> OpsOf(const Case& subject) {
   std::string source;
-  for (const Definition& definition : EmitScript(subject).definitions) absl::StrAppend(&source, definition.text, "\n");
+  for (const Definition& definition : EmitScript(subject).definitions) {
+    if (std::ranges::count(subject.definitions, definition) > 0) absl::StrAppend(&source, definition.text, "\n");
+  }
   const Lines included = OpsInSource(source);
   std::set<std::string> ops(included.begin(), included.end());
   for (const Node& node : subject.graph.nodes) ops.insert(OpAsWritten(node));

@@ -29,7 +29,7 @@ std::vector<std::string> StandIns(const Case& subject, size_t index) {
     const Node& node = nodes[index];
     if (!ancestors.contains(node.name)) continue;
     for (const std::string& operand : Operands(node)) ancestors.insert(operand);
-    if (node.yields != Node::Yields::kTensor) continue;
+    if (node.yields != Node::Yields::kTensor || StartsCollective(node)) continue;
     (std::count(direct.begin(), direct.end(), node.name) > 0 ? operands : distant).push_back(node.name);
   }
   std::stable_partition(operands.begin(), operands.end(), alike);

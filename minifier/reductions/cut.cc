@@ -80,6 +80,10 @@ class Cutter {
            nodes_[node.args[0].text]->yields == Yields::kTuple;
   }
 
+  bool Awaits(const Node& node) {
+    return OpName(node) == "wait_tensor" && Operands(node).size() == 1 && StartsCollective(*nodes_[Operands(node)[0]]);
+  }
+
   bool HasKeptUser(const std::string& name) {
     return std::ranges::any_of(users_[name], [&](const Node* user) { return !removed_.contains(user->name); });
   }
@@ -88,12 +92,12 @@ class Cutter {
     return std::ranges::all_of(subject_.calls, [&](const Call& call) { return call.values.contains(name); });
   }
 
-  // The parts of a tuple and the end of a `with` block share the fate of the node that they belong to. Size arithmetic
-  // goes with the last node that uses it.
+  // The parts of a tuple, the wait for a collective and the end of a `with` block share the fate of the node that they
+  // belong to. Size arithmetic goes with the last node that uses it.
   void RemoveDependents() {
     const std::vector<Node>& nodes = subject_.graph.nodes;
     for (const Node& node : nodes) {
-      if (!Unpacks(node) && node.target != "leave") continue;
+      if (!Unpacks(node) && !Awaits(node) && node.target != "leave") continue;
       removed_.erase(node.name);
       if (!node.args.empty() && removed_.contains(node.args[0].text)) removed_.insert(node.name);
     }
@@ -165,6 +169,10 @@ class Cutter {
 bool SwitchesMode(const Node& node) {
   return absl::StartsWith(node.target, "enter.") || node.target == "leave" || SetsGradMode(node) ||
          EntersTransform(node) || LeavesTransform(node);
+}
+
+bool StartsCollective(const Node& node) {
+  return absl::StrContains(node.target, "c10d_functional") && OpName(node) != "wait_tensor";
 }
 
 std::vector<std::string> Statements(const Graph& graph) {

@@ -12,6 +12,8 @@ namespace matchstick {
 
 // Whether the node turns grad mode, autocast or the like on or off for the nodes after it.
 bool SwitchesMode(const Node& node);
+// Its result holds anything until it has been waited for.
+bool StartsCollective(const Node& node);
 // The nodes that are removed on their own account. Size arithmetic goes when nothing uses it, and mode switches stay
 // around whatever they cover.
 std::vector<std::string> Statements(const Graph& graph);

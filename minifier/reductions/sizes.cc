@@ -41,6 +41,8 @@ bool Apply(Case& subject, const Shrink& shrink, const Path& data) {
   RewriteInputTensors(subject, [&](const Node& input, Tensor& tensor) {
     Sizes sizes = tensor.sizes;
     for (size_t dim = 0; dim < sizes.size(); ++dim) {
+      // A size of 1 violates any Dim of torch.export, which would be another bug.
+      if (shrink.to < 2 && dim < input.symbols.size() && IsExportDim(input.symbols[dim])) continue;
       // A dimension that is named may have shrunk since.
       const bool named = shrink.input == input.name && shrink.dim == dim && sizes[dim] > shrink.to;
       if (shrink.input.empty() ? sizes[dim] == shrink.from : named && sizes[dim] <= shrink.from) sizes[dim] = shrink.to;

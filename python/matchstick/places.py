@@ -10,6 +10,9 @@ import traceback
 from typing import Any
 
 Json = dict[str, Any]
+# What a script may call in place of torch.compile. The engine has their text.
+EXPORTING = {"through_export", "through_aot_inductor"}
+ENTRY_POINTS = EXPORTING | {"through_ddp", "through_aot_compile", "through_compile_fx"}
 
 # The audit events of what reaches outside a process, and the flags of an `open` that writes.
 CHANGES_FILES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "os.link", "os.symlink", "os.chmod"}

@@ -46,7 +46,7 @@ torch.compile(lambda x: funcol.all_reduce(x.cos(), "sum", everyone) * 2, backend
     )
     result = user.minify(*TORCHRUN, script, options=["--accuracy", "--reductions", "singles,outputs,world,seeds"])
     assert 'start_ranks(2, "gloo")' in result["code"]
-    assert result["ops"]["after"] <= 2
+    assert result["ops"]["after"] == 2
     assert "rank" in result["failure"]["ranks"]
 
 

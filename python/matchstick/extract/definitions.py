@@ -12,12 +12,12 @@ from collections.abc import Callable
 from typing import Any
 
 from matchstick.extract import functions, literals
-from matchstick.places import Json, is_installed, is_platform
+from matchstick.places import ENTRY_POINTS, Json, is_installed, is_platform
 
 MAX_DEFINITIONS = 2000
 _RESERVED = {"torch", "forward", "compiled", "run", "load", "observe", "expected", "actual", "os", "math", "operator"}
 _RESERVED |= {"program", "earlier", "export_call", "built_once", "world", "start_ranks", "unwrapped", "FakeStore"}
-_RESERVED |= {f"through_{way}" for way in ("export", "aot_inductor", "ddp", "aot_compile", "compile_fx")}
+_RESERVED |= ENTRY_POINTS
 # Copies of these would lack what they register with PyTorch.
 _ALWAYS_IMPORTED = ("/numpy", "/triton", "/torchao")
 

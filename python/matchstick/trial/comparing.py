@@ -15,7 +15,7 @@ from matchstick.accuracy.results import Findings, Incomparable, by_position
 from matchstick.accuracy.undo import Run
 from matchstick.accuracy.whole import WholeCheck, parameter_names
 from matchstick.internals import autograd, distributed, dynamo, hooks, randomness, tensors
-from matchstick.places import Json
+from matchstick.places import EXPORTING, Json
 from matchstick.probe import is_minor
 
 
@@ -135,7 +135,7 @@ def every_call(aspect: str, whole: bool, outcome: Json) -> Iterator[None]:
 
     def checking_compile(real_compile: hooks.Around, function: Any, **options: Any) -> Callable[..., Any]:
         # An exported program is not meant to repeat what the Python does besides returning.
-        exports = getattr(real_compile, "__name__", "") in ("through_export", "through_aot_inductor")
+        exports = getattr(real_compile, "__name__", "") in EXPORTING
         compiled = real_compile(function, **options)
         measure = measurer.whole_call if whole and not exports else measurer.graph_call
         if measurer.busy or dynamo.is_inside_an_op():

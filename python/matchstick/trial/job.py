@@ -16,12 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from matchstick import probe
-from matchstick.places import Json
+from matchstick.places import ENTRY_POINTS, Json
 from matchstick.record import failures
 from matchstick.trial import confining
 
 OUTCOME = "outcome.json"
-ENTRY_POINTS = {f"through_{way}" for way in ("export", "aot_inductor", "ddp", "aot_compile", "compile_fx")}
 GATE_LOG = "gates.jsonl"
 
 

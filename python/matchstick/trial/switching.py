@@ -9,7 +9,7 @@ import torch
 
 from matchstick import gates
 from matchstick.internals import gating, hooks
-from matchstick.places import Json
+from matchstick.places import EXPORTING, Json
 
 INDUCTOR_ONLY = ("mode", "options")
 
@@ -49,7 +49,7 @@ def apply(switches: Json, log: Path, outcome: Json) -> None:
             _leave_uncompiled(switches.get("uncompiled", ""))
         changes = {name: eval(code) for name, code in switches.get("options", {}).items()}
         entry = getattr(real_compile, "__name__", "")
-        if "backend" in changes and entry in ("through_export", "through_aot_inductor"):
+        if "backend" in changes and entry in EXPORTING:
             return _exported_as_far_as(changes["backend"], function, options)
         if "backend" in changes and entry == "through_compile_fx":
             return compile_plainly(function, **changes)
