@@ -152,6 +152,12 @@ std::vector<Case> DynamoVariants(const Events& events, const FailureEvent& failu
     return {*alone, UnderInductorAlone(*alone)};
   }
   std::vector<Case> variants = {*alone};
+  if (alone->compiler == "through_compile_fx" && !alone->options.empty()) {
+    // A serving engine's passes may run only inside that engine.
+    Case& bare = *variants.insert(variants.begin(), WithoutEntryPoint(*alone));
+    bare.options.clear();
+    bare.variant.label += " without its options";
+  }
   if (!failure.traced.empty()) {  // Eager gets to the same place only in its backward.
     Case& whole = *variants.insert(variants.begin(), *alone);
     whole.differentiated = failure.traced;

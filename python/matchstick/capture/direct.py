@@ -84,7 +84,10 @@ class DirectCalls:
         with self.reporter.recording():
             module, inputs = given["model_"], given["example_inputs_"]
             backend = dynamo.Backend(None, "inductor", {"options": options} if options else {}, "through_compile_fx")
-            piece = graphs.record_graph(log, module, inputs, backend, parent=outer.graph.id if outer.graph else 0)
+            parent = outer.graph.id if outer.graph else 0
+            piece = graphs.record_graph(log, module, inputs, backend, parent=parent)
+            if piece.signature is None and options:  # They may hold more of their caller than can be written down.
+                piece = graphs.record_graph(log, module, inputs, replace(backend, keywords={}), parent=parent)
             piece.has_run = True
             if self.checks and outer.graph is None:
                 piece.uncompiled, piece.written = copy_module(module), dynamo.written_inputs(module)
