@@ -23,6 +23,8 @@ find_package(absl REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS program_options)
 find_package(PkgConfig REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(EXPAT REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # Each folder is compiled as one unit: most of a file's cost is the headers that it shares with its neighbours.
@@ -70,7 +72,7 @@ target_compile_definitions(matchstick_minifier PRIVATE MATCHSTICK_VERSION="${PRO
 target_link_libraries(
   matchstick_minifier
   PUBLIC matchstick_fake matchstick_support absl::flat_hash_map absl::str_format absl::time
-  PRIVATE Boost::program_options PkgConfig::re2 Threads::Threads)
+  PRIVATE Boost::program_options PkgConfig::re2 ZLIB::ZLIB EXPAT::EXPAT Threads::Threads)
 
 add_executable(matchstick tools/matchstick.cc)
 include(cmake/self_contained.cmake)

@@ -19,7 +19,7 @@ constexpr size_t kErrorFrames = 2;
 
 std::string NamedOp(const std::string& messages) {
   static const LazyRE2 kNamedOp = {
-      R"((?:\n *target: |While executing .*?\[target=|(?:fake tensors:?|Failed running) call_\w+ (?:<[\w -]*?(?:method|function) )?)([\w.]+))"};
+      R"((?:\n *(?:target|Error in op): |While executing .*?\[target=|(?:fake tensors:?|Failed running) call_\w+ (?:<[\w -]*?(?:method|function) )?)([\w.]+))"};
   std::string op;
   RE2::PartialMatch(messages, *kNamedOp, &op);
   return op;
@@ -132,7 +132,7 @@ std::string OnsetText(const Onset& onset) {
 }
 
 std::string RootCause(const Failure& failure) {
-  if (failure.type.empty()) return "(not in the report)";
+  if (failure.type.empty()) return failure.message.empty() ? "(not in the report)" : failure.message;
   return failure.message.empty() ? failure.type : absl::StrCat(failure.type, ": ", failure.message);
 }
 

@@ -101,7 +101,7 @@ po::options_description DescribeOptions(Options& options) {
       "for verify: exit 0 if the repro passes, 1 if it fails as recorded, else 125");
   add("json", SwitchOn(options.json), "for triage: print JSON in place of the table");
   add("html", TextInto(options.html, "FILE"), "for triage: also write a page of the groups");
-  add("run", SwitchOn(options.run), "for triage: run and minify the script in each report, with your rights");
+  add("run", SwitchOn(options.run), "for triage: run, minify and bisect the script in each report, with your rights");
   add("corpus", TextInto(options.corpus, "DIR"),
       "your own corpus (default: $MATCHSTICK_CORPUS, or matchstick_corpus/)");
   add("name", TextInto(options.name, "NAME"), "for corpus add: the entry's name");

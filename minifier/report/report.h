@@ -7,7 +7,7 @@
 
 #include "minifier/corpus/replay.h"
 #include "minifier/pipeline/result.h"
-#include "minifier/triage/triage.h"
+#include "minifier/triage/advice.h"
 
 namespace matchstick {
 
@@ -23,6 +23,8 @@ std::string FindingsText(const Findings& findings);
 std::string TriageTable(const Triage& triage, size_t width);
 std::string TriageJson(const Triage& triage);
 std::string TriagePage(const Triage& triage);
+// Markdown, in answer to the report at `index`.
+std::string TriageReply(const Triage& triage, size_t index);
 
 // A failure that is still there is skipped, as pytest reports an expected one. Only an alarming state fails.
 std::string JunitXml(const std::vector<EntryStatus>& checks, const std::string& torch);

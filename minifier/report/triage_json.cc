@@ -33,6 +33,8 @@ Json OccurrenceJson(const Triage& triage, const Member& member) {
   json["line"] = occurrence.line;
   json["count"] = occurrence.count;
   json["cut"] = occurrence.cut;
+  json["told"] = occurrence.told;
+  json["stage_guessed"] = occurrence.stage_guessed;
   json["swallowed"] = occurrence.swallowed;
   json["symptom_of"] = occurrence.symptom_of ? Json(*occurrence.symptom_of) : Json();
   json["group"] = group.key;
@@ -43,6 +45,7 @@ Json OccurrenceJson(const Triage& triage, const Member& member) {
 
 Json ReportJson(const Triage& triage, size_t index) {
   constexpr std::array<const char*, 3> kStatuses = {"read", "binary", "refused"};
+  constexpr std::array kReproductions = {"not_run", "same", "other", "passes", "broken", "unfinished"};
   const Report& report = triage.reports[index];
   Json json = {{"path", report.path},
                {"status", kStatuses.at(static_cast<size_t>(report.status))},
@@ -54,6 +57,10 @@ Json ReportJson(const Triage& triage, size_t index) {
   if (!report.title.empty()) json["title"] = report.title;
   if (!report.url.empty()) json["url"] = report.url;
   if (!report.run.empty()) json["run"] = report.run;
+  if (!report.reply.empty()) {
+    json["reply"] = report.reply.string();
+    json["reproduction"] = kReproductions.at(static_cast<size_t>(ReproductionOf(triage.reports, report)));
+  }
   for (size_t i = 0; i < report.thread.occurrences.size(); ++i)
     json["failures"].push_back(OccurrenceJson(triage, {index, i}));
   return json;
@@ -65,7 +72,9 @@ Json GroupJson(const Triage& triage, const Group& group) {
   json["key"] = group.key;
   json["count"] = group.reports;
   json["marks"] = identity.features;
-  json["loose"] = identity.loose();
+  json["loose"] = triage.best(group).loose();
+  json["labels"] = Labels(triage, group);
+  json["culprits"] = CulpritsOf(triage.reports[group.members[0].report]);
   json["torch"] = TorchVersions(triage, group);
   json["near"] = group.near;
   json["known"] = KnownName(group);

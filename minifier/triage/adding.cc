@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<Candidate>> CandidatesOf(const std::string& input) {
     const auto torch = report.thread.versions.find("torch");
     for (const Occurrence& occurrence : report.thread.occurrences) {
       // Nothing could ever be matched with a loose one.
-      if (occurrence.symptom_of || occurrence.identity.loose() || occurrence.failure().type.empty() ||
+      if (occurrence.symptom_of || occurrence.loose() || occurrence.failure().type.empty() ||
           occurrence.failure().stage == Stage::kUser)
         continue;
       Candidate candidate = {Impersonal(occurrence.identity),

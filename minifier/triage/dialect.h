@@ -25,6 +25,10 @@ enum class Role {
   kContext,            // The one below was raised while that above was handled.
   kUserStack,          // The frames that follow are the user's own, quoted by the compiler.
   kSwallowed,          // The next traceback is only logged, and the program goes on.
+  kGap,                // The author has left something out.
+  kRecompileLimit,     // A function has run into it.
+  kRecompiled,         // Its `function`, `file` and `line`.
+  kFailedGuard,        // The reason for its last compile, in the rest of the line.
   kEnd,                // What came before is complete.
   kTest,               // The same, and the report of a test starts.
   kFence,              // The same, and what follows is from another run.

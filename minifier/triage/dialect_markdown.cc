@@ -5,6 +5,9 @@ namespace matchstick {
 
 const Dialect kMarkdown = {
     {Role::kFence, R"((?:```+|~~~+)[\w+-]*$|</?details>|#{2,3} \S|\f)"},
+    {Role::kGap, R"(\[?(?:\.{3,}|(?:…)+)\]?$)"},
+    {Role::kGap,
+     R"((?:[\[(<]|\.{3}|# \[) ?(?:[\w ]{0,30} )?(?:snip|truncated|omitted|skipped|left out)[\w ]{0,30}\W*$)"},
 };
 
 }  // namespace matchstick

@@ -12,7 +12,8 @@ const Dialect kPython = {
     {Role::kEnd, R"(\+-[-+ \d.]*-$)"},
     {Role::kException,
      R"((?P<name>(?:[\w<>]+\.)*(?:(?:[A-Z_]\w*)?(?:Exception|ExceptionGroup)|[A-Z_]\w*Error|Unsupported)"
-     R"(|BackendCompilerFailed|KeyboardInterrupt|GuardOnDataDependentSymNode))(?:\(\w+\))?(?:: *|$))"},
+     R"(|BackendCompilerFailed|KeyboardInterrupt|GuardOnDataDependentSymNode|CantSplit|OutOfResources)"
+     R"(|PendingUnbackedSymbolNotFound|TritonMissing|InvalidCxxCompiler|FailOnRecompileLimitHit))(?:\(\w+\))?(?:: *|$))"},
     {Role::kException, R"((?P<name>(?:torch|triton|torchdynamo|torchinductor)\.(?:\w+\.)+[A-Z]\w+): *)"},
     {Role::kPossibleException, R"((?P<name>(?:\w+\.)+_?[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+|Failed)(?:: +|:?$))"},
 };

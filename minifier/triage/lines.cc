@@ -11,9 +11,6 @@
 namespace matchstick {
 namespace {
 
-// A learnt margin is forgotten after this many lines that lack it.
-constexpr int kLinesWithout = 20;
-
 // A margin is any run of these.
 constexpr std::array kMargins = {
     // Indentation, quoting, and the sides of exception groups and of rich's boxes.
@@ -67,22 +64,6 @@ absl::string_view StreamOf(absl::string_view margin) {
   return absl::StartsWith(margin.substr(digits), ": ") ? margin.substr(0, digits) : absl::string_view();
 }
 
-// Any run of digits matches any other, and so does any run of spaces.
-bool ConsumeLike(absl::string_view& text, absl::string_view model) {
-  absl::string_view rest = text;
-  const auto skip = [](absl::string_view& from, auto is) { from.remove_prefix(Leading(from, is)); };
-  while (!model.empty()) {
-    const bool digits = absl::ascii_isdigit(model[0]);
-    if (rest.empty() || (digits ? !absl::ascii_isdigit(rest[0]) : rest[0] != model[0])) return false;
-    for (absl::string_view* side : {&rest, &model}) {
-      digits ? skip(*side, absl::ascii_isdigit) : side->remove_prefix(1);
-      skip(*side, absl::ascii_isblank);
-    }
-  }
-  text = rest;
-  return true;
-}
-
 }  // namespace
 
 bool Line::logged() const {
@@ -100,28 +81,15 @@ Line WithoutMargin(absl::string_view line) {
     line.remove_prefix(1);
     TakeMargin(line);
   }
+  // A traceback in a comment, below the code that raised it.
+  if (absl::StartsWith(line, "# ") && absl::StartsWith(absl::StripLeadingAsciiWhitespace(line.substr(1)), "File \""))
+    line = absl::StripLeadingAsciiWhitespace(line.substr(1));
   // A paste in backticks. One at the end of a message may be the message's own.
   if (const size_t ticks = Leading(line, [](char c) { return c == '`'; });
       ticks > 0 && line.find_first_of(": ") != absl::string_view::npos) {
     line.remove_prefix(ticks);
   }
   return {.text = line, .margin = margin, .stream = StreamOf(margin), .marked = marked};
-}
-
-void LearntMargin::Learn(absl::string_view margin) {
-  constexpr size_t kLongest = 200;
-  margin_ = margin.size() <= kLongest ? margin : "";
-  patience_ = margin_.empty() ? 0 : kLinesWithout;
-}
-
-void LearntMargin::TakeOff(Line& line) {
-  if (patience_ == 0) return;
-  --patience_;
-  if (!ConsumeLike(line.text, margin_)) return;
-  patience_ = kLinesWithout;
-  const Line inner = WithoutMargin(line.text);
-  line = {inner.text, inner.logged() ? inner.margin : line.margin, line.stream.empty() ? inner.stream : line.stream,
-          line.marked || inner.marked};
 }
 
 }  // namespace matchstick

@@ -18,17 +18,6 @@ struct Line {
 
 Line WithoutMargin(absl::string_view line);
 
-// A margin that no rule knows. It shows as what stands before the start of a failure, and again on the lines below.
-class LearntMargin {
- public:
-  void Learn(absl::string_view margin);
-  void TakeOff(Line& line);
-
- private:
-  absl::string_view margin_;
-  int patience_ = 0;
-};
-
 }  // namespace matchstick
 
 #endif  // MATCHSTICK_MINIFIER_TRIAGE_LINES_H_

@@ -1,7 +1,6 @@
 #include "minifier/triage/occurrence.h"
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstring>
 #include <utility>
@@ -13,6 +12,7 @@
 #include "minifier/outcome/message.h"
 #include "minifier/outcome/stack.h"
 #include "minifier/triage/dialect.h"
+#include "minifier/triage/stage_clues.h"
 #include "minifier/triage/traces.h"
 #include "re2/re2.h"
 #include "support/text.h"
@@ -22,6 +22,7 @@ namespace {
 
 using Evidence = Occurrence::Evidence;
 
+constexpr const char* kRecompileLimitType = "FailOnRecompileLimitHit";
 constexpr size_t kWidth = 400;
 constexpr size_t kMostWrappers = 8;
 constexpr size_t kMostUserFrames = 12;
@@ -123,25 +124,49 @@ bool MayRunCompiled(const Frame& frame) {
   return IsGenerated(frame) || RE2::PartialMatch({path.data(), path.size()}, *kRuns);
 }
 
-// For a report that shows too few frames: words that only one stage has. The first row that matches counts.
-Stage StageByWords(const Exception& root) {
-  struct Row {
-    LazyRE2 words;
-    Stage stage;
-  };
-  static const std::array<Row, 5> kStages = {{
-      {{R"(^expected size \d+==\d+, stride |^index out of bounds: 0 <= |output of CUDAGraphs)", RE2::Latin1},
-       Stage::kRuntime},
-      {{R"(Caused by: .*\(_inductor/|Cannot find a working triton|No valid triton configs)", RE2::Latin1},
-       Stage::kInductor},
-      {{R"(Caused by: .*\(_functorch/|donated buffers|(?i:\baot_?autograd\b))", RE2::Latin1}, Stage::kAot},
-      {{R"(Caused by: .*\(_dynamo/|\b[A-Z]\w+Variable[('.]|\bVariableTracker\b)", RE2::Latin1}, Stage::kDynamo},
-      {{R"(^Could not (?:guard on|extract specialized integer from) data-dependent)", RE2::Latin1}, Stage::kDynamo},
-  }};
-  for (const auto& [words, stage] : kStages) {
-    if (RE2::PartialMatch(root.message, *words)) return stage;
+// Without the compile's id before it, and the line of source after it.
+std::string GuardText(absl::string_view printed) {
+  static const LazyRE2 kAround = {R"(^!?[\d/]+: |\s+#.*)"};
+  std::string guard(printed.substr(0, std::min(printed.find('\n'), 2 * kWidth)));
+  RE2::GlobalReplace(&guard, *kAround, "");
+  return OneLine(guard, kWidth);
+}
+
+// How much of a traceback there is.
+enum class Shown { kWhole, kInnerFrames, kOuterFrames };
+
+// By the wrappers' names alone.
+Stage StageOfTypes(std::vector<Exception> chain) {
+  static const LazyRE2 kUnnamed = {R"(^(?:$|_?compiler?_fn raised))"};
+  for (Exception& link : chain) link.frames.clear();
+  const bool unnamed = RE2::PartialMatch(OneLine(chain[0].message, kWidth), *kUnnamed);
+  const Stage stage = Classified(Outcome::Ending::kRaised, {.exceptions = std::move(chain)}).stage;
+  return stage == Stage::kBackend && unnamed ? Stage::kUnknown : stage;
+}
+
+// A trial always has the whole traceback, and a report may have any part of it.
+void PlaceCutFailure(const std::vector<Exception>& chain, const Exception& root, Shown shown, Occurrence& occurrence) {
+  Failure& failure = occurrence.identity.failure;
+  Stack stack;
+  for (const Exception* link = chain.data(); link <= &root; ++link)
+    stack.insert(stack.end(), link->frames.begin(), link->frames.end());
+  const Stage framed = shown == Shown::kOuterFrames ? StageOfOuterFrames(stack) : StageOfInnerFrames(stack);
+  if (shown == Shown::kOuterFrames && !root.type.empty()) failure.frames.clear();
+  // PyTorch strips the compiler's frames from some exceptions, which leaves only those that ran the compiled function.
+  const bool stripped = !stack.empty() && (CallsBackend(stack.back()) || (failure.compiling && !IsCompiling(stack)));
+  failure.stage = framed;
+  if (framed == Stage::kUnknown || stripped) {
+    const Stage typed = StageOfTypes(chain);
+    const Stage worded = StageByWords(root.type, root.message);
+    // It names the backend, whichever of the backend's stages has failed.
+    const bool vague = chain[0].type == "BackendCompilerFailed" && !IsWrapper(chain[chain.size() > 1 ? 1 : 0]);
+    const bool later = worded == Stage::kAot || worded == Stage::kInductor;
+    failure.stage = typed == Stage::kUnknown || (vague && later) ? worded : typed;
+    if (failure.stage == Stage::kUnknown) failure.stage = framed;
+    occurrence.stage_guessed = failure.stage != Stage::kUnknown && failure.stage != StageByWords(root.type, "") &&
+                               (vague || typed == Stage::kUnknown);
   }
-  return Stage::kUnknown;
+  failure.compiling |= failure.stage == Stage::kDynamo || failure.stage == Stage::kInductor;
 }
 
 // What a trial never meets, since it always runs a compiled function and compares results by itself.
@@ -149,32 +174,45 @@ void Refine(const Exception& root, bool whole, Failure& failure) {
   static const LazyRE2 kMismatch = {R"(^(?:Tensor-likes|Scalars) are not (?:close|equal)|(?i:^(?:bad )?accuracy\b))"};
   static const LazyRE2 kMinifier = {R"(_functorch/fx_minifier\.py$|_dynamo/(?:repro/\w+|debug_utils)\.py$)"};
   const Stack& stack = root.frames;
-  const Stage worded = failure.stage == Stage::kUnknown ? StageByWords(root) : Stage::kUnknown;
   if (failure.type == "AccuracyError" || RE2::PartialMatch(failure.message, *kMismatch)) {
     const std::string type = failure.type;
     failure = Classified(Outcome::Ending::kRaised, {.divergences = {{.detail = failure.message}}});
     failure.type = type;
   } else if (failure.type == "KeyboardInterrupt" && IsCompilers(failure)) {
     failure = Classified(Outcome::Ending::kTimedOut, {.stacks = {stack}});
-  } else if (!stack.empty() && RE2::PartialMatch(stack.back().file, *kMinifier)) {
+  } else if (!failure.frames.empty() && !root.type.empty() && RE2::PartialMatch(stack.back().file, *kMinifier)) {
     failure.stage = Stage::kMinifier;
-  } else if (failure.stage == Stage::kUnknown && std::any_of(stack.begin(), stack.end(), IsGenerated)) {
+  } else if (failure.stage == Stage::kUnknown && !failure.compiling &&
+             (std::ranges::any_of(stack, IsGenerated) || StageByWords("", root.message) == Stage::kRuntime)) {
     failure.stage = Stage::kRuntime;
-  } else if (worded == Stage::kRuntime || (worded != Stage::kUnknown && (!whole || stack.empty()))) {
-    failure.stage = worded;
   } else if (whole && !failure.compiling && !stack.empty() && std::ranges::none_of(stack, MayRunCompiled)) {
     failure.stage = Stage::kUser;
   }
 }
 
-Occurrence FromChain(std::vector<Exception> chain, bool cut) {
+// Some messages are the same for unrelated bugs, but for what a signature masks.
+void AddFeatures(const Exception& root, Occurrence& occurrence) {
+  static const LazyRE2 kRecompiling = {R"(Recompiling function (\S+) in (?:\S*/)?([^\s:]+)(?s:.*?)\n\s*- (.*))"};
+  const Failure& failure = occurrence.failure();
+  if (absl::StartsWith(failure.message, "expected size ") && !absl::StartsWith(failure.op, "torch.ops."))
+    occurrence.identity.features = {failure.message};
+  if (std::string function, file, guard; RE2::PartialMatch(root.message, *kRecompiling, &function, &file, &guard)) {
+    occurrence.detail = "the guard that fails: " + GuardText(guard);
+    occurrence.identity.features = {absl::StrCat(file, ":", function), MaskMessage(GuardText(guard))};
+  }
+}
+
+Occurrence FromChain(std::vector<Exception> chain, Shown shown) {
+  if (IsRecompileLimit(chain[0].type, chain[0].message)) chain[0].type = kRecompileLimitType;
   Unwrap(chain);
-  Occurrence occurrence = {.cut = cut || IsWrapper(chain.back())};
-  const Exception root = *std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
+  Occurrence occurrence = {.cut = shown != Shown::kWhole || IsWrapper(chain.back())};
+  const Exception& root = *std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
   const bool framed = std::ranges::any_of(chain, [](const Exception& link) { return !link.frames.empty(); });
   if (!framed) occurrence.evidence = IsWrapper(root) ? Evidence::kFragment : Evidence::kMention;
-  occurrence.identity.failure = Classified(Outcome::Ending::kRaised, {.exceptions = std::move(chain)});
-  Refine(root, !cut, occurrence.identity.failure);
+  occurrence.identity.failure = Classified(Outcome::Ending::kRaised, {.exceptions = chain});
+  if (shown != Shown::kWhole || !framed) PlaceCutFailure(chain, root, shown, occurrence);
+  Refine(root, shown == Shown::kWhole, occurrence.identity.failure);
+  AddFeatures(root, occurrence);
   return occurrence;
 }
 
@@ -192,23 +230,25 @@ std::vector<Occurrence> FromExceptions(const Trace& trace) {
     chain.push_back({std::string(link->type.substr(link->type.rfind('.') + 1)), link->message, StackOf(link->frames)});
     unrelated.push_back(link->unrelated);
   }
-  if (chain.empty() || (chain[0].type.empty() && chain[0].frames.empty())) return {};
+  if (chain.empty() || (chain[0].type.empty() && chain[0].frames.empty() && chain[0].message.empty())) return {};
 
   // What the program makes of the compiler's exception is not the failure. Where there is none, `from` leads to it.
   auto start = chain.size() == 1 ? chain.begin() : std::find_if(chain.begin(), chain.end(), RaisedByCompiler);
   if (start == chain.end())
     start = chain.begin() + (std::find(unrelated.begin(), unrelated.end() - 1, true) - unrelated.begin());
-  std::vector<Occurrence> occurrences = {FromChain({start, chain.end()}, unfinished || trace.headless)};
-  if (chain[0].type.empty() && !absl::StrContains(trace.text, "Traceback")) {
-    if (!IsCompilers(occurrences[0].failure())) return {};
-    occurrences[0].evidence = Evidence::kFragment;
+  const bool outer = chain[0].type.empty() || trace.chain.back().lacks_inner_frames;
+  const Shown shown = outer ? Shown::kOuterFrames : unfinished || trace.headless ? Shown::kInnerFrames : Shown::kWhole;
+  std::vector<Occurrence> occurrences = {FromChain({start, chain.end()}, shown)};
+  if (chain[0].type.empty() && !trace.quoted) {
+    const bool compiled = IsCompilers(occurrences[0].failure()) || std::ranges::any_of(chain[0].frames, MayRunCompiled);
+    const bool announced = absl::StrContains(trace.text, "Traceback");
+    if (!compiled && !announced) return {};
+    // It says nothing beside one that is whole.
+    if (!announced || !IsCompilers(occurrences[0].failure())) occurrences[0].evidence = Evidence::kFragment;
   }
-  // Either says nothing beside one that is whole.
-  if (trace.quoted || (chain[0].type.empty() && !IsCompilers(occurrences[0].failure()))) {
-    occurrences[0].evidence = Evidence::kFragment;
-  }
+  if (trace.quoted) occurrences[0].evidence = Evidence::kFragment;
   if (std::count(unrelated.begin(), unrelated.begin() + (start - chain.begin()), true) > 0) {
-    occurrences.push_back(FromChain({chain[0]}, /*cut=*/false));
+    occurrences.push_back(FromChain({chain[0]}, Shown::kWhole));
     occurrences.back().consequence = true;
   }
   return occurrences;
@@ -275,6 +315,20 @@ Occurrence FromRepro(const std::string& text) {
   return {.identity = IdentityOf(failure, text), .evidence = Evidence::kRepro};
 }
 
+// The same guard fails in many a function, for reasons that have nothing in common.
+Occurrence FromRecompileLimit(const Trace& trace) {
+  Outcome outcome = {.exceptions = {{kRecompileLimitType, "the recompile limit is hit"}}};
+  if (!trace.diagnostic.empty()) outcome.measurements["failing_guard"] = {.text = GuardText(trace.diagnostic)};
+  Occurrence occurrence = {.identity = {Classified(Outcome::Ending::kRaised, std::move(outcome))}};
+  for (const PrintedFrame& frame : trace.user_stack) {
+    const std::string function = OneLine(std::string(frame.function), kWidth);
+    const absl::string_view file = frame.file.substr(frame.file.find_last_of("/\\") + 1);
+    occurrence.identity.features = {absl::StrCat(OneLine(std::string(file), kWidth), ":", function)};
+    occurrence.detail = absl::StrCat("the function is ", function, trace.swallowed ? ", which fell back to eager" : "");
+  }
+  return occurrence;
+}
+
 std::vector<Occurrence> OccurrencesOf(const Trace& trace) {
   const PrintedException& only = trace.chain[0];
   switch (trace.kind) {
@@ -286,9 +340,11 @@ std::vector<Occurrence> OccurrencesOf(const Trace& trace) {
       return {{.identity = {Classified(Outcome::Ending::kTimedOut, {.stacks = {StackOf(only.frames)}})}}};
     case Trace::Kind::kDiagnostic:
       if (only.type == "SIGABRT") return {FromSignal(trace)};
-      return {FromChain({{std::string(only.type), std::string(trace.diagnostic)}}, /*cut=*/false)};
+      return {FromChain({{std::string(only.type), std::string(trace.diagnostic)}}, Shown::kWhole)};
     case Trace::Kind::kRepro:
       return {FromRepro(only.message)};
+    case Trace::Kind::kRecompileLimit:
+      return {FromRecompileLimit(trace)};
     case Trace::Kind::kVerdict:
       break;
   }
@@ -303,28 +359,26 @@ std::vector<Occurrence> Diagnose(const Trace& trace) {
     AddPlaces(trace, occurrence);
     occurrence.line = trace.line;
     occurrence.swallowed = trace.swallowed;
-    occurrence.detail = OneLine(std::string(trace.diagnostic.substr(0, 2 * kWidth)), kWidth);
+    if (occurrence.detail.empty() && trace.kind != Trace::Kind::kRecompileLimit)
+      occurrence.detail = OneLine(std::string(trace.diagnostic.substr(0, 2 * kWidth)), kWidth);
     if (occurrence.detail == occurrence.failure().message) occurrence.detail.clear();
   }
   return occurrences;
 }
 
-bool IsCompilers(const Failure& failure) { return failure.stage != Stage::kUnknown && failure.stage != Stage::kUser; }
+bool Occurrence::loose() const {
+  const Failure& shown = failure();
+  const bool bare = shown.message.empty() && shown.op.empty() && (shown.type.empty() || shown.frames.empty());
+  return identity.loose() || (identity.features.empty() && bare);
+}
 
-std::string Label(const Failure& failure) {
-  static const LazyRE2 kSymbolic = {
-      R"(GuardOnDataDependent|ConstraintViolation|Unbacked|Sym(?:Int|Float|Bool|Node)|[Ss]ymbolic[ _](?:si|sh))"
-      R"(|data-dependent expression|_sympy/|sym_node\.py)"};
-  static const LazyRE2 kDispatcher = {R"( (?:_subclasses/|_meta_registrations|_decomp/|_refs/|_prims|_library/))"};
-  if (!IsCompilers(failure) || failure.stage == Stage::kBackend) return "";
-  if (failure.stage == Stage::kMinifier) return "module: minifier";
-  const std::string innermost = failure.frames.empty() ? "" : " " + failure.frames[0];
-  if (RE2::PartialMatch(absl::StrCat(failure.type, " ", failure.message, innermost), *kSymbolic)) {
-    return "module: dynamic shapes";
-  }
-  if (failure.stage == Stage::kInductor || failure.stage == Stage::kRuntime) return "module: inductor";
-  return failure.stage == Stage::kAot || RE2::PartialMatch(innermost, *kDispatcher) ? "module: pt2-dispatcher"
-                                                                                    : "module: dynamo";
+bool IsCompilers(const Failure& failure) {
+  return failure.compiling || (failure.stage != Stage::kUnknown && failure.stage != Stage::kUser);
+}
+
+std::string OptionFor(const Occurrence& occurrence) {
+  const std::string option = occurrence.failure().check->option;
+  return option.empty() && occurrence.swallowed ? "--suppressed" : option;
 }
 
 std::string UserFrame(const Failure& failure, bool own) {

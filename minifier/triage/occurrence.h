@@ -17,6 +17,8 @@ struct Occurrence {
   enum class Evidence { kFragment, kMention, kTraceback, kRepro };
 
   const Failure& failure() const { return identity.failure; }
+  // Whether nothing tells it from other failures of its kind or type.
+  bool loose() const;
 
   Identity identity;  // Its `blamed` is the user's stack, innermost first.
   Evidence evidence = Evidence::kTraceback;
@@ -29,6 +31,8 @@ struct Occurrence {
   bool cut = false;                        // Its traceback lacks its start or its end.
   bool swallowed = false;                  // The program went on.
   bool consequence = false;                // It was raised while the failure before it was handled.
+  bool told = false;                       // Only the author's words say so.
+  bool stage_guessed = false;              // Its stage rests on words, and no frame or type shows it.
   std::optional<size_t> symptom_of;        // Among the report's occurrences.
 };
 
@@ -37,8 +41,8 @@ std::vector<Occurrence> Diagnose(const Trace& trace);
 
 // Whether anything places it in the compiler or in compiled code.
 bool IsCompilers(const Failure& failure);
-// The label that PyTorch's triage would give it, or "".
-std::string Label(const Failure& failure);
+// The option that `matchstick run` needs to find it, or "".
+std::string OptionFor(const Occurrence& occurrence);
 // "path:line" of the innermost line that is not PyTorch's, or "". With `own`, of no installed package's either.
 std::string UserFrame(const Failure& failure, bool own = false);
 

@@ -9,7 +9,6 @@
 namespace matchstick {
 namespace {
 
-constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr absl::string_view kNoBreakSpace = "\xC2\xA0";
 
 // The length of the colour code that `text` starts with at its bracket. A paste often loses the escape before it.
@@ -21,7 +20,7 @@ size_t ColourCodeLength(absl::string_view text, bool escaped) {
 }
 
 size_t EscapeLength(absl::string_view before) {
-  for (const absl::string_view escape : {"\x1B", "␛", "\uFFFD", "^["}) {
+  for (const absl::string_view escape : {"\x1B", "␛", "\uFFFD", "^[", "#x1B", "#033"}) {
     if (!before.empty() && before.back() == escape.back() && absl::EndsWith(before, escape)) return escape.size();
   }
   return 0;
@@ -115,5 +114,15 @@ absl::string_view TakeLine(absl::string_view& rest, char end) {
   rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   return line;
 }
+
+void Rewriter::Replace(absl::string_view part, absl::string_view with) {
+  const size_t kept = part.data() - text_.data() - read_;
+  if (written_ != read_) std::memmove(text_.data() + written_, text_.data() + read_, kept);
+  std::copy(with.begin(), with.end(), text_.data() + written_ + kept);
+  read_ += kept + part.size();
+  written_ += kept + with.size();
+}
+
+void Rewriter::Finish() { text_.erase(written_, read_ - written_); }
 
 }  // namespace matchstick

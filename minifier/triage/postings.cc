@@ -14,9 +14,6 @@
 namespace matchstick {
 namespace {
 
-// Sets one paste apart from the next, also from a fence that the one before left open.
-constexpr const char* kPageBreak = "\n\f\n";
-
 // A notebook stores a text as a list of lines.
 std::string Field(const nlohmann::json& json, const char* name, const char* line_end = "") {
   std::string text;

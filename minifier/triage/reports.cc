@@ -1,17 +1,11 @@
 #include "minifier/triage/reports.h"
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <memory>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "minifier/pipeline/result.h"
-#include "minifier/triage/plain_text.h"
+#include "minifier/triage/junit_report.h"
+#include "minifier/triage/unpack.h"
 
 namespace matchstick {
 namespace {
@@ -20,30 +14,8 @@ Report Refused(const std::string& path, absl::string_view why) {
   return {.path = path, .status = Report::Status::kRefused, .problem = std::string(why)};
 }
 
-// Pipes have no size, so this reads to the end or to the limit. Of a binary file, its start is enough.
-absl::StatusOr<std::string> ReadAll(const std::string& path) {
-  std::error_code no_size;
-  const size_t size = path == "-" ? 0 : std::filesystem::file_size(path, no_size);
-  const std::unique_ptr<FILE, int (*)(FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"),
-                                                     std::fclose);
-  FILE* const file = path == "-" ? stdin : opened.get();
-  std::string text;
-  std::array<char, 1 << 16> buffer;
-  for (size_t count = 0; file != nullptr && (count = std::fread(buffer.data(), 1, buffer.size(), file)) > 0;) {
-    if (text.empty() && IsBinary({buffer.data(), count})) return std::string(buffer.data(), count);
-    if (std::max(no_size ? 0 : size, text.size() + count) > kMostReportBytes) {
-      return absl::OutOfRangeError(absl::StrCat("it is larger than ", kMostReportBytes >> 30,
-                                                " GiB. Split it, as with `split -C 500M`, or pass its end."));
-    }
-    if (text.empty() && !no_size) text.reserve(size);
-    text.append(buffer.data(), count);
-  }
-  if (file != nullptr && std::ferror(file) == 0) return text;
-  return absl::NotFoundError(absl::StrCat("cannot read it: ", std::strerror(errno), ". Check the path."));
-}
-
 Report FromText(Report report, std::string text, size_t excerpt_bytes) {
-  absl::StatusOr<Thread> thread = ReadThread(std::move(text), excerpt_bytes);
+  absl::StatusOr<Thread> thread = ReadThread(std::move(text), excerpt_bytes, report.title);
   if (thread.ok()) {
     report.thread = *std::move(thread);
   } else {
@@ -76,6 +48,8 @@ Report FromRunFolder(const std::string& path) {
          .evidence = verified ? Occurrence::Evidence::kRepro : Occurrence::Evidence::kTraceback,
          .excerpt = result.repro}};
   }
+  result.graph = {};
+  report.result = std::move(result);
   return report;
 }
 
@@ -86,6 +60,9 @@ std::string NameOf(const Report& report) {
 }
 
 std::vector<Report> ReadReportText(const std::string& path, std::string text, size_t excerpt_bytes) {
+  for (const auto unwrap : {DecodeUtf16, UnwrapJunit}) {
+    if (const absl::Status status = unwrap(text); !status.ok()) return {Refused(path, status.message())};
+  }
   absl::StatusOr<std::vector<Posting>> postings = ReadPostings(path, text);
   if (absl::IsInvalidArgument(postings.status())) return {Refused(path, postings.status().message())};
   if (!postings.ok() || postings->empty())
@@ -103,7 +80,7 @@ std::vector<Report> ReadReports(const std::string& path, size_t excerpt_bytes) {
     return {FromRunFolder(run.path.empty() ? "." : run.path)};
   }
   if (path == "-" || !std::filesystem::is_directory(path, ignored)) {
-    absl::StatusOr<std::string> text = ReadAll(path);
+    absl::StatusOr<std::string> text = ReadUnpacked(path, kMostReportBytes);
     if (!text.ok()) return {Refused(path, text.status().message())};
     return ReadReportText(path, *std::move(text), excerpt_bytes);
   }

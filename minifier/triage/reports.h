@@ -2,14 +2,29 @@
 #ifndef MATCHSTICK_MINIFIER_TRIAGE_REPORTS_H_
 #define MATCHSTICK_MINIFIER_TRIAGE_REPORTS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "minifier/pipeline/result.h"
 #include "minifier/triage/thread.h"
 
 namespace matchstick {
 
 inline constexpr size_t kMostReportBytes = size_t{1} << 30;
+
+// What came of running a report's script once.
+struct ScriptRun {
+  enum class Ending { kFails, kPasses, kBroken, kUnfinished };
+
+  Ending ending = Ending::kUnfinished;
+  std::string torch;
+  std::string simulated_gpu;         // Its architecture.
+  bool moved_to_cpu = false;         // The script names a GPU.
+  std::vector<std::string> imports;  // Those that it lacked.
+  std::string summary;               // In a sentence or two. For a broken script, its own error.
+  std::optional<size_t> report;      // Its run folder, among the reports.
+};
 
 struct Report {
   enum class Status { kRead, kBinary, kRefused };
@@ -23,7 +38,10 @@ struct Report {
   std::string problem;                  // Why it was not read, or not as it should be, and the next step.
   Progress progress = Progress::kNone;  // Of a run folder.
   Thread thread;
-  std::string run;  // What came of running its script.
+  std::optional<Result> result;  // Of a run folder, without its graph.
+  std::vector<ScriptRun> runs;   // The last one counts.
+  std::string run;               // What came of running its script, for a table.
+  Path reply;                    // Where the answer to it is written.
 };
 
 // The path, and an issue's number after it.

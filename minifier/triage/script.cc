@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "minifier/triage/plain_text.h"
+#include "minifier/triage/snippet.h"
 #include "minifier/triage/thread.h"
 #include "re2/re2.h"
 
@@ -17,7 +18,7 @@ constexpr size_t kMostScriptBytes = size_t{4} << 20;
 constexpr int kMostLinesBeforeTorch = 60;
 constexpr const char* kReproStart = "# A torch.compile failure, minified by Matchstick.";
 
-bool IsMargin(absl::string_view text) { return text.find_first_not_of(" \t>") == absl::string_view::npos; }
+bool IsMargin(absl::string_view text) { return text.find_first_not_of(" \t>|") == absl::string_view::npos; }
 
 // Tells Python from the prose around it, by the start of a line at the top level.
 bool StartsStatement(absl::string_view line) {
@@ -121,13 +122,32 @@ std::string ScriptWith(absl::string_view text, absl::string_view words) {
   return "";
 }
 
+// People leave out the imports that everyone knows.
+std::string FencedSnippet(absl::string_view text) {
+  static const LazyRE2 kCompiles = {R"(\btorch\.compile\b|dynamo\.optimize\b)"};
+  for (size_t at = FindWords(text, "```"); at != absl::string_view::npos; at = FindWords(text, "```")) {
+    const size_t start = text.substr(0, at).rfind('\n') + 1;
+    const absl::string_view margin = text.substr(start, at - start);
+    text.remove_prefix(at);
+    TakeLine(text);
+    if (!IsMargin(margin)) continue;
+    const size_t end = std::min(FindWords(text, "```"), text.size());
+    absl::string_view block = text.substr(0, end);
+    text.remove_prefix(end);
+    TakeLine(text);
+    std::string script = TakeStatements(block, margin);
+    if (RE2::PartialMatch(script, *kCompiles) && FindMissingNames(script).unknown.empty()) return script;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string FindScript(absl::string_view text) {
   for (const char* words : {kReproStart, "import torch", "from torch"}) {
     if (std::string script = ScriptWith(text, words); !script.empty()) return script;
   }
-  return "";
+  return FencedSnippet(text);
 }
 
 }  // namespace matchstick

@@ -8,8 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "minifier/checks/signature.h"
+#include "minifier/triage/account.h"
+#include "minifier/triage/json_log.h"
 #include "minifier/triage/plain_text.h"
+#include "minifier/triage/prefixes.h"
+#include "minifier/triage/torch_trace.h"
 #include "minifier/triage/traces.h"
+#include "support/status_macros.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -50,9 +55,12 @@ class Collector {
 
   void Add(const Trace& trace) {
     for (Occurrence& occurrence : Diagnose(trace)) {
+      const bool limit = trace.kind == Trace::Kind::kRecompileLimit;
+      if (!limit && EndsAtLimit(occurrence)) continue;
       if (occurrence.evidence == Evidence::kRepro && JoinsEarlier(occurrence)) continue;
       if (occurrence.evidence < Evidence::kRepro && ComesFromRepro(occurrence)) continue;
       const auto [place, fresh] = places_.try_emplace(KeyOf(occurrence.identity), seen_.size());
+      if (limit) last_limit_ = place->second;
       if (!fresh && seen_[place->second].occurrence.evidence >= occurrence.evidence) {
         Seen& first = seen_[place->second];
         first.occurrence.count += static_cast<int>(first.occurrence.evidence == occurrence.evidence);
@@ -64,11 +72,12 @@ class Collector {
         seen_[i].echo |= RaisesAgain(seen_[i].occurrence, occurrence);
       if (fresh) seen_.emplace_back();
       seen_[place->second] = {std::move(occurrence), trace.passage,
-                              trace.quoted && !absl::StrContains(trace.chain[0].type, '.')};
+                              trace.quoted && !absl::StrContains(trace.chain[0].type, '.'), limit};
     }
   }
 
-  std::vector<Occurrence> Finish() && {
+  std::vector<Occurrence> Finish(Account account) && {
+    AddAccount(std::move(account));
     CompleteCutTraceback();
     MarkEchoes();
     std::erase_if(seen_, [](const Seen& seen) { return seen.echo; });
@@ -84,13 +93,65 @@ class Collector {
     Occurrence occurrence;
     int passage = 0;
     bool hearsay = false;  // Only prose names it, and nothing in its name says that it is the compiler's.
+    bool limit = false;    // It is the warning of the recompile limit.
     bool echo = false;
+
+    // Many a log has that warning, whatever else went wrong.
+    bool aside() const { return limit && occurrence.swallowed; }
   };
 
   size_t Neighbours() const { return seen_.size() - std::min(seen_.size(), kNeighbours); }
 
   std::string Excerpt(absl::string_view text) const {
     return excerpt_bytes_ == 0 ? "" : Abridged(absl::StrReplaceAll(text, {{{&kSoftBreak, 1}, "\n"}}), excerpt_bytes_);
+  }
+
+  // The warning names the function and the guard. The exception after it says only that the program did not go on.
+  bool EndsAtLimit(const Occurrence& raised) {
+    if (!last_limit_ || raised.failure().check != seen_[*last_limit_].occurrence.failure().check) return false;
+    Occurrence& warned = seen_[*last_limit_].occurrence;
+    if (raised.swallowed || raised.evidence == Evidence::kRepro) return raised.swallowed;
+    warned.swallowed = false;
+    warned.detail = warned.detail.substr(0, warned.detail.find(','));
+    warned.program = raised.program;
+    return true;
+  }
+
+  // What the author says counts only where nothing that was pasted shows the compiler's failure.
+  void AddAccount(Account account) {
+    Seen* hearsay = nullptr;
+    bool any = false;
+    const Check* limit = nullptr;
+    for (Seen& seen : seen_) {
+      const Failure& failure = seen.occurrence.failure();
+      if (seen.aside()) limit = failure.check;
+      if (seen.aside() || failure.type.empty() || OnlyReportsDeath(failure)) continue;
+      if (IsCompilers(failure) || (!seen.hearsay && !failure.check->worded)) return;
+      if (seen.hearsay && hearsay == nullptr) hearsay = &seen;
+      any |= !seen.hearsay;
+    }
+    if (account.headline && (!any || account.headline->failure().check->asserted)) {
+      // A script shows a wrong result by an assertion of its own.
+      std::erase_if(
+          seen_, [](const Seen& seen) { return seen.hearsay || seen.occurrence.failure().type == "AssertionError"; });
+    } else if (any) {
+      return;
+    } else if (hearsay != nullptr && account.about_compiling) {
+      // Of several, there is no telling which a cut traceback leads to.
+      const auto other = [&](const Seen& seen) {
+        return seen.hearsay && seen.occurrence.failure().type != hearsay->occurrence.failure().type;
+      };
+      const auto piece = [](const Seen& seen) { return seen.occurrence.failure().type.empty(); };
+      hearsay->hearsay = std::ranges::any_of(seen_, other) && std::ranges::any_of(seen_, piece);
+      return;
+    }
+    std::optional<Occurrence>& told = account.headline    ? account.headline
+                                      : account.exception ? account.exception
+                                                          : account.remark;
+    if (!told || told->failure().check == limit) return;
+    // That something fails adds nothing to a piece of a traceback.
+    if (told->failure().type.empty() && told->failure().message.empty() && !seen_.empty()) return;
+    seen_.push_back({*std::move(told), /*passage=*/-1});
   }
 
   // A log of `matchstick run` shows the program's failure, and then its repro.
@@ -121,21 +182,31 @@ class Collector {
 
   // A traceback that is cut off before its exception belongs to the one exception that the title or the prose names.
   void CompleteCutTraceback() {
-    Seen* cut = nullptr;
+    std::vector<Seen*> pieces;
     Seen* named = nullptr;
     for (Seen& seen : seen_) {
       const Failure& failure = seen.occurrence.failure();
-      Seen*& slot = failure.type.empty() ? cut : named;
-      if (!failure.type.empty() && seen.occurrence.evidence >= Evidence::kTraceback) return;
-      if (slot != nullptr && (failure.type.empty() || slot->occurrence.failure().type != failure.type)) return;
-      if (slot == nullptr) slot = &seen;
+      if (seen.aside()) continue;
+      if (failure.type.empty() && failure.message.empty()) {
+        pieces.push_back(&seen);
+        continue;
+      }
+      if (seen.occurrence.evidence >= Evidence::kTraceback) return;
+      if (named != nullptr && named->occurrence.failure().type != failure.type) return;
+      if (named == nullptr || failure.message.size() > named->occurrence.failure().message.size()) named = &seen;
     }
-    if (cut == nullptr || named == nullptr || OnlyReportsDeath(named->occurrence.failure())) return;
+    if (pieces.size() != 1 || named == nullptr || OnlyReportsDeath(named->occurrence.failure())) return;
+    Seen* const cut = pieces[0];
     // Within one log, an earlier exception may be another matter.
-    if (cut->passage == named->passage) return;
+    if (cut->passage == named->passage && !named->hearsay) return;
     Failure& failure = named->occurrence.identity.failure;
-    if (failure.stage == Stage::kUnknown) failure.stage = cut->occurrence.failure().stage;
-    failure.blamed = cut->occurrence.failure().blamed;
+    const Failure& framed = cut->occurrence.failure();
+    if (framed.stage != Stage::kUnknown && (failure.stage == Stage::kUnknown || named->occurrence.stage_guessed)) {
+      failure.stage = framed.stage;
+      named->occurrence.stage_guessed = false;
+    }
+    failure.compiling |= framed.compiling;
+    failure.blamed = framed.blamed;
     named->occurrence.program = cut->occurrence.program;
     named->occurrence.evidence = Evidence::kMention;
     named->occurrence.cut = cut->echo = true;
@@ -151,14 +222,18 @@ class Collector {
       return absl::StrCat(failure.type, " ", MaskMessage(std::string(message)));
     };
     std::set<std::string> shown;
+    std::multimap<std::string, Seen*> mentioned;
     bool any_whole = false;
     bool any_compilers = false;
     for (const Seen& seen : seen_) {
       const Occurrence& occurrence = seen.occurrence;
-      if (seen.echo) continue;
+      if (seen.echo || seen.aside()) continue;
       if (occurrence.evidence >= Evidence::kTraceback) shown.insert(gist(occurrence.failure()));
-      any_whole |= occurrence.evidence > Evidence::kFragment && !OnlyReportsDeath(occurrence.failure());
-      any_compilers |= occurrence.evidence > Evidence::kFragment && IsCompilers(occurrence.failure());
+      // A piece of a traceback says nothing of which exception it leads to.
+      if (occurrence.evidence == Evidence::kFragment || (occurrence.failure().type.empty() && !occurrence.told))
+        continue;
+      any_whole |= !OnlyReportsDeath(occurrence.failure());
+      any_compilers |= IsCompilers(occurrence.failure());
     }
     for (Seen& seen : seen_) {
       const Occurrence& occurrence = seen.occurrence;
@@ -166,10 +241,23 @@ class Collector {
       if (OnlyReportsDeath(occurrence.failure())) seen.echo |= any_whole;
       if (occurrence.evidence == Evidence::kFragment)
         seen.echo |= IsCompilers(occurrence.failure()) ? any_compilers : any_whole;
-      if (occurrence.evidence != Evidence::kMention) continue;
+      if (seen.echo || occurrence.evidence > Evidence::kMention) continue;
       const std::string start = gist(occurrence.failure());
       const auto next = shown.lower_bound(start);
-      seen.echo |= next != shown.end() && absl::StartsWith(*next, start);
+      seen.echo = next != shown.end() && absl::StartsWith(*next, start);
+      if (!seen.echo) mentioned.emplace(start, &seen);
+    }
+    // Of two that start alike, the longer one stays.
+    for (auto shorter = mentioned.begin(); shorter != mentioned.end(); ++shorter) {
+      const auto longer = std::next(shorter);
+      if (longer == mentioned.end() || !absl::StartsWith(longer->first, shorter->first)) continue;
+      const Occurrence& brief = shorter->second->occurrence;
+      Occurrence& full = longer->second->occurrence;
+      if (brief.identity.features != full.identity.features ||
+          (!brief.failure().op.empty() && brief.failure().op != full.failure().op))
+        continue;
+      shorter->second->echo = true;
+      if (full.failure().stage == Stage::kUnknown) full.identity.failure.stage = brief.failure().stage;
     }
   }
 
@@ -179,6 +267,7 @@ class Collector {
     for (size_t i = 0; i < seen_.size(); ++i) {
       Occurrence& occurrence = seen_[i].occurrence;
       if (cause && seen_[*cause].passage != seen_[i].passage) cause.reset();
+      if (seen_[i].aside()) continue;
       if (IsCompilers(occurrence.failure())) {
         cause = i;
       } else if (cause &&
@@ -191,6 +280,7 @@ class Collector {
   const size_t excerpt_bytes_;
   std::vector<Seen> seen_;
   std::map<std::string, size_t> places_;  // By key.
+  std::optional<size_t> last_limit_;
 };
 
 absl::Status CheckLines(absl::string_view text) {
@@ -208,15 +298,23 @@ absl::Status CheckLines(absl::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes) {
-  if (IsBinary(text)) return absl::InvalidArgumentError("it is binary. If it is a log, unpack it or save it as UTF-8.");
-  if (absl::Status lines = CheckLines(text); !lines.ok()) return lines;
-  Normalize(text);
+absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes, absl::string_view title) {
+  if (IsBinary(text)) {
+    return absl::InvalidArgumentError(
+        "it is binary. If it is a log, unpack it or save it as UTF-8. Gzip is read as it is.");
+  }
   Collector collector(excerpt_bytes);
-  Thread thread = {.versions = ReadTraces(text, [&](const Trace& trace) { collector.Add(trace); })};
-  thread.occurrences = std::move(collector).Finish();
-  thread.script = FindScript(text);
-  return thread;
+  const auto collect = [&](const Trace& trace) { collector.Add(trace); };
+  RETURN_IF_ERROR(CheckLines(text));
+  if (IsTorchTrace(text)) {
+    TorchTrace trace = ReadTorchTrace(text, collect);
+    return Thread{std::move(collector).Finish({}), std::move(trace.versions), std::move(trace.script)};
+  }
+  UnwrapJsonRecords(text);
+  Normalize(text);
+  RemovePrefixes(text);
+  Versions versions = ReadTraces(text, collect);
+  return Thread{std::move(collector).Finish(ReadAccount(text, title)), std::move(versions), FindScript(text)};
 }
 
 }  // namespace matchstick

@@ -20,9 +20,10 @@ struct Thread {
 };
 
 // Each occurrence keeps about `excerpt_bytes` of its lines. The status says why a text is no report.
-absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes);
-// The first run of Python in `text` that imports torch and compiles something, fenced or not, without its quoting and
-// its common indentation; or a repro.py, wherever that stands. "" if there is none.
+absl::StatusOr<Thread> ReadThread(std::string text, size_t excerpt_bytes, absl::string_view title = {});
+// A repro.py, wherever that stands in `text`; or the first run of Python that imports torch and compiles something,
+// fenced or not; or the first fenced one that lacks only imports. It has lost its quoting and its common indentation.
+// "" if there is none.
 std::string FindScript(absl::string_view text);
 
 }  // namespace matchstick

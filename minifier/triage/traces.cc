@@ -7,6 +7,7 @@
 #include "minifier/triage/clues.h"
 #include "minifier/triage/lines.h"
 #include "minifier/triage/plain_text.h"
+#include "re2/re2.h"
 
 namespace matchstick {
 namespace {
@@ -55,6 +56,7 @@ class Assembler {
   void Read(const Line& line, const Clue& clue) {
     if (trace_.passage != reading_.passage) EndPassage();
     if (state_ == State::kRepro) return ReadRepro(line, clue);
+    if (state_ == State::kLimit && ReadLimit(line, clue)) return;
     if (state_ == State::kMessage && ContinuesMessage(line, clue))
       AddToMessage(line.text);
     else if (state_ == State::kMessage)
@@ -78,6 +80,7 @@ class Assembler {
     kLinked,   // The next link is announced.
     kDump,
     kRepro,
+    kLimit,  // The warning of the recompile limit.
   };
 
   PrintedException& last() { return trace_.chain.back(); }
@@ -112,7 +115,17 @@ class Assembler {
       case Role::kException:
       case Role::kPossibleException:
         return ReadException(line, clue, after_frame);
+      case Role::kGap:
+        if (state_ != State::kFrames || in_test_) return false;
+        trace_.headless = last().lacks_inner_frames = true;
+        break;
+      case Role::kRecompileLimit:
+        Start(Trace::Kind::kRecompileLimit, State::kLimit, {});
+        trace_.swallowed = true;
+        break;
       case Role::kQuotedException:
+        if (state_ == State::kFrames && absl::StartsWith(line.text, "# ") && !in_test_)
+          return ReadException(line, clue, after_frame);
         if (state_ == State::kMessage || state_ == State::kFrames || in_test_) return false;
         // A bare name may as well be part of the trace at hand, in a message or a quoted line of source.
         if (clue.lead.empty() && state_ != State::kIdle && !trace_.quoted) return false;
@@ -252,8 +265,9 @@ class Assembler {
     if (state_ != State::kFrames) {
       const bool first = state_ != State::kLinked;
       StartLink(line);
-      trace_.headless |= first && absl::StartsWith(line.text, "File ");
+      trace_.headless |= first && (clue.role == Role::kListedFrame || absl::StartsWith(line.text, "File "));
     }
+    last().lacks_inner_frames = false;
     AddFrame(last().frames, clue);
     after_frame_ = clue.role == Role::kFrame;
   }
@@ -289,6 +303,8 @@ class Assembler {
         if (!clue.lead.empty()) return !trace_.quoted;
         [[fallthrough]];
       case Role::kNone:
+      case Role::kGap:
+      case Role::kFailedGuard:
       case Role::kPossibleException:
       case Role::kDefinition:
       case Role::kListing:
@@ -312,6 +328,20 @@ class Assembler {
     }
     message.append(text.data(), std::min(text.size(), kMostMessageBytes)).push_back('\n');
     Extend();
+  }
+
+  // Whether the line belongs to the warning. The user's stack in it is that of the guard, and no traceback.
+  bool ReadLimit(const Line& line, const Clue& clue) {
+    if (clue.role == Role::kRecompiled) trace_.user_stack = {{clue.file, clue.line, clue.function}};
+    if (clue.role == Role::kFailedGuard) trace_.diagnostic = clue.value;
+    const bool more = clue.role == Role::kNone || clue.role == Role::kFrame || clue.role == Role::kDefinition;
+    if (clue.role == Role::kRecompiled || clue.role == Role::kFailedGuard) {
+      Extend();
+    } else if (!more || absl::StartsWith(line.text, "To ") || ++idle_lines_ > kPatience) {
+      Finish();
+      return false;
+    }
+    return true;
   }
 
   void ReadRepro(const Line& line, const Clue& clue) {
@@ -400,17 +430,14 @@ Versions ReadTraces(absl::string_view text, absl::FunctionRef<void(const Trace&)
   Reading reading = {.take = take};
   // Ranks print at the same time, so their lines are mixed.
   std::map<absl::string_view, Assembler> streams;
-  LearntMargin margin;
   for (absl::string_view pieces; !text.empty() || !pieces.empty();) {
     if (pieces.empty()) {
       pieces = TakeLine(text);
       ++reading.line;
     }
     reading.raw = TakeLine(pieces, kSoftBreak);
-    Line line = WithoutMargin(reading.raw);
-    margin.TakeOff(line);
+    const Line line = WithoutMargin(reading.raw);
     const Clue clue = ClueOf(line.text);
-    if (!clue.lead.empty()) margin.Learn(clue.lead);
     if (clue.role == Role::kFence) ++reading.passage;
     if (clue.role == Role::kVersion)
       versions.try_emplace(std::string(clue.name), clue.value.substr(0, kMostVersionBytes));
@@ -419,6 +446,13 @@ Versions ReadTraces(absl::string_view text, absl::FunctionRef<void(const Trace&)
   }
   for (auto& [name, assembler] : streams) assembler.EndPassage();
   return versions;
+}
+
+bool IsRecompileLimit(absl::string_view type, absl::string_view message) {
+  static const LazyRE2 kType = {R"((?:FailOn\w+LimitHit|(?:Recompile|Cache)LimitExceeded)$)"};
+  static const LazyRE2 kWords = {R"(^(?:Dynamo recompile limit exceeded|\w*(?:cache_size|recompile)_limit reached))"};
+  return RE2::PartialMatch({type.data(), type.size()}, *kType) ||
+         RE2::PartialMatch({message.data(), message.size()}, *kWords);
 }
 
 }  // namespace matchstick

@@ -7,7 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "minifier/checks/signature.h"
-#include "support/text.h"
+#include "minifier/outcome/message.h"
+#include "re2/re2.h"
 
 namespace matchstick {
 namespace {
@@ -15,21 +16,93 @@ namespace {
 // A group is compared with this many of the largest that share its words or its place, so that the work stays linear.
 constexpr size_t kMostCandidates = 8;
 constexpr size_t kMostNear = 3;
+// The start of a message that is this long is seldom that of another.
+constexpr size_t kTellingBytes = 24;
+
+// A culprit that is a whole pass, rule or op has one owner. A flag or a kind of fusion may hide any number of bugs.
+std::string CulpritKey(const Failure& failure, std::vector<std::string> culprits) {
+  static const LazyRE2 kSpecific = {R"(^(?:custom_pass|rule|pass|decomposition|lowering):|^codegen:choice_of)"};
+  const auto specific = [](const std::string& name) { return RE2::PartialMatch(name, *kSpecific); };
+  std::ranges::sort(culprits);
+  return std::ranges::any_of(culprits, specific) ? absl::StrCat(failure.check->name, " ", absl::StrJoin(culprits, " "))
+                                                 : "";
+}
+
+// Whether one message is the start of the other, and long enough to tell. The last word of a cut one may be cut too.
+bool OneIsCut(const Failure& left, const Failure& right) {
+  const std::string one = MaskMessage(left.message);
+  const std::string other = MaskMessage(right.message);
+  return left.check == right.check && (left.type == right.type || left.type.empty() || right.type.empty()) &&
+         one != other && std::min(one.size(), other.size()) >= kTellingBytes &&
+         (absl::StartsWith(one, other) || absl::StartsWith(other, one));
+}
+
+// Whether a run has found what its report shows, however little that is.
+bool Agrees(const Occurrence& reported, const Failure& found) {
+  const Failure& failure = reported.failure();
+  // "It crashes" is said of any failure.
+  if (failure.type.empty() && failure.message.empty())
+    return !found.check->asserted && (failure.stage == Stage::kUnknown || failure.stage == found.stage);
+  if (failure.check != found.check) return false;
+  if (!failure.check->worded || reported.identity.loose() || (reported.told && *failure.check->option != '\0'))
+    return true;
+  if (Resembles(failure, found) || OneIsCut(failure, found)) return true;
+  if (failure.type.empty()) return MaskMessage(failure.message) == MaskMessage(found.message);
+  // A bare wrapper stands for whatever it wraps.
+  return failure.message.empty() && (failure.type == found.type || (IsWrapper({failure.type}) && found.compiling));
+}
+
+const Occurrence* FoundByRunning(const std::vector<Report>& reports, const Report& report) {
+  const std::optional<size_t> folder = report.runs.empty() ? std::nullopt : report.runs.back().report;
+  return !folder || reports[*folder].thread.occurrences.empty() ? nullptr : reports[*folder].thread.occurrences.data();
+}
+
+// The key that each member is grouped under. Keys are joined where a run or a culprit shows them to be one bug's.
+std::vector<std::string> KeysOf(const Triage& triage, const std::vector<Member>& members) {
+  std::map<std::string, std::string> parents;
+  const auto root = [&](std::string key) {
+    for (auto parent = parents.find(key); parent != parents.end(); parent = parents.find(key)) key = parent->second;
+    return key;
+  };
+  const auto join = [&](const std::string& key, const std::string& with) {
+    if (root(key) != root(with)) parents[root(key)] = root(with);
+  };
+  std::vector<std::string> keys;
+  for (const Member& member : members) {
+    const Report& report = triage.reports[member.report];
+    const Occurrence& occurrence = triage.occurrence(member);
+    std::string key = KeyOf(occurrence.identity);
+    const Occurrence* found = FoundByRunning(triage.reports, report);
+    if (found != nullptr && !found->loose() && Agrees(occurrence, found->failure())) {
+      // The other reports under a loose key have no part in it.
+      if (!occurrence.loose()) join(key, KeyOf(found->identity));
+      key = KeyOf(found->identity);
+    }
+    if (const std::string culprit = CulpritKey(occurrence.failure(), CulpritsOf(report));
+        !culprit.empty() && !occurrence.loose())
+      join(key, culprit);
+    keys.push_back(std::move(key));
+  }
+  for (std::string& key : keys) key = root(key);
+  return keys;
+}
 
 std::vector<Group> GroupsOf(const Triage& triage, const std::vector<Member>& members) {
   std::vector<Group> groups;
   std::map<std::string, size_t> places;    // By key.
   std::map<std::string, size_t> stuck_in;  // Hangs are the same if they share a frame.
-  for (const Member& member : members) {
+  const std::vector<std::string> keys = KeysOf(triage, members);
+  for (size_t i = 0; i < members.size(); ++i) {
+    const Member& member = members[i];
     const Identity& identity = triage.occurrence(member).identity;
-    const auto [place, fresh] = places.try_emplace(KeyOf(identity), groups.size());
+    const auto [place, fresh] = places.try_emplace(keys[i], groups.size());
     if (fresh && identity.failure.check->sampled && identity.failure.compiling) {
       for (const std::string& frame : identity.failure.frames) {
         if (stuck_in.contains(frame)) place->second = std::min(place->second, stuck_in[frame]);
       }
       for (const std::string& frame : identity.failure.frames) stuck_in.try_emplace(frame, place->second);
     }
-    if (place->second == groups.size()) groups.push_back({.key = place->first});
+    if (place->second == groups.size()) groups.emplace_back();
     Group& group = groups[place->second];
     group.reports += static_cast<size_t>(group.members.empty() || group.members.back().report != member.report);
     group.members.push_back(member);
@@ -45,6 +118,7 @@ void RankGroups(Triage& triage) {
     };
     const auto best = std::ranges::max_element(group.members, {}, worth);
     std::rotate(group.members.begin(), best, best + 1);
+    group.key = KeyOf(triage.best(group).identity);
   }
   std::ranges::stable_sort(triage.groups, std::greater(), &Group::reports);
 }
@@ -61,41 +135,27 @@ void LinkNearGroups(Triage& triage) {
       names.resize(failure.check->rare ? 1 : 0);
       names.insert(names.end(), identity.features.begin(), identity.features.end());
     }
+    for (std::string& name : names) name = absl::StrCat(failure.type, " ", name);
+    if (failure.check->worded) names.push_back("starts " + MaskMessage(failure.message).substr(0, kTellingBytes));
+    const std::vector<std::string> culprits = CulpritsOf(triage.reports[group.members[0].report]);
+    if (!culprits.empty()) names.push_back("by " + culprits[0]);
     std::set<size_t> candidates;
     for (const std::string& name : names) {
-      std::vector<size_t>& bucket = buckets[absl::StrCat(failure.type, " ", name)];
+      std::vector<size_t>& bucket = buckets[name];
       candidates.insert(bucket.begin(), bucket.end());
       if (bucket.size() < kMostCandidates) bucket.push_back(index);
     }
     for (const size_t candidate : candidates) {
       Group& other = triage.groups[candidate];
-      if (group.near.size() == kMostNear || Liken(identity, triage.best(other).identity) == Match::kDifferent) continue;
+      const Occurrence& theirs = triage.best(other);
+      const bool near = Liken(identity, theirs.identity) != Match::kDifferent ||
+                        (failure.check->worded && OneIsCut(failure, theirs.failure())) ||
+                        (!culprits.empty() && culprits == CulpritsOf(triage.reports[other.members[0].report]));
+      if (group.near.size() == kMostNear || !near) continue;
       group.near.push_back(other.key);
       if (other.near.size() < kMostNear) other.near.push_back(group.key);
     }
   }
-}
-
-// A path that a shell passes on as it is, and that no command takes for an option.
-std::string PathWord(const std::string& path) { return ShellWord(absl::StartsWith(path, "-") ? "./" + path : path); }
-
-std::string OptionsFor(const Occurrence& occurrence) {
-  if (const std::string option = occurrence.failure().check->option; !option.empty()) return " " + option;
-  return occurrence.swallowed ? " --suppressed" : "";
-}
-
-std::set<std::string> Symptoms(const Triage& triage, const Group& group) {
-  constexpr size_t kMostSymptoms = 3;
-  std::set<std::string> symptoms;
-  for (const Member& member : group.members) {
-    const std::vector<Occurrence>& occurrences = triage.reports[member.report].thread.occurrences;
-    // They stand between their cause and the compiler's next failure.
-    for (size_t i = member.occurrence + 1; i < occurrences.size() && occurrences[i].symptom_of == member.occurrence;
-         ++i) {
-      if (symptoms.size() < kMostSymptoms) symptoms.insert(RootCause(occurrences[i].failure()));
-    }
-  }
-  return symptoms;
 }
 
 }  // namespace
@@ -120,77 +180,31 @@ Triage Gather(std::vector<Report> reports, const Corpus& corpus) {
   return triage;
 }
 
-std::string NextCommand(const Triage& triage, const Member& member) {
-  const Report& report = triage.reports[member.report];
-  const Occurrence& occurrence = triage.occurrence(member);
-  if (occurrence.symptom_of) return "";
-  if (const Entry* known = triage.group_of(member).known()) return "matchstick corpus list " + PathWord(known->name());
-  if (report.progress == Report::Progress::kCaptured) return "matchstick minify " + PathWord(report.path);
-  if (report.progress == Report::Progress::kMinified) return "matchstick bisect " + PathWord(report.path);
-  if (report.progress == Report::Progress::kBisected) return "matchstick corpus add " + PathWord(report.path);
-  const std::string program =
-      "python " + (occurrence.program.empty() ? "YOUR_SCRIPT.py" : PathWord(occurrence.program));
-  if (occurrence.failure().stage == Stage::kUser) return "TORCH_COMPILE_DISABLE=1 " + program;
-  if (report.thread.script.empty()) return absl::StrCat("matchstick run", OptionsFor(occurrence), " -- ", program);
-  // --run on a list of issues would run the scripts of all of them.
-  if (!report.url.empty()) {
-    return absl::StrCat("gh issue view ", PathWord(report.url), " --json body,comments | matchstick triage --run -");
+Reproduction ReproductionOf(const std::vector<Report>& reports, const Report& report) {
+  if (report.runs.empty()) return Reproduction::kNotRun;
+  switch (report.runs.back().ending) {
+    case ScriptRun::Ending::kPasses:
+      return Reproduction::kPasses;
+    case ScriptRun::Ending::kBroken:
+      return Reproduction::kBroken;
+    case ScriptRun::Ending::kUnfinished:
+      return Reproduction::kUnfinished;
+    case ScriptRun::Ending::kFails:
+      break;
   }
-  return "matchstick triage --run " + (report.path == "-" ? "-" : PathWord(report.path));
+  const Occurrence* found = FoundByRunning(reports, report);
+  const std::vector<Occurrence>& reported = report.thread.occurrences;
+  const auto agrees = [&](const Occurrence& one) { return found != nullptr && Agrees(one, found->failure()); };
+  return reported.empty() || std::ranges::any_of(reported, agrees) ? Reproduction::kSame : Reproduction::kOther;
 }
 
-std::set<std::string> TorchVersions(const Triage& triage, const Group& group) {
-  std::set<std::string> versions;
-  for (const Member& member : group.members) {
-    const auto& named = triage.reports[member.report].thread.versions;
-    if (named.contains("torch")) versions.insert(named.at("torch"));
+std::vector<std::string> CulpritsOf(const Report& report) {
+  std::vector<std::string> names;
+  if (!report.result || !report.result->bisection) return names;
+  for (const Culprit& culprit : report.result->bisection->culprits) {
+    if (culprit.confirmed) names.push_back(culprit.name);
   }
-  return versions;
-}
-
-std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group) {
-  const Occurrence& occurrence = triage.best(group);
-  const Failure& failure = occurrence.failure();
-  std::vector<std::pair<std::string, std::string>> facts;
-  const auto add = [&](const char* name, const std::string& value) {
-    if (!value.empty()) facts.emplace_back(name, value);
-  };
-  add("detail", occurrence.detail);
-  add("op", failure.op.empty() && occurrence.evidence == Occurrence::Evidence::kRepro
-                ? absl::StrJoin(occurrence.identity.features, " ")
-                : failure.op);
-  add("raised in", failure.frames.empty() || !IsCompilers(failure) ? "" : failure.frames[0]);
-  add("in C++", occurrence.native_frames.empty() ? "" : occurrence.native_frames[0]);
-  add("line", UserFrame(failure));
-  if (UserFrame(failure, /*own=*/true) != UserFrame(failure)) add("own line", UserFrame(failure, /*own=*/true));
-  add("label", Label(failure));
-  add("torch", absl::StrJoin(TorchVersions(triage, group), ", "));
-  for (const std::string& symptom : Symptoms(triage, group)) add("symptom", symptom);
-  if (occurrence.cut) add("note", "its traceback is cut off");
-  if (occurrence.swallowed) add("note", "it was only logged, and the program went on");
-  if (occurrence.identity.loose()) add("note", "without a repro, such failures cannot be told apart");
-  add("near", absl::StrJoin(group.near, ", "));
-  for (const KnownMatch& match : group.matches) add("corpus", MatchText(match));
-  add("next", NextCommand(triage, group.members[0]));
-  return facts;
-}
-
-std::string NoteOn(const Report& report) {
-  if (report.status != Report::Status::kRead) return report.problem;
-  std::vector<std::string> notes = {report.problem, "", report.run};
-  if (report.thread.occurrences.empty()) {
-    const bool untried = !report.thread.script.empty() && report.run.empty();
-    notes[1] = untried ? "it shows no failure, but has a script that --run would try." : "it shows no failure.";
-  }
-  std::erase(notes, "");
-  return absl::StrJoin(notes, " ");
-}
-
-std::string Tally(const Triage& triage) {
-  int64_t failures = 0;
-  for (const Group& group : triage.groups) failures += std::ssize(group.members);
-  return absl::StrCat(Count(std::ssize(triage.reports), "report"), ", ", Count(failures, "failure"), " in ",
-                      Count(std::ssize(triage.groups), "group"));
+  return names;
 }
 
 }  // namespace matchstick

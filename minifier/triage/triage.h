@@ -3,7 +3,6 @@
 #define MATCHSTICK_MINIFIER_TRIAGE_TRIAGE_H_
 
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,15 +48,11 @@ struct Triage {
 
 Triage Gather(std::vector<Report> reports, const Corpus& corpus);
 
-// What to run next, as a shell would need it, or "".
-std::string NextCommand(const Triage& triage, const Member& member);
-// Rows of a name and a value: all that is known of a group beyond its kind, stage and root cause.
-std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, const Group& group);
-std::set<std::string> TorchVersions(const Triage& triage, const Group& group);
-// Why a report is in no group, and what came of running it; or "".
-std::string NoteOn(const Report& report);
-// "3 reports, 4 failures in 2 groups".
-std::string Tally(const Triage& triage);
+// What a report's script did, against what the report says.
+enum class Reproduction { kNotRun, kSame, kOther, kPasses, kBroken, kUnfinished };
+Reproduction ReproductionOf(const std::vector<Report>& reports, const Report& report);
+// The confirmed culprits of a bisected run folder, by name.
+std::vector<std::string> CulpritsOf(const Report& report);
 
 }  // namespace matchstick
 

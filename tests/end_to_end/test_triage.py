@@ -1,5 +1,9 @@
+import gzip
 import json
+import textwrap
 from xml.etree import ElementTree
+
+import pytest
 
 SCRIPT = """
 import os
@@ -26,6 +30,7 @@ def test_from_a_report_to_a_known_failure(user, picky):
     assert not list(user.folder.rglob("started"))
 
     (group,) = triage(user, "issue.md", "--run", "--jobs", "1", "--out", "out", MY_TOKEN="secret")["groups"]
+    assert (user.folder / "out/reply_1.md").read_text().startswith("This reproduces on PyTorch")
     assert group["reports"] == ["out/script_1/run", "issue.md"]
     assert (user.folder / "out/script_1/started").read_text() == ""
     assert user.result("out/script_1/run")["ops"]["after"] == 1
@@ -40,6 +45,54 @@ def test_from_a_report_to_a_known_failure(user, picky):
     assert skipped.get("message") == "still fails"
 
 
+def test_a_snippet_is_completed_bisected_and_answered(user):
+    snippet = textwrap.dedent("""
+        def no_sinh(graph):
+            if any("sinh" in str(node.target) for node in graph.nodes):
+                raise KeyError("no rule for this op")
+        torch._inductor.config.post_grad_custom_post_pass = no_sinh
+        torch.compile(lambda x: F.relu(x).sinh())(torch.ones(4, device="cuda"))
+    """)
+    issues = [
+        {"number": 1, "title": "Compiling my pass ends in a KeyError", "body": f"```python{snippet}```"},
+        {"number": 2, "title": "torch.compile fails", "body": "```\nimport torch, absent\ntorch.compile(abs)\n```"},
+    ]
+    (user.folder / "issues.json").write_text(json.dumps(issues))
+
+    found = triage(user, "issues.json", "--run", "--cpu", "--jobs", "1", "--out", "out")
+    assert [report["reproduction"] for report in found["reports"][:2]] == ["same", "broken"]
+    assert found["groups"][0]["reports"] == ["out/script_1/run", "issues.json#1"]
+    assert found["groups"][0]["culprits"] == ["custom_pass:post_grad_custom_post_pass"]
+    reply = (user.folder / "out/reply_1.md").read_text()
+    for words in ("moved to the CPU", "import torch.nn.functional as F", "#### Workaround", "`module: inductor`"):
+        assert words in reply
+    assert "No module named 'absent'" in (user.folder / "out/reply_2.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_snippet_for_a_gpu_is_run_on_the_simulated_one(user, picky):
+    snippet = picky + "torch.compile(lambda x: x.cos().sinh(), backend=picky)(torch.ones(4).cuda())"
+    (user.folder / "issue.md").write_text(f"```\n{snippet}\n```\n")
+    triage(user, "issue.md", "--run", "--jobs", "1", "--out", "out", CUDA_VISIBLE_DEVICES="")
+    assert "on a simulated GPU (sm_90)" in (user.folder / "out/reply_1.md").read_text()
+
+
+def test_one_failure_in_every_form_is_one_group(user, picky):
+    user.write(picky + "def test_it():\n    torch.compile(lambda x: x.sinh(), backend=picky)(torch.ones(4))", "test_a.py")
+    log = user.python("-m", "pytest", "--junitxml", "junit.xml", TORCH_TRACE="trace").stdout
+    lines = log.splitlines()
+    forms = {
+        "clean.log": log.encode(),
+        "pod.log": "".join(f"2026-03-01T10:00:00.{n}Z stdout F {line}\n" for n, line in enumerate(lines)).encode(),
+        "docker.log": "".join(json.dumps({"log": line + "\n", "stream": "stdout"}) + "\n" for line in lines).encode(),
+        "powershell.log.gz": gzip.compress(log.encode("utf-16")),
+    }
+    for name, content in forms.items():
+        (user.folder / name).write_bytes(content)
+    (group,) = triage(user, *forms, "junit.xml", "trace")["groups"]
+    assert (group["count"], group["type"], group["stage"]) == (6, "NotImplementedError", "backend")
+
+
 def test_a_batch_goes_on_past_bad_input(user):
     (user.folder / "core").write_bytes(b"\x7fELF\0\0")
     (user.folder / "crash.log").write_text("Segmentation fault (core dumped)\n")
@@ -49,6 +102,7 @@ def test_a_batch_goes_on_past_bad_input(user):
         ("refused", 0),
         ("read", 1),
     ]
+    assert user.matchstick("triage", "core").returncode == 2
     assert user.matchstick("triage", "core", "--html", "crash.log").returncode == 2
     assert (user.folder / "crash.log").read_text().startswith("Segmentation")
 

@@ -9,6 +9,7 @@
 #include "minifier/triage/thread.h"
 #include "tests/cases.h"
 #include "tests/logs.h"
+#include "tests/pastes.h"
 
 namespace matchstick {
 namespace {
@@ -18,35 +19,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-
-Report Pasted(const std::string& text) { return ReadReportText("paste", text, 1000).at(0); }
-
-Occurrence OnlyOccurrence(const std::string& text) {
-  const Report report = Pasted(text);
-  EXPECT_EQ(report.thread.occurrences.size(), 1) << text;
-  return report.thread.occurrences.at(0);
-}
-
-// "stage | root cause | the user's line" for each failure.
-std::vector<std::string> Gists(const std::string& text) {
-  std::vector<std::string> gists;
-  for (const Occurrence& occurrence : Pasted(text).thread.occurrences) {
-    const Failure& failure = occurrence.failure();
-    gists.push_back(absl::StrCat(StageName(failure.stage), " | ", RootCause(failure), " | ", UserFrame(failure)));
-  }
-  return gists;
-}
-
-std::string WithMargin(const std::string& margin, const std::string& text) {
-  return margin + absl::StrReplaceAll(text, {{"\n", "\n" + margin}});
-}
-
-Triage Triaged(const std::vector<std::string>& texts, const Corpus& corpus = {}) {
-  std::vector<Report> reports;
-  reports.reserve(texts.size());
-  for (const std::string& text : texts) reports.push_back(Pasted(text));
-  return Gather(reports, corpus);
-}
 
 TEST(Reading, FindsTheRootCauseTheOpAndTheUsersLine) {
   EXPECT_THAT(Gists(kLoweringLog), ElementsAre("inductor | KeyError: 'buf54' | /work/model.py:31"));
@@ -87,10 +59,6 @@ TEST(Reading, TakesPastedFormsForTheCleanOne) {
       EXPECT_EQ(KeyOf(OnlyOccurrence(paste).identity), KeyOf(OnlyOccurrence(log).identity)) << paste;
     }
   }
-}
-
-TEST(Reading, LearnsAMarginThatNoRuleKnows) {
-  EXPECT_EQ(Gists(WithMargin("<job 7> says ", kLoweringLog)), Gists(kLoweringLog));
 }
 
 TEST(Reading, SeparatesRanksThatPrintAtOnce) {
@@ -327,7 +295,7 @@ TEST(Reading, ReadsGitHubsJson) {
 using ReadingFiles = FolderTest;
 
 TEST_F(ReadingFiles, GoesOnPastWhatItCannotRead) {
-  ASSERT_TRUE(WriteFile(folder / "a.gz", std::string("\x1F\x8B\0\0", 4)).ok());
+  ASSERT_TRUE(WriteFile(folder / "a.zip", std::string("PK\0\0", 4)).ok());
   ASSERT_TRUE(WriteFile(folder / "b.log", std::string(kMostLineBytes + 1, 'x')).ok());
   ASSERT_TRUE(WriteFile(folder / "c.log", std::string(1 << 17, '\n')).ok());
   std::filesystem::resize_file(folder / "c.log", kMostReportBytes + 1);
@@ -336,7 +304,7 @@ TEST_F(ReadingFiles, GoesOnPastWhatItCannotRead) {
   ASSERT_EQ(reports.size(), 4);
   EXPECT_EQ(reports[0].status, Report::Status::kBinary);
   EXPECT_THAT(reports[1].problem, HasSubstr("a line of over 16 MiB"));
-  EXPECT_THAT(reports[2].problem, HasSubstr("larger than 1 GiB"));
+  EXPECT_THAT(reports[2].problem, HasSubstr("larger than 1.0 GiB"));
   EXPECT_EQ(reports[3].thread.occurrences.size(), 1);
   EXPECT_THAT(ReadReports(folder / "missing", 0).at(0).problem, HasSubstr("No such file"));
 }
