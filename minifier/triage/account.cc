@@ -34,6 +34,7 @@ struct Prose {
   Saying title;
   std::vector<Saying> lines;     // Outside blocks of code.
   std::vector<Saying> messages;  // Short blocks that are announced as an error.
+  std::vector<Saying> pasted;    // The lines of all blocks.
   bool written = false;          // It has a title or Markdown, and so is no log.
 };
 
@@ -46,7 +47,8 @@ bool SpeaksOfCompiler(absl::string_view text) {
       R"((?i)\bcompil(?:e|ed|ing|ation)\b|_compile\b|dynamo|inductor|\baot(?:i|_| ?autograd))"
       R"(|\bpt2\b|torch\.export|cuda ?graph|flex_?attention)",
       RE2::Latin1};
-  return Mentions(text, *kWords);
+  static const RE2& exceptions = *new RE2(CompilersExceptions(), RE2::Latin1);
+  return Mentions(text, *kWords) || Mentions(text, exceptions);
 }
 
 bool SpeaksOfError(absl::string_view text) {
@@ -88,6 +90,7 @@ Prose ProseOf(absl::string_view text, absl::string_view title) {
                absl::StartsWith(line, "# ")) {
       prose = {.title = {std::string(line.substr(2)), number}, .written = true};
     } else if (!line.empty()) {
+      if (block) prose.pasted.push_back({std::string(line), number});
       (block ? *block : prose.lines).push_back({std::string(line), number});
     }
   }
@@ -210,6 +213,22 @@ std::string MessageInTitle(const std::string& title) {
   return "";
 }
 
+// IPython's traceback starts with the name, and a program that catches the exception may log only that.
+const Saying* FindLoggedName(const Prose& prose, std::string& type) {
+  static const RE2& logged = *new RE2(
+      absl::StrCat(R"(^([A-Z]\w+) {2,}Traceback \(|(?:^|:(?:\*\*)? )(?:\w+\.)*()", CompilersExceptions(), ")$"),
+      RE2::Latin1);
+  for (const std::vector<Saying>* lines : {&prose.lines, &prose.pasted}) {
+    for (const Saying& line : *lines) {
+      if (std::string other; RE2::PartialMatch(line.text, logged, &type, &other)) {
+        type += other;
+        return &line;
+      }
+    }
+  }
+  return nullptr;
+}
+
 std::optional<Occurrence> ExceptionIn(const Prose& prose) {
   std::string type;
   std::string message;
@@ -218,7 +237,7 @@ std::optional<Occurrence> ExceptionIn(const Prose& prose) {
     const auto line = std::ranges::find_if(prose.lines, [&](const Saying& one) {
       return (prose.written || SpeaksOfCompiler(one.text)) && FindNamedException(one.text, false, type, message);
     });
-    if (line != prose.lines.end()) place = &*line;
+    if (const Saying* found = line != prose.lines.end() ? &*line : FindLoggedName(prose, type)) place = found;
   }
   if (message.empty() && !prose.messages.empty()) {
     message = prose.messages[0].text;
@@ -236,7 +255,7 @@ std::optional<Occurrence> ExceptionIn(const Prose& prose) {
 // The title says that something fails, and is no wish.
 std::optional<Occurrence> Complaint(const Saying& title) {
   static const LazyRE2 kBroken = {
-      R"((?i)\bbreaks?\b|\bbroken?\b|(?:n't|not) work|incompatible|\b(?:cannot|can't|unable to) |\bbug\b)",
+      R"((?i)\bbreaks?\b|\bbroken?\b|(?:n'?t|not) work|incompatible|\b(?:cannot|can't|unable to) |\bbug\b)",
       RE2::Latin1};
   static const LazyRE2 kWish = {
       R"((?i)^(?:\[[^\]]*\]:? *)*(?:add|improve|better|support|allow|document|make|show)\b)"
@@ -265,6 +284,9 @@ Account ReadAccount(absl::string_view text, absl::string_view title) {
     account.remark = std::exchange(account.headline, std::nullopt);
   }
   if (!account.remark) account.remark = Complaint(prose.title);
+  // Only the end of an exception of Dynamo's has these words.
+  if (!account.exception && absl::StrContains(text, "\nfrom user code:"))
+    account.remark = Told({.stage = Stage::kDynamo, .compiling = true}, prose.title);
   return account;
 }
 

@@ -6,6 +6,7 @@ namespace matchstick {
 const Dialect kRich = {
     {Role::kTraceback, R"(╭(?:─)+ Traceback \(most recent call last\))"},
     {Role::kListedFrame, R"((?P<file>\S+\.py):(?P<line>\d+)(?: in)? +(?:(?P<function>[\w<>]+) +)?│$)"},
+    {Role::kListedFrame, R"((?P<file>\S+\.py):(?P<line>\d+) in(?: +(?P<function>[\w<>]+))?$)"},
     {Role::kListing, R"(❱ *(?P<line>\d+))"},
 };
 

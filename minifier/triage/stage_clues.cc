@@ -36,6 +36,7 @@ const std::array<StageClue, 4> kInnerParts = {{
       R"(|torchinductor_\S*:(?:call|partition_\d+)$)"},
      Stage::kRuntime},
     {{R"(^_inductor/(?:codegen/|fx_passes/|kernel/|compile_worker/|compile_fx\.py:\w*(?:_inner|codegen_and_compile)$)"
+      R"(|compile_fx\.py:(?:[fb]w_compiler|compile_fx_forward|compile_fx_backward))"
       R"(|(?:graph|lowering|ir|scheduler|select_algorithm|cpp_builder|async_compile|pattern_matcher|freezing)\.py))"},
      Stage::kInductor},
     {{R"(^_functorch/(?:partitioners|_aot_autograd/(?:collect_metadata_analysis|graph_capture\w*|functional_utils)"

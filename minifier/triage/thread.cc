@@ -49,6 +49,19 @@ bool RaisesAgain(const Occurrence& earlier, const Occurrence& later) {
                                                       : absl::StrContains(MaskMessage(later.failure().message), words));
 }
 
+// A script shows a wrong result by an exception of its own.
+bool MayCheckResult(const Occurrence& occurrence) {
+  const Failure& failure = occurrence.failure();
+  if (failure.type.empty() || IsCompilers(failure)) return false;
+  return failure.type == "AssertionError" || occurrence.evidence < Evidence::kTraceback ||
+         (!failure.blamed.empty() && absl::StartsWith(failure.blamed[0].code, "raise "));
+}
+
+// It is a piece of a traceback, without the exception.
+bool IsPiece(const Occurrence& occurrence) {
+  return occurrence.failure().type.empty() && occurrence.failure().message.empty();
+}
+
 class Collector {
  public:
   explicit Collector(size_t excerpt_bytes) : excerpt_bytes_(excerpt_bytes) {}
@@ -131,9 +144,7 @@ class Collector {
       any |= !seen.hearsay;
     }
     if (account.headline && (!any || account.headline->failure().check->asserted)) {
-      // A script shows a wrong result by an assertion of its own.
-      std::erase_if(
-          seen_, [](const Seen& seen) { return seen.hearsay || seen.occurrence.failure().type == "AssertionError"; });
+      std::erase_if(seen_, [](const Seen& seen) { return seen.hearsay || MayCheckResult(seen.occurrence); });
     } else if (any) {
       return;
     } else if (hearsay != nullptr && account.about_compiling) {
@@ -141,16 +152,17 @@ class Collector {
       const auto other = [&](const Seen& seen) {
         return seen.hearsay && seen.occurrence.failure().type != hearsay->occurrence.failure().type;
       };
-      const auto piece = [](const Seen& seen) { return seen.occurrence.failure().type.empty(); };
+      const auto piece = [](const Seen& seen) { return IsPiece(seen.occurrence); };
       hearsay->hearsay = std::ranges::any_of(seen_, other) && std::ranges::any_of(seen_, piece);
       return;
     }
+    if (account.exception && OnlyReportsDeath(account.exception->failure())) account.exception.reset();
     std::optional<Occurrence>& told = account.headline    ? account.headline
                                       : account.exception ? account.exception
                                                           : account.remark;
     if (!told || told->failure().check == limit) return;
     // That something fails adds nothing to a piece of a traceback.
-    if (told->failure().type.empty() && told->failure().message.empty() && !seen_.empty()) return;
+    if (IsPiece(*told) && !seen_.empty()) return;
     seen_.push_back({*std::move(told), /*passage=*/-1});
   }
 
@@ -180,23 +192,34 @@ class Collector {
     return false;
   }
 
+  // A piece that shows no stage adds nothing to another piece. Null unless one is left.
+  Seen* OnlyPiece() {
+    std::vector<Seen*> pieces;
+    for (Seen& seen : seen_) {
+      if (IsPiece(seen.occurrence)) pieces.push_back(&seen);
+    }
+    if (pieces.empty()) return nullptr;
+    const auto placed = [](const Seen* seen) { return seen->occurrence.failure().stage != Stage::kUnknown; };
+    std::ranges::stable_partition(pieces, placed);
+    for (size_t i = 1; i < pieces.size(); ++i) pieces[i]->echo = !placed(pieces[i]);
+    return pieces.size() == 1 || pieces[1]->echo ? pieces[0] : nullptr;
+  }
+
   // A traceback that is cut off before its exception belongs to the one exception that the title or the prose names.
   void CompleteCutTraceback() {
-    std::vector<Seen*> pieces;
+    Seen* const cut = OnlyPiece();
     Seen* named = nullptr;
     for (Seen& seen : seen_) {
       const Failure& failure = seen.occurrence.failure();
-      if (seen.aside()) continue;
-      if (failure.type.empty() && failure.message.empty()) {
-        pieces.push_back(&seen);
-        continue;
-      }
+      if (seen.aside() || IsPiece(seen.occurrence) || OnlyReportsDeath(failure)) continue;
       if (seen.occurrence.evidence >= Evidence::kTraceback) return;
-      if (named != nullptr && named->occurrence.failure().type != failure.type) return;
+      if (named != nullptr && named->occurrence.failure().type != failure.type) {
+        if (seen.hearsay && !IsCompilers(failure) && IsCompilers(named->occurrence.failure())) continue;
+        return;
+      }
       if (named == nullptr || failure.message.size() > named->occurrence.failure().message.size()) named = &seen;
     }
-    if (pieces.size() != 1 || named == nullptr || OnlyReportsDeath(named->occurrence.failure())) return;
-    Seen* const cut = pieces[0];
+    if (cut == nullptr || named == nullptr) return;
     // Within one log, an earlier exception may be another matter.
     if (cut->passage == named->passage && !named->hearsay) return;
     Failure& failure = named->occurrence.identity.failure;
@@ -223,12 +246,14 @@ class Collector {
     };
     std::set<std::string> shown;
     std::multimap<std::string, Seen*> mentioned;
+    bool any_piece = false;
     bool any_whole = false;
     bool any_compilers = false;
     for (const Seen& seen : seen_) {
       const Occurrence& occurrence = seen.occurrence;
       if (seen.echo || seen.aside()) continue;
       if (occurrence.evidence >= Evidence::kTraceback) shown.insert(gist(occurrence.failure()));
+      any_piece |= IsPiece(occurrence) && IsCompilers(occurrence.failure());
       // A piece of a traceback says nothing of which exception it leads to.
       if (occurrence.evidence == Evidence::kFragment || (occurrence.failure().type.empty() && !occurrence.told))
         continue;
@@ -238,7 +263,7 @@ class Collector {
     for (Seen& seen : seen_) {
       const Occurrence& occurrence = seen.occurrence;
       seen.echo |= seen.hearsay && !IsCompilers(occurrence.failure());
-      if (OnlyReportsDeath(occurrence.failure())) seen.echo |= any_whole;
+      if (OnlyReportsDeath(occurrence.failure())) seen.echo |= any_whole || any_piece;
       if (occurrence.evidence == Evidence::kFragment)
         seen.echo |= IsCompilers(occurrence.failure()) ? any_compilers : any_whole;
       if (seen.echo || occurrence.evidence > Evidence::kMention) continue;

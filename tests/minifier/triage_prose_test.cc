@@ -61,6 +61,17 @@ TEST(CutTracebacks, YieldToTheMessageAndSayThatItIsAGuess) {
   EXPECT_FALSE(OnlyOccurrence("InductorError: KeyError: 3\n").stage_guessed);
 }
 
+TEST(CutTracebacks, TakeTheExceptionFromWhereverItIsLogged) {
+  EXPECT_THAT(Gists("# Compiling\n" + Fenced("KeyError      Traceback (most recent call last)\nCell In[3], line 2\n")),
+              ElementsAre("unknown | KeyError | Cell In[3]:2"));
+  EXPECT_THAT(Gists("12:00 Step failed: CantSplit\n/env/torch/_inductor/ir.py:7 in fit\n❱ 7 split()\n"),
+              ElementsAre("inductor | CantSplit | "));
+  EXPECT_THAT(Gists("backend='inductor' raised:\nOSError: no space\n"), ElementsAre("inductor | OSError: no space | "));
+  EXPECT_THAT(
+      Gists("# RuntimeError: Engine core initialization failed\n" + Fenced(TorchFrames({"_inductor/ir.py:fit"}))),
+      ElementsAre("inductor | (not in the report) | "));
+}
+
 TEST(Accounts, NameAnExceptionOrGiveAMessage) {
   EXPECT_THAT(Gists("# Compiling a big sum ends in CantSplit\n"), ElementsAre("inductor | CantSplit | "));
   EXPECT_THAT(Gists("# Trouble with cond\nUnder torch.compile I get an `UncapturedHigherOrderOpError`.\n"),

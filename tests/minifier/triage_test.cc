@@ -109,7 +109,7 @@ TEST(Reading, CompletesACutTracebackFromTheTitle) {
   EXPECT_THAT(Gists("[Bug]: KeyError: 'buf54'\n" + head),
               ElementsAre("inductor | KeyError: 'buf54' | /work/model.py:31"));
   EXPECT_TRUE(OnlyOccurrence("[Bug]: KeyError: 'buf54'\n" + head).cut);
-  EXPECT_THAT(Gists("[Bug]: KeyError: 'buf54'\nor with IndexError: too far\n" + head),
+  EXPECT_THAT(Gists("[Bug]: KeyError: 'mask'\nor with IndexError: too far\n" + head),
               ElementsAre("inductor | (not in the report) | /work/model.py:31"));
 }
 
