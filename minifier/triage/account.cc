@@ -110,7 +110,7 @@ Outcome KilledBy() {
 }
 
 const std::array<SymptomWords, 7> kSymptomWords = {{
-    {{R"((?i)\bseg ?fault|segmentation (?:fault|violation))"}, {R"(SIGSEGV|(?i:core ?dump))"}, KilledBy<SIGSEGV>},
+    {{R"((?i)\bseg ?fault|segmentation (?:fault|violation|error))"}, {R"(SIGSEGV|(?i:core ?dump))"}, KilledBy<SIGSEGV>},
     {{R"((?i)(?:with|get|gives) an? floating.point exception)"},
      {R"(SIGFPE|(?i:floating.point exception))"},
      KilledBy<SIGFPE>},
@@ -125,7 +125,7 @@ const std::array<SymptomWords, 7> kSymptomWords = {{
       R"(|\b(?:produces?|returns?|gives?|yields?|results? in|leads? to|becomes?) (?:all )?`?nans?\b)"},
      {R"((?i)\b(?:wrong|incorrect|inconsistent|inaccurate|different|divergent|stale|bad|unexpected|mismatch\w*|zero))"
       R"( (?:\S+ ){0,3}(?:results?|outputs?|gradients?|grads?|numerics|loss|behaviou?rs?|predictions?)\b)"
-      R"(|\b(?:wrong|incorrect)(?:ly)?\b|\bsilent|\bnans?\b|\bblack images?|\bdiscrepanc|\binconsistenc|\bdiverg)"
+      R"(|\b(?:wrong|incorrect)\b|\bsilent|\bnans?\b|\bblack images?|\bdiscrepanc|\binconsistenc|\bdiverg)"
       R"(|\b(?:accuracy|numeric\w*|precision|correctness|results?|outputs?|gradients?|values?) (?:issue|bug|problem|regression)"
       R"(|drop|mismatch|differ|loss|degrad)|\b(?:accuracy|numeric\w*|precision) (?:fail|error))"
       R"(|\b(?:differs?|differen\w+|inconsistent|mismatch\w*|disagrees?|match) .*\beager|eager.* (?:mismatch|differ))"},
@@ -204,13 +204,17 @@ bool FindNamedException(const std::string& line, bool title, std::string& type, 
   return !type.empty();
 }
 
-// What a title gives in quotation marks after saying that something fails.
-std::string MessageInTitle(const std::string& title) {
+// What a sentence gives in quotation marks after saying that something fails, or a message that is known.
+std::string MessageIn(const std::string& line, bool title) {
   static const LazyRE2 kQuoted = {
-      R"re((?i)(?:error|fail\w*|crash\w*|raises?|throws?|assert\w*)\b.*?(?:"([^"]+ [^"]+ [^"]+)"|`([^`(=]+ [^`]+ [^`]+)`))re",
+      R"re((?i)(?:error|fail\w*|crash\w*|raises?|throws?|assert\w*)\b(.*?)(?:"([^"]+ [^"]+ [^"]+)"|`([^`(=]+ [^`]+ [^`]+)`))re",
       RE2::Latin1};
-  if (std::string one, other; RE2::PartialMatch(title, *kQuoted, &one, &other)) return one + other;
-  return "";
+  static const LazyRE2 kIntroduces = {R"((?: out| message)?(?: with| saying| is)?:? )"};
+  if (std::string between, one, other;
+      RE2::PartialMatch(line, *kQuoted, &between, &one, &other) && (title || RE2::FullMatch(between, *kIntroduces))) {
+    return one + other;
+  }
+  return KnownMessageIn(line);
 }
 
 // IPython's traceback starts with the name, and a program that catches the exception may log only that.
@@ -243,7 +247,13 @@ std::optional<Occurrence> ExceptionIn(const Prose& prose) {
     message = prose.messages[0].text;
     if (type.empty()) place = prose.messages.data();
   }
-  if (message.empty() && place == &prose.title) message = MessageInTitle(prose.title.text);
+  if (message.empty()) message = MessageIn(prose.title.text, /*title=*/true);
+  for (const std::vector<Saying>* lines : {&prose.lines, &prose.pasted}) {
+    for (auto line = lines->begin(); message.empty() && prose.written && line != lines->end(); ++line) {
+      message = lines == &prose.lines ? MessageIn(line->text, /*title=*/false) : KnownMessageIn(line->text);
+      if (type.empty() && !message.empty()) place = &*line;
+    }
+  }
   if (type.empty() && message.empty()) return std::nullopt;
   const std::vector<Occurrence> found = Diagnose({.chain = {{.type = type, .message = message}}, .quoted = true});
   if (found.empty()) return std::nullopt;

@@ -7,6 +7,7 @@ const Dialect kCompilers = {
     {Role::kDiagnostic, R"(\S+\.(?:cpp|cc|cu|c|h|hpp)(?::[\d:]+|\([\d,]+\):) (?:fatal )?error(?: C\d+)?: )",
      "CppCompileError"},
     {Role::kDiagnostic, R"((?:loc\(.*\)|\S+\.py:\d+:\d+): error: )", "CompilationError"},
+    {Role::kDiagnostic, R"(error: (?P<value>'\w+\.[\w.]+' op .*))", "CompilationError"},
     {Role::kDiagnostic, R"(ptxas .*(?:fatal|error) *: )", "CompilationError"},
     {Role::kDiagnostic, R"(LLVM ERROR: )", "SIGABRT"},
 };

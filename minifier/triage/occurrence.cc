@@ -232,11 +232,14 @@ std::vector<Occurrence> FromExceptions(const Trace& trace) {
   }
   if (chain.empty() || (chain[0].type.empty() && chain[0].frames.empty() && chain[0].message.empty())) return {};
 
+  const bool outer = chain[0].type.empty() || trace.chain.back().lacks_inner_frames;
+  if (chain[0].type.empty() && absl::EndsWith(trace.foretold, "Error"))
+    chain[0] = {std::string(trace.foretold), std::string(trace.diagnostic), chain[0].frames};
+
   // What the program makes of the compiler's exception is not the failure. Where there is none, `from` leads to it.
   auto start = chain.size() == 1 ? chain.begin() : std::find_if(chain.begin(), chain.end(), RaisedByCompiler);
   if (start == chain.end())
     start = chain.begin() + (std::find(unrelated.begin(), unrelated.end() - 1, true) - unrelated.begin());
-  const bool outer = chain[0].type.empty() || trace.chain.back().lacks_inner_frames;
   const Shown shown = outer ? Shown::kOuterFrames : unfinished || trace.headless ? Shown::kInnerFrames : Shown::kWhole;
   std::vector<Occurrence> occurrences = {FromChain({start, chain.end()}, shown)};
   if (chain[0].type.empty() && !trace.quoted) {

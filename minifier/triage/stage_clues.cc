@@ -48,30 +48,43 @@ const std::array<StageClue, 4> kInnerParts = {{
      Stage::kDynamo},
 }};
 
-// Over the message. The first row that matches counts.
-const std::array<StageClue, 7> kStageWords = {{
-    {{R"(^expected size \d+==\d+, stride |^wrong number of dimensions|index out of bounds: 0 <= |^Expected \d+-byte align)"
-      R"(|output of CUDAGraphs|cudagraph pool|static input data pointer changed|Triton Error \[CUDA\])"
-      R"(|illegal memory access|device-side assert|misaligned address)",
+// How some messages start, wherever they stand.
+const std::array<StageClue, 4> kKnownMessages = {{
+    {{R"(expected size \d+==\d+, stride |wrong number of dimensions|index out of bounds: 0 <= |Triton Error \[CUDA\])"
+      R"(|(?:accessing tensor )?output of CUDAGraphs|static input data pointer changed|device-side assert)"
+      R"(|(?i:(?:illegal|invalid) memory access|misaligned address))",
       RE2::Latin1},
      Stage::kRuntime},
-    {{R"(Caused by: .*\(_inductor/|Cannot find a working triton|No valid triton configs|Failed to find C compiler)"
-      R"(|Compiler: \S+ is not found|No working C\+\+ compiler|C\+\+ compile error|PassManager::run failed)"
-      R"(|out of resource: |^'?(?:buf|op)\d+'?$|\b(?:Tensor|Storage)Box\b|\bComputedBuffer\b|FlexibleLayout|FixedLayout)"
-      R"(|SchedulerNode|CSEVariable|No choices to select|libcuda\.so cannot found|Triton compilation failed)",
+    {{R"(Cannot find a working triton|No valid triton configs|Failed to find C compiler|Compiler: \S+ is not found)"
+      R"(|No working C\+\+ compiler|C\+\+ compile error|PassManager::run failed|out of resource: |No choices to select)"
+      R"(|libcuda\.so cannot found|Triton compilation failed)",
       RE2::Latin1},
      Stage::kInductor},
-    {{R"(Caused by: .*\(_functorch/|donated buffers|(?i:\baot_?autograd\b|functionaliz)|was invalid, but is output)"
-      R"(|FunctionalTensor|is not tracked with proxy|Encountered aliased inputs|guessed its metadata incorrectly)"
+    {{R"(Node \w+ was invalid, but is output|is not tracked with proxy|Encountered aliased inputs)"
+      R"(|This backward function was compiled with|During the backward, we encountered a tensor subclass)",
+      RE2::Latin1},
+     Stage::kAot},
+    {{R"(Guard failed on the same frame|Constraints violated|Failed running call_|Dynamo failed to run FX node)"
+      R"(|Dynamo is not supported|not yet supported for torch\.compile|torch\.compile is not supported on Python)",
+      RE2::Latin1},
+     Stage::kDynamo},
+}};
+
+// Words within a message. The first row that matches counts.
+const std::array<StageClue, 6> kStageWords = {{
+    {{R"(^Expected \d+-byte align|cudagraph pool)", RE2::Latin1}, Stage::kRuntime},
+    {{R"(Caused by: .*\(_inductor/|^'?(?:buf|op)\d+'?$|\b(?:Tensor|Storage)Box\b|\bComputedBuffer\b|SchedulerNode)"
+      R"(|FlexibleLayout|FixedLayout|CSEVariable)",
+      RE2::Latin1},
+     Stage::kInductor},
+    {{R"(Caused by: .*\(_functorch/|donated buffers|(?i:\baot_?autograd\b|functionaliz)|FunctionalTensor)"
       R"(|mutation on a tensor subclass|had its metadata mutated|^While executing %)",
       RE2::Latin1},
      Stage::kAot},
-    {{R"(Caused by: .*\(_dynamo/|\b[A-Z]\w+Variable[('.]|\bVariableTracker\b|Dynamo (?:does not|cannot|failed to))"
-      R"(|Guard failed on the same frame|Constraints violated|in skip_?files|Failed running call_|Dynamo is not supp)"
-      R"(|(?:not yet|not) supported (?:for|on) torch\.compile|torch\.compile is not supported)",
+    {{R"(Caused by: .*\(_dynamo/|\b[A-Z]\w+Variable[('.]|\bVariableTracker\b|Dynamo (?:does not|cannot)|in skip_?files)"
+      R"(|^Could not (?:guard on|extract specialized integer from) data-dependent)",
       RE2::Latin1},
      Stage::kDynamo},
-    {{R"(^Could not (?:guard on|extract specialized integer from) data-dependent)", RE2::Latin1}, Stage::kDynamo},
     {{R"(\b_inductor[./]|\btriton\.(?:compiler|backends|language))", RE2::Latin1}, Stage::kInductor},
     {{R"(\btorch\._dynamo\.(?:variables|guards|symbolic_convert|output_graph))", RE2::Latin1}, Stage::kDynamo},
 }};
@@ -117,10 +130,24 @@ Stage StageByWords(const std::string& type, const std::string& message) {
   if (RE2::FullMatch(type, *kDynamos)) return Stage::kDynamo;
   if (RE2::FullMatch(type, *kInductors)) return Stage::kInductor;
   const absl::string_view words = absl::StripAsciiWhitespace(message);
-  for (const auto& [pattern, stage] : kStageWords) {
-    if (RE2::PartialMatch({words.data(), words.size()}, *pattern)) return stage;
+  const auto matches = [&](const StageClue& clue) {
+    return RE2::PartialMatch({words.data(), words.size()}, *clue.pattern);
+  };
+  if (const auto known = std::ranges::find_if(kKnownMessages, matches); known != kKnownMessages.end())
+    return known->stage;
+  const auto clue = std::ranges::find_if(kStageWords, matches);
+  return clue == kStageWords.end() ? Stage::kUnknown : clue->stage;
+}
+
+std::string KnownMessageIn(const std::string& line) {
+  for (const StageClue& known : kKnownMessages) {
+    re2::StringPiece start;
+    if (!known.pattern->Match(line, 0, line.size(), RE2::UNANCHORED, &start, 1)) continue;
+    const size_t at = start.data() - line.data();
+    const size_t mark = at == 0 ? std::string::npos : std::string("(`\"'").find(line[at - 1]);
+    return line.substr(at, mark == std::string::npos ? mark : line.find(")`\"'"[mark], at) - at);
   }
-  return Stage::kUnknown;
+  return "";
 }
 
 const std::string& CompilersExceptions() {

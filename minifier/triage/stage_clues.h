@@ -16,6 +16,9 @@ Stage StageOfInnerFrames(const Stack& stack);
 // By the exception's name, or by words that only one stage has.
 Stage StageByWords(const std::string& type, const std::string& message);
 
+// The part of a sentence or a line that is one of the compiler's better known messages, or "".
+std::string KnownMessageIn(const std::string& line);
+
 // A pattern for the names of exceptions that only the compiler raises.
 const std::string& CompilersExceptions();
 

@@ -157,6 +157,12 @@ class Collector {
       return;
     }
     if (account.exception && OnlyReportsDeath(account.exception->failure())) account.exception.reset();
+    // A wrong result comes without a traceback from the compiler.
+    const auto raised = [](const Seen& seen) {
+      return IsPiece(seen.occurrence) && IsCompilers(seen.occurrence.failure());
+    };
+    if (account.remark && account.remark->failure().check->asserted && std::ranges::any_of(seen_, raised))
+      account.remark.reset();
     std::optional<Occurrence>& told = account.headline    ? account.headline
                                       : account.exception ? account.exception
                                                           : account.remark;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "minifier/triage/clues.h"
 #include "minifier/triage/lines.h"
 #include "minifier/triage/plain_text.h"
@@ -58,7 +59,7 @@ class Assembler {
     if (state_ == State::kRepro) return ReadRepro(line, clue);
     if (state_ == State::kLimit && ReadLimit(line, clue)) return;
     if (state_ == State::kMessage && ContinuesMessage(line, clue))
-      AddToMessage(line.text);
+      AddToMessage(commented_ ? absl::StripPrefix(line.text, "# ") : line.text);
     else if (state_ == State::kMessage)
       state_ = State::kAfter;
     const bool after_frame = std::exchange(after_frame_, false);
@@ -281,6 +282,7 @@ class Assembler {
     last().type = clue.name;
     last().message = std::string(clue.value.substr(0, kMostMessageBytes)) + "\n";
     marked_ = line.marked;
+    commented_ = absl::StartsWith(line.text, "# ");
     // Without a colon there is no message, though the compiler may still add to it.
     const bool silent = clue.value.empty() && !absl::EndsWith(line.text, ":");
     state_ = silent ? State::kAfter : State::kMessage;
@@ -300,7 +302,7 @@ class Assembler {
       case Role::kUserStack:
         return true;
       case Role::kQuotedException:
-        if (!clue.lead.empty()) return !trace_.quoted;
+        if (!clue.lead.empty()) return !trace_.quoted || absl::EndsWith(message, ":\n");
         [[fallthrough]];
       case Role::kNone:
       case Role::kGap:
@@ -359,6 +361,7 @@ class Assembler {
     trace_.chain.push_back(std::move(first));
     trace_.swallowed = std::exchange(swallowed_, false);
     if (!diagnostic_.chain.empty() && kind != Trace::Kind::kRepro && reading_.line - diagnostic_seen_ <= kPatience) {
+      trace_.foretold = diagnostic_.chain[0].type;
       trace_.diagnostic = std::exchange(diagnostic_, {}).diagnostic;
     }
     state_ = state;
@@ -415,6 +418,7 @@ class Assembler {
   bool after_frame_ = false;
   bool blank_ = false;
   bool marked_ = false;
+  bool commented_ = false;  // The exception stands in a comment of some code.
   bool in_test_ = false;
   bool native_form_ = false;  // The link has Python's own form, also inside a test's report.
   bool swallowed_ = false;

@@ -35,6 +35,7 @@ struct Trace {
   std::vector<PrintedFrame> user_stack;
   std::vector<PrintedFrame> native;  // Innermost first.
   absl::string_view diagnostic;      // What native code said just before, or the guard that failed.
+  absl::string_view foretold;        // The exception that those words lead to.
   absl::string_view text;            // All its lines, as they stand in the report.
   int line = 0;
   int passage = 0;  // Traces with different numbers are from different runs.

@@ -66,6 +66,8 @@ TEST(CutTracebacks, TakeTheExceptionFromWhereverItIsLogged) {
               ElementsAre("unknown | KeyError | Cell In[3]:2"));
   EXPECT_THAT(Gists("12:00 Step failed: CantSplit\n/env/torch/_inductor/ir.py:7 in fit\n❱ 7 split()\n"),
               ElementsAre("inductor | CantSplit | "));
+  EXPECT_THAT(Gists(absl::StrCat("error: 'tt.dot' op has no such shape\n", kTracebackStart)),
+              ElementsAre("inductor | CompilationError: 'tt.dot' op has no such shape | run.py:2"));
   EXPECT_THAT(Gists("backend='inductor' raised:\nOSError: no space\n"), ElementsAre("inductor | OSError: no space | "));
   EXPECT_THAT(
       Gists("# RuntimeError: Engine core initialization failed\n" + Fenced(TorchFrames({"_inductor/ir.py:fit"}))),
@@ -80,6 +82,13 @@ TEST(Accounts, NameAnExceptionOrGiveAMessage) {
               ElementsAre("unknown | the sizes do not add up | "));
   EXPECT_THAT(Gists("# torch.compile of my layer\nThe last line is KeyError: 'mask'\n"),
               ElementsAre("unknown | KeyError: 'mask' | "));
+  EXPECT_THAT(Gists("# Compiled attention (expected size 2==2, stride 5==1) on warm-up\n"),
+              ElementsAre("runtime | expected size 2==2, stride 5==1 | "));
+  EXPECT_THAT(Gists("# Compiling my layer\nIt fails with `the sizes do not add up`.\n"),
+              ElementsAre("unknown | the sizes do not add up | "));
+  EXPECT_THAT(
+      Gists(Fenced("f()\n# torch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:\n# OSError: full\n")),
+      ElementsAre("inductor | OSError: full | "));
   EXPECT_THAT(Gists("# torch.compile breaks my layer\n"), ElementsAre("unknown | (not in the report) | "));
 }
 
