@@ -89,6 +89,10 @@ TEST(Accounts, NameAnExceptionOrGiveAMessage) {
   EXPECT_THAT(
       Gists(Fenced("f()\n# torch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:\n# OSError: full\n")),
       ElementsAre("inductor | OSError: full | "));
+  EXPECT_THAT(Gists("# [dynamo] My layer: 'Gate' object has no attribute 'size'\n"),
+              ElementsAre("unknown | 'Gate' object has no attribute 'size' | "));
+  EXPECT_THAT(Gists("# Compiling gives an index error\n"), ElementsAre("unknown | IndexError | "));
+  EXPECT_THAT(Gists("# Compiling my layer\nIt throws an IndexError.\n"), ElementsAre("unknown | IndexError | "));
   EXPECT_THAT(Gists("# torch.compile breaks my layer\n"), ElementsAre("unknown | (not in the report) | "));
 }
 
@@ -96,6 +100,8 @@ TEST(Accounts, TellOfFailuresThatPrintNothing) {
   for (const auto& [text, kind] : std::vector<std::pair<const char*, const char*>>{
            {"# Inductor gives incorrect gradients for pooling\n", "accuracy"},
            {"# Pooling\nThe compiled output differs from eager.\n", "accuracy"},
+           {"# Compiled code ignores my hook\n", "accuracy"},
+           {"# Inductor and flip\n```\neager: [1, 2]\ncompiled: [2, 2]\n```\n", "accuracy"},
            {"# torch.compile segfaults on an empty batch\n", "crash"},
            {"# Dynamo hangs on a long list\n", "hang"},
            {"# OOM once the model is compiled\n", "oom"}}) {
@@ -110,9 +116,11 @@ TEST(Accounts, TellOfFailuresThatPrintNothing) {
 }
 
 TEST(Accounts, AreNotReadIntoDenialsWishesOrLogs) {
-  for (const char* text : {"# A question on compiling\nThe compiled model never gives wrong results.\n",
-                           "# Improve the error message of torch.compile\n", "# The loader gives wrong values\n",
-                           "torch.compile is on\nstep 1 loss nan\nretrying after ConnectionError: reset\n"}) {
+  for (const char* text :
+       {"# A question on compiling\nThe compiled model never gives wrong results.\n",
+        "# Improve the error message of torch.compile\n",
+        "# Inductor and flip\n```\neager: 3 ms\ncompiled: 2 ms\n```\n", "# The loader gives wrong values\n",
+        "torch.compile is on\nstep 1 loss nan\nretrying after ConnectionError: reset\n"}) {
     EXPECT_THAT(Gists(text), IsEmpty()) << text;
   }
   EXPECT_EQ(Gists("# torch.compile hangs, and then gives wrong results\n" + Fenced(kLoweringLog)), Gists(kLoweringLog));
