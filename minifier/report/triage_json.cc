@@ -33,7 +33,7 @@ Json OccurrenceJson(const Triage& triage, const Member& member) {
   json["line"] = occurrence.line;
   json["count"] = occurrence.count;
   json["cut"] = occurrence.cut;
-  json["told"] = occurrence.told;
+  json["told"] = occurrence.told || occurrence.titled;
   json["stage_guessed"] = occurrence.stage_guessed;
   json["swallowed"] = occurrence.swallowed;
   json["symptom_of"] = occurrence.symptom_of ? Json(*occurrence.symptom_of) : Json();

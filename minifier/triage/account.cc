@@ -1,9 +1,11 @@
 #include "minifier/triage/account.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "minifier/triage/writing.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
@@ -11,8 +13,13 @@ namespace {
 // GitHub's limit for an issue. Beyond it, a text is a log.
 constexpr size_t kMostProseBytes = 65'536;
 
-// The title says that something fails, and is no wish.
-std::optional<Occurrence> Complaint(const Saying& title) {
+// The title says that something fails, or is that of a bug report, and is no wish.
+std::optional<Occurrence> Complaint(const Prose& prose) {
+  static const LazyRE2 kBugForm = {R"((?i)^[#*].*(?:describe the bug|bug description|\bbug$))"};
+  const Saying& title = prose.title;
+  const bool filed = !title.text.empty() && std::ranges::any_of(prose.lines, [](const Saying& line) {
+    return Mentions(line.text, *kBugForm);
+  });
   static const LazyRE2 kBroken = {
       R"((?i)\bbreaks?\b|\bbroken?\b|(?:n'?t|not) work|incompatible|\b(?:cannot|can't|unable to) |\bbug\b)"
       R"(|\b(?:issues?|problems?|regression|out.of.bounds)\b)",
@@ -21,11 +28,9 @@ std::optional<Occurrence> Complaint(const Saying& title) {
       R"((?i)^(?:\[[^\]]*\]:? *)*(?:add|improve|better|support|allow|document|make|show)\b)"
       R"(|\b(?:rfc|feature|docs?|tracker|tracking|graph.breaks?|(?:bad|confusing|unclear) error|slow(?:er)?|perf\w*)\b)",
       RE2::Latin1};
-  if ((!SpeaksOfError(title.text) && !Mentions(title.text, *kBroken)) || Mentions(title.text, *kWish))
+  if ((!filed && !SpeaksOfError(title.text) && !Mentions(title.text, *kBroken)) || Mentions(title.text, *kWish))
     return std::nullopt;
-  Occurrence occurrence = Told({}, title);
-  occurrence.detail = occurrence.excerpt;
-  return occurrence;
+  return Told({}, title);
 }
 
 }  // namespace
@@ -34,9 +39,13 @@ Account ReadAccount(absl::string_view text, absl::string_view title) {
   text = text.substr(0, kMostProseBytes);
   const bool compiles = SpeaksOfCompiler(title) || SpeaksOfCompiler(text);
   const Prose prose = ProseOf(text, title);
-  // An exception in the title is a failure, whoever raised it.
-  if (!compiles) return {.exception = ExceptionInTitle(prose.title)};
-  Account account = {.about_compiling = prose.written,
+  // A quoted error is a failure, whoever raised it.
+  if (!compiles) {
+    std::optional<Occurrence> quoted = prose.written ? ExceptionIn(prose) : std::nullopt;
+    return {.exception = quoted && !quoted->failure().message.empty() ? quoted : std::nullopt};
+  }
+  Account account = {.title = OneLine(prose.title.text, kSentenceWidth),
+                     .about_compiling = prose.written,
                      .headline = SymptomIn(prose.title, /*title=*/true),
                      .exception = ExceptionIn(prose),
                      .remark = SymptomInSentences(prose)};
@@ -46,7 +55,7 @@ Account ReadAccount(absl::string_view text, absl::string_view title) {
       !Mentions(prose.title.text, *kQuiet)) {
     account.remark = std::exchange(account.headline, std::nullopt);
   }
-  if (!account.remark) account.remark = Complaint(prose.title);
+  if (!account.remark) account.remark = Complaint(prose);
   // Only the end of an exception of Dynamo's has these words.
   if (!account.exception && absl::StrContains(text, "\nfrom user code:"))
     account.remark = Told({.stage = Stage::kDynamo, .compiling = true}, prose.title);

@@ -3,6 +3,7 @@
 #define MATCHSTICK_MINIFIER_TRIAGE_ACCOUNT_H_
 
 #include <optional>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "minifier/triage/occurrence.h"
@@ -10,6 +11,7 @@
 namespace matchstick {
 
 struct Account {
+  std::string title;
   bool about_compiling = false;         // A person wrote it, and speaks of the compiler.
   std::optional<Occurrence> headline;   // A wrong result, a crash or the like, which the title names.
   std::optional<Occurrence> exception;  // A name without a message, a message without a name, or both from two places.

@@ -133,7 +133,8 @@ std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, con
   add("torch", absl::StrJoin(TorchVersions(triage, group), ", "));
   for (const std::string& symptom : Symptoms(triage, group)) add("symptom", symptom);
   if (occurrence.cut) add("note", "its traceback is cut off");
-  if (occurrence.told) add("note", "only the author's words say so");
+  if (occurrence.titled) add("note", "it shows no exception, so this is its title");
+  if (occurrence.told && !occurrence.titled) add("note", "only the author's words say so");
   if (occurrence.stage_guessed) add("note", "its stage is a guess from the message");
   if (occurrence.swallowed) add("note", "it was only logged, and the program went on");
   if (occurrence.loose()) add("note", "without a repro, such failures cannot be told apart");

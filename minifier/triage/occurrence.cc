@@ -372,7 +372,7 @@ std::vector<Occurrence> Diagnose(const Trace& trace) {
 bool Occurrence::loose() const {
   const Failure& shown = failure();
   const bool bare = shown.message.empty() && shown.op.empty() && (shown.type.empty() || shown.frames.empty());
-  return identity.loose() || (identity.features.empty() && bare);
+  return titled || identity.loose() || (identity.features.empty() && bare);
 }
 
 bool IsCompilers(const Failure& failure) {

@@ -32,6 +32,7 @@ struct Occurrence {
   bool swallowed = false;                  // The program went on.
   bool consequence = false;                // It was raised while the failure before it was handled.
   bool told = false;                       // Only the author's words say so.
+  bool titled = false;                     // For want of a message, it has the report's title.
   bool stage_guessed = false;              // Its stage rests on words, and no frame or type shows it.
   std::optional<size_t> symptom_of;        // Among the report's occurrences.
 };

@@ -90,12 +90,17 @@ class Collector {
   }
 
   std::vector<Occurrence> Finish(Account account) && {
+    const std::string title = account.title;
     AddAccount(std::move(account));
     CompleteCutTraceback();
     MarkEchoes();
     std::erase_if(seen_, [](const Seen& seen) { return seen.echo; });
     std::ranges::stable_sort(seen_, {}, [](const Seen& seen) { return seen.occurrence.line; });
     MarkSymptoms();
+    if (seen_.size() == 1 && IsPiece(seen_[0].occurrence) && !title.empty()) {
+      seen_[0].occurrence.identity.failure.message = title;
+      seen_[0].occurrence.titled = true;
+    }
     std::vector<Occurrence> occurrences(seen_.size());
     std::ranges::transform(seen_, occurrences.begin(), [](Seen& seen) { return std::move(seen.occurrence); });
     return occurrences;
@@ -143,6 +148,13 @@ class Collector {
       if (seen.hearsay && hearsay == nullptr) hearsay = &seen;
       any |= !seen.hearsay;
     }
+    // A wrong result comes without an exception from the compiler.
+    const auto raised = [](const Seen& seen) {
+      return IsPiece(seen.occurrence) && IsCompilers(seen.occurrence.failure());
+    };
+    for (std::optional<Occurrence>* symptom : {&account.headline, &account.remark}) {
+      if (*symptom && (*symptom)->failure().check->asserted && std::ranges::any_of(seen_, raised)) symptom->reset();
+    }
     if (account.headline && (!any || account.headline->failure().check->asserted)) {
       std::erase_if(seen_, [](const Seen& seen) { return seen.hearsay || MayCheckResult(seen.occurrence); });
     } else if (any) {
@@ -157,12 +169,6 @@ class Collector {
       return;
     }
     if (account.exception && OnlyReportsDeath(account.exception->failure())) account.exception.reset();
-    // A wrong result comes without a traceback from the compiler.
-    const auto raised = [](const Seen& seen) {
-      return IsPiece(seen.occurrence) && IsCompilers(seen.occurrence.failure());
-    };
-    if (account.remark && account.remark->failure().check->asserted && std::ranges::any_of(seen_, raised))
-      account.remark.reset();
     std::optional<Occurrence>& told = account.headline    ? account.headline
                                       : account.exception ? account.exception
                                                           : account.remark;

@@ -1,11 +1,13 @@
 // Exceptions that a report only names, or of which it has only the message.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "minifier/outcome/message.h"
 #include "minifier/triage/stage_clues.h"
 #include "minifier/triage/traces.h"
 #include "minifier/triage/writing.h"
@@ -13,13 +15,16 @@
 namespace matchstick {
 namespace {
 
-// "key error" is a KeyError.
+// "key errors" are a KeyError.
 std::string WithNamesJoined(std::string line) {
-  for (const char* name : {"Assertion", "Attribute", "Index", "Key", "Name", "Recursion", "Type", "Value"}) {
-    for (const std::string& apart :
-         {absl::StrCat(name, " Error"), absl::StrCat(name, " error"), absl::AsciiStrToLower(name) + " error"})
-      absl::StrReplaceAll({{" " + apart, absl::StrCat(" ", name, "Error")}}, &line);
+  for (const char* name :
+       {"AssertionError", "AttributeError", "IndexError", "KeyError", "NameError", "RecursionError", "SyntaxError",
+        "TypeError", "ValueError", "NotImplementedError", "ConstraintViolationError", "LoweringException"}) {
+    std::string words = name;
+    RE2::GlobalReplace(&words, R"(\B(Error|Exception)|\B([A-Z]))", R"( ?\1\2)");
+    RE2::Replace(&line, absl::StrCat(R"((?i)\b)", words, R"(s?\b)"), name);
   }
+  RE2::Replace(&line, R"(`?\bUnsupported`? (?:error|exception))", "torch._dynamo.exc.Unsupported");
   return line;
 }
 
@@ -115,11 +120,13 @@ std::optional<Occurrence> ExceptionIn(const Prose& prose) {
   std::string type;
   std::string message;
   const Saying* place = &prose.title;
-  if (!FindNamedException(prose.title.text, /*title=*/true, type, message)) {
+  if (!FindNamedException(prose.title.text, /*title=*/true, type, message) || (IsWrapper({type}) && message.empty())) {
+    const std::string wrapper = std::exchange(type, {});
     const auto line = std::ranges::find_if(prose.lines, [&](const Saying& one) {
       return (prose.written || SpeaksOfCompiler(one.text)) && FindNamedException(one.text, false, type, message);
     });
     if (const Saying* found = line != prose.lines.end() ? &*line : FindLoggedName(prose, type)) place = found;
+    if (!wrapper.empty() && message.empty()) type = wrapper;
   }
   if (message.empty() && !prose.messages.empty()) {
     message = prose.messages[0].text;
@@ -133,13 +140,6 @@ std::optional<Occurrence> ExceptionIn(const Prose& prose) {
     }
   }
   return ToldException(type, message, *place);
-}
-
-std::optional<Occurrence> ExceptionInTitle(const Saying& title) {
-  std::string type;
-  std::string message;
-  if (!FindNamedException(title.text, /*title=*/true, type, message) || message.empty()) return std::nullopt;
-  return ToldException(type, message, title);
 }
 
 }  // namespace matchstick

@@ -43,7 +43,7 @@ const std::array<SymptomWords, 7> kSymptomWords = {{
       R"( (?:\S+ ){0,3}(?:results?|outputs?|gradients?|grads?|numerics|loss|behaviou?rs?|predictions?)\b)"
       R"(|\b(?:wrong|incorrect)\b|\bsilent|\bnans?\b|\bblack images?|\bdiscrepanc|\binconsistenc|\bdiverg)"
       R"(|\b(?:ignor(?:es|ed)|drop(?:s|ped)|loses|lost|stale|corrupts?|swallow(?:s|ed)|bypass(?:es|ed)|miscomput\w+)\b)"
-      R"(|(?:n't|not|fails to|no longer) (?:raise|throw|preserve|respect|propagate|update|match)\b|\binstead of\b)"
+      R"(|(?:n't|not|fails to|no longer) (?:raised?|thrown?|preserved?|respect|propagate|update|match)\b|\binstead of\b)"
       R"(|\b(?:accuracy|numeric\w*|precision|correctness|results?|outputs?|gradients?|values?) (?:issue|bug|problem|regression)"
       R"(|drop|mismatch|differ|loss|degrad)|\b(?:accuracy|numeric\w*|precision) (?:fail|error))"
       R"(|\b(?:differs?|differen\w+|inconsistent|mismatch\w*|disagrees?|match) .*\beager|eager.* (?:mismatch|differ))"},

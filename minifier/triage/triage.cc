@@ -41,7 +41,7 @@ bool OneIsCut(const Failure& left, const Failure& right) {
 bool Agrees(const Occurrence& reported, const Failure& found) {
   const Failure& failure = reported.failure();
   // "It crashes" is said of any failure.
-  if (failure.type.empty() && failure.message.empty())
+  if (failure.type.empty() && (failure.message.empty() || reported.titled))
     return !found.check->asserted && (failure.stage == Stage::kUnknown || failure.stage == found.stage);
   if (failure.check != found.check) return false;
   if (!failure.check->worded || reported.identity.loose() || (reported.told && *failure.check->option != '\0'))

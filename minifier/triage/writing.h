@@ -41,8 +41,6 @@ std::optional<Occurrence> SymptomInSentences(const Prose& prose);
 
 // From a name, a message, or both, wherever each stands.
 std::optional<Occurrence> ExceptionIn(const Prose& prose);
-// Only if it has both.
-std::optional<Occurrence> ExceptionInTitle(const Saying& title);
 
 }  // namespace matchstick
 
