@@ -26,7 +26,7 @@ std::optional<Occurrence> Complaint(const Prose& prose) {
       RE2::Latin1};
   static const LazyRE2 kWish = {
       R"((?i)^(?:\[[^\]]*\]:? *)*(?:add|improve|better|support|allow|document|make|show)\b)"
-      R"(|\b(?:rfc|feature|docs?|tracker|tracking|graph.breaks?|(?:bad|confusing|unclear) error|slow(?:er)?|perf\w*)\b)",
+      R"(|\b(?:rfc|feature|docs?|tracker|tracking|(?:bad|confusing|unclear) error|slow(?:er)?|perf\w*)\b)",
       RE2::Latin1};
   if ((!filed && !SpeaksOfError(title.text) && !Mentions(title.text, *kBroken)) || Mentions(title.text, *kWish))
     return std::nullopt;
@@ -50,7 +50,8 @@ Account ReadAccount(absl::string_view text, absl::string_view title) {
                      .exception = ExceptionIn(prose),
                      .remark = SymptomInSentences(prose)};
   // In "wrong strides raise an error", what is wrong is only the cause of the failure.
-  static const LazyRE2 kQuiet = {R"((?i)silent|ignored|swallow|(?:n't|not|fails to|no longer) (?:raise|throw))"};
+  static const LazyRE2 kQuiet = {
+      R"((?i)silent|(?:absolute|relative|numerical|rounding) error|ignored|swallow|(?:n't|not|fails to|no longer) (?:raise|throw))"};
   if (account.headline && account.headline->failure().check->asserted && SpeaksOfError(prose.title.text) &&
       !Mentions(prose.title.text, *kQuiet)) {
     account.remark = std::exchange(account.headline, std::nullopt);

@@ -41,7 +41,7 @@ const std::array<StageClue, 4> kInnerParts = {{
      Stage::kInductor},
     {{R"(^_functorch/(?:partitioners|_aot_autograd/(?:collect_metadata_analysis|graph_capture\w*|functional_utils)"
       R"(|traced_function_transforms|dispatch_and_compile_graph))\.py)"
-      R"(|^_functorch/aot_autograd\.py:(?:joint_forward_backward|functionalized_f|create_functionalized_graph))"},
+      R"(|^_functorch/aot_autograd\.py:(?:joint_forward_backward|functional_call|functionalized_f|create_functionalized_graph))"},
      Stage::kAot},
     {{R"(^_dynamo/(?:variables/|guards\.py|symbolic_convert\.py:(?:inline_call|call_function))"
       R"(|utils\.py:(?:run_node|get_fake_value)))"},

@@ -24,7 +24,7 @@ std::string WithNamesJoined(std::string line) {
     RE2::GlobalReplace(&words, R"(\B(Error|Exception)|\B([A-Z]))", R"( ?\1\2)");
     RE2::Replace(&line, absl::StrCat(R"((?i)\b)", words, R"(s?\b)"), name);
   }
-  RE2::Replace(&line, R"(`?\bUnsupported`? (?:error|exception))", "torch._dynamo.exc.Unsupported");
+  RE2::Replace(&line, R"([`"']?\bUnsupported[`"']? (?:error|exception))", "torch._dynamo.exc.Unsupported");
   return line;
 }
 

@@ -45,7 +45,7 @@ const std::array<SymptomWords, 7> kSymptomWords = {{
       R"(|\b(?:ignor(?:es|ed)|drop(?:s|ped)|loses|lost|stale|corrupts?|swallow(?:s|ed)|bypass(?:es|ed)|miscomput\w+)\b)"
       R"(|(?:n't|not|fails to|no longer) (?:raised?|thrown?|preserved?|respect|propagate|update|match)\b|\binstead of\b)"
       R"(|\b(?:accuracy|numeric\w*|precision|correctness|results?|outputs?|gradients?|values?) (?:issue|bug|problem|regression)"
-      R"(|drop|mismatch|differ|loss|degrad)|\b(?:accuracy|numeric\w*|precision) (?:fail|error))"
+      R"(|drop|mismatch|differ|loss|degrad)|\b(?:accuracy|numeric\w*|precision|absolute|relative|rounding) (?:fail|error))"
       R"(|\b(?:differs?|differen\w+|inconsistent|mismatch\w*|disagrees?|match) .*\beager|eager.* (?:mismatch|differ))"},
      [] { return Outcome{.ending = Outcome::Ending::kRaised, .divergences = {{}}}; }},
     {{R"((?i)\b(?:runs?|ran|running|goes) out of (?:\w+ )?memory|\b(?:gets?|getting|got|hits?|encounter\w*|to|with|in))"
