@@ -143,8 +143,10 @@ absl::StatusOr<int> RunScript(const Report& report, const Options& options, cons
   RETURN_IF_ERROR(WriteFile(folder / "script.py", WithImports(script, run.imports)));
   Console().SayPrintable(absl::StrCat("running the script of ", NameOf(report), " in ", folder.string(),
                                       run.moved_to_cpu ? ", moved to the CPU" : OnSimulatedGpu(run.simulated_gpu)));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Process> process,
-                   Process::Start(ScriptCommand(FlagsFor(report, run, options), options, folder)));
+  Command command = ScriptCommand(FlagsFor(report, run, options), options, folder);
+  // What hides the real GPUs would hide the simulated one.
+  if (!run.simulated_gpu.empty()) command.environment["CUDA_VISIBLE_DEVICES"] = "";
+  ASSIGN_OR_RETURN(const std::unique_ptr<Process> process, Process::Start(command));
   const Path capture = RunFolder{folder / "run"}.capture();
   const absl::Duration patience = absl::Seconds(ScriptTimeout(options)) * kTimeoutsForAScript;
   const absl::Time deadline = absl::Now() + patience;

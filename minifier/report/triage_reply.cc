@@ -92,10 +92,11 @@ std::string ReplyFindings(const Result& result) {
   return findings.versions.empty() ? text : text + "\n";
 }
 
-std::string ReplyWorkaround(const Workaround* workaround) {
+std::string ReplyWorkaround(const Workaround* workaround, bool own) {
   if (workaround == nullptr) return "";
-  return absl::StrCat("#### Workaround\n\n", ShortBlock(Sentence(workaround->words)),
-                      workaround->code.empty() ? "" : ShortBlock(workaround->code, "python"));
+  return absl::StrCat(
+      "#### Workaround\n\n", own ? "" : "It was found for a duplicate, and not tried on this report.\n\n",
+      ShortBlock(Sentence(workaround->words)), workaround->code.empty() ? "" : ShortBlock(workaround->code, "python"));
 }
 
 std::string ReplyDuplicates(const Triage& triage, size_t index, const Group& group) {
@@ -127,9 +128,8 @@ std::string TriageReply(const Triage& triage, size_t index) {
   std::vector<std::string> labels;
   if (!best.thread.occurrences.empty()) {
     const Group& group = triage.group_of({folder.value_or(index), 0});
-    // A run's own workaround was checked on it. That of a run with the same culprit was not.
     const bool own = best.result && best.result->bisection && best.result->bisection->workaround;
-    text += ReplyWorkaround(own ? &*best.result->bisection->workaround : WorkaroundFor(triage, group));
+    text += ReplyWorkaround(own ? &*best.result->bisection->workaround : WorkaroundFor(triage, group), own);
     text += ReplyDuplicates(triage, index, group);
     labels = Labels(triage, group);
   }

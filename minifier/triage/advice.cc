@@ -136,7 +136,7 @@ std::vector<std::pair<std::string, std::string>> Facts(const Triage& triage, con
   if (occurrence.titled) add("note", "it shows no exception, so this is its title");
   if (occurrence.told && !occurrence.titled) add("note", "only the author's words say so");
   if (occurrence.stage_guessed) add("note", "its stage is a guess from the message");
-  if (occurrence.swallowed) add("note", "it was only logged, and the program went on");
+  if (occurrence.swallowed) add("note", "it was only logged, and the program went on in eager mode");
   if (occurrence.loose()) add("note", "without a repro, such failures cannot be told apart");
   add("near", absl::StrJoin(group.near, ", "));
   for (const KnownMatch& match : group.matches) add("corpus", MatchText(match));

@@ -327,7 +327,7 @@ Occurrence FromRecompileLimit(const Trace& trace) {
     const std::string function = OneLine(std::string(frame.function), kWidth);
     const absl::string_view file = frame.file.substr(frame.file.find_last_of("/\\") + 1);
     occurrence.identity.features = {absl::StrCat(OneLine(std::string(file), kWidth), ":", function)};
-    occurrence.detail = absl::StrCat("the function is ", function, trace.swallowed ? ", which fell back to eager" : "");
+    occurrence.detail = "the function is " + function;
   }
   return occurrence;
 }

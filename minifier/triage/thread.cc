@@ -130,7 +130,6 @@ class Collector {
     Occurrence& warned = seen_[*last_limit_].occurrence;
     if (raised.swallowed || raised.evidence == Evidence::kRepro) return raised.swallowed;
     warned.swallowed = false;
-    warned.detail = warned.detail.substr(0, warned.detail.find(','));
     warned.program = raised.program;
     return true;
   }

@@ -17,14 +17,22 @@ namespace {
 
 // "key errors" are a KeyError.
 std::string WithNamesJoined(std::string line) {
-  for (const char* name :
-       {"AssertionError", "AttributeError", "IndexError", "KeyError", "NameError", "RecursionError", "SyntaxError",
-        "TypeError", "ValueError", "NotImplementedError", "ConstraintViolationError", "LoweringException"}) {
-    std::string words = name;
-    RE2::GlobalReplace(&words, R"(\B(Error|Exception)|\B([A-Z]))", R"( ?\1\2)");
-    RE2::Replace(&line, absl::StrCat(R"((?i)\b)", words, R"(s?\b)"), name);
-  }
-  RE2::Replace(&line, R"([`"']?\bUnsupported[`"']? (?:error|exception))", "torch._dynamo.exc.Unsupported");
+  struct Spelling {
+    LazyRE2 words;
+    const char* name;
+  };
+  static const std::array<Spelling, 9> kApart = {{
+      {{R"((?i)\bassertion errors?\b)"}, "AssertionError"},
+      {{R"((?i)\battribute errors?\b)"}, "AttributeError"},
+      {{R"((?i)\bconstraint violation errors?\b)"}, "ConstraintViolationError"},
+      {{R"((?i)\bindex errors?\b)"}, "IndexError"},
+      {{R"((?i)\bkey errors?\b)"}, "KeyError"},
+      {{R"((?i)\blowering exceptions?\b)"}, "LoweringException"},
+      {{R"((?i)\brecursion errors?\b)"}, "RecursionError"},
+      {{R"((?i)\btype errors?\b)"}, "TypeError"},
+      {{R"([`"']?\bUnsupported[`"']? (?:error|exception))"}, "torch._dynamo.exc.Unsupported"},
+  }};
+  for (const auto& [words, name] : kApart) RE2::Replace(&line, *words, name);
   return line;
 }
 

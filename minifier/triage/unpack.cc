@@ -32,6 +32,16 @@ absl::Status TooLarge(size_t most_bytes, bool packed) {
                                             ". Split its text, as with `split -C 500M`, or pass its end."));
 }
 
+// Skipping text takes no memory, and a fraction of the time of keeping it.
+bool UnpacksPast(gzFile file, size_t packed_bytes, size_t most_bytes) {
+  constexpr size_t kHighestRatio = 1032;
+  if (gzdirect(file) != 0 || packed_bytes < most_bytes / kHighestRatio) return false;
+  gzseek(file, static_cast<z_off_t>(most_bytes), SEEK_SET);
+  const bool more = gzgetc(file) >= 0;
+  gzrewind(file);
+  return more;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadUnpacked(const std::string& path, size_t most_bytes) {
@@ -41,6 +51,8 @@ absl::StatusOr<std::string> ReadUnpacked(const std::string& path, size_t most_by
   if (file == nullptr) return Unreadable();
   std::error_code no_size;
   const size_t size = path == "-" ? 0 : std::filesystem::file_size(path, no_size);
+  if (path != "-" && !no_size && UnpacksPast(file.get(), size, most_bytes))
+    return TooLarge(most_bytes, /*packed=*/true);
   std::string text;
   std::array<char, 1 << 16> buffer;
   for (int count = 0; (count = gzread(file.get(), buffer.data(), buffer.size())) > 0;) {

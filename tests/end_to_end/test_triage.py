@@ -62,7 +62,7 @@ def test_a_snippet_is_completed_bisected_and_answered(user):
     found = triage(user, "issues.json", "--run", "--cpu", "--jobs", "1", "--out", "out")
     assert [report["reproduction"] for report in found["reports"][:2]] == ["same", "broken"]
     assert found["groups"][0]["reports"] == ["out/script_1/run", "issues.json#1"]
-    assert found["groups"][0]["culprits"] == ["custom_pass:post_grad_custom_post_pass"]
+    assert found["groups"][0]["culprits"] == ["custom_pass:no_sinh"]
     reply = (user.folder / "out/reply_1.md").read_text()
     for words in ("moved to the CPU", "import torch.nn.functional as F", "#### Workaround", "`module: inductor`"):
         assert words in reply
@@ -78,7 +78,9 @@ def test_a_snippet_for_a_gpu_is_run_on_the_simulated_one(user, picky):
 
 
 def test_one_failure_in_every_form_is_one_group(user, picky):
-    user.write(picky + "def test_it():\n    torch.compile(lambda x: x.sinh(), backend=picky)(torch.ones(4))", "test_a.py")
+    user.write(
+        picky + "def test_it():\n    torch.compile(lambda x: x.sinh(), backend=picky)(torch.ones(4))", "test_a.py"
+    )
     log = user.python("-m", "pytest", "--junitxml", "junit.xml", TORCH_TRACE="trace").stdout
     lines = log.splitlines()
     forms = {
