@@ -18,7 +18,7 @@ std::optional<Occurrence> Complaint(const Prose& prose) {
   static const LazyRE2 kBugForm = {R"((?i)^[#*].*(?:describe the bug|bug description|\bbug$))"};
   const Saying& title = prose.title;
   const bool filed = !title.text.empty() && std::ranges::any_of(prose.lines, [](const Saying& line) {
-    return Mentions(line.text, *kBugForm);
+    return HasMatch(line.text, *kBugForm);
   });
   static const LazyRE2 kBroken = {
       R"((?i)\bbreaks?\b|\bbroken?\b|(?:n'?t|not) work|incompatible|\b(?:cannot|can't|unable to) |\bbug\b)"
@@ -28,7 +28,7 @@ std::optional<Occurrence> Complaint(const Prose& prose) {
       R"((?i)^(?:\[[^\]]*\]:? *)*(?:add|improve|better|support|allow|document|make|show)\b)"
       R"(|\b(?:rfc|feature|docs?|tracker|tracking|(?:bad|confusing|unclear) error|slow(?:er)?|perf\w*)\b)",
       RE2::Latin1};
-  if ((!filed && !SpeaksOfError(title.text) && !Mentions(title.text, *kBroken)) || Mentions(title.text, *kWish))
+  if ((!filed && !SpeaksOfError(title.text) && !HasMatch(title.text, *kBroken)) || HasMatch(title.text, *kWish))
     return std::nullopt;
   return Told({}, title);
 }
@@ -53,7 +53,7 @@ Account ReadAccount(absl::string_view text, absl::string_view title) {
   static const LazyRE2 kQuiet = {
       R"((?i)silent|(?:absolute|relative|numerical|rounding) error|ignored|swallow|(?:n't|not|fails to|no longer) (?:raise|throw))"};
   if (account.headline && account.headline->failure().check->asserted && SpeaksOfError(prose.title.text) &&
-      !Mentions(prose.title.text, *kQuiet)) {
+      !HasMatch(prose.title.text, *kQuiet)) {
     account.remark = std::exchange(account.headline, std::nullopt);
   }
   if (!account.remark) account.remark = Complaint(prose);

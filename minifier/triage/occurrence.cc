@@ -133,7 +133,7 @@ std::string GuardText(absl::string_view printed) {
 }
 
 // How much of a traceback there is.
-enum class Shown { kWhole, kInnerFrames, kOuterFrames };
+enum class FramesShown { kWhole, kInnerFrames, kOuterFrames };
 
 // By the wrappers' names alone.
 Stage StageOfTypes(std::vector<Exception> chain) {
@@ -145,13 +145,14 @@ Stage StageOfTypes(std::vector<Exception> chain) {
 }
 
 // A trial always has the whole traceback, and a report may have any part of it.
-void PlaceCutFailure(const std::vector<Exception>& chain, const Exception& root, Shown shown, Occurrence& occurrence) {
+void PlaceCutFailure(const std::vector<Exception>& chain, const Exception& root, FramesShown shown,
+                     Occurrence& occurrence) {
   Failure& failure = occurrence.identity.failure;
   Stack stack;
   for (const Exception* link = chain.data(); link <= &root; ++link)
     stack.insert(stack.end(), link->frames.begin(), link->frames.end());
-  const Stage framed = shown == Shown::kOuterFrames ? StageOfOuterFrames(stack) : StageOfInnerFrames(stack);
-  if (shown == Shown::kOuterFrames && !root.type.empty()) failure.frames.clear();
+  const Stage framed = shown == FramesShown::kOuterFrames ? StageOfOuterFrames(stack) : StageOfInnerFrames(stack);
+  if (shown == FramesShown::kOuterFrames && !root.type.empty()) failure.frames.clear();
   // PyTorch strips the compiler's frames from some exceptions, which leaves only those that ran the compiled function.
   const bool stripped = !stack.empty() && (CallsBackend(stack.back()) || (failure.compiling && !IsCompiling(stack)));
   failure.stage = framed;
@@ -202,16 +203,16 @@ void AddFeatures(const Exception& root, Occurrence& occurrence) {
   }
 }
 
-Occurrence FromChain(std::vector<Exception> chain, Shown shown) {
+Occurrence FromChain(std::vector<Exception> chain, FramesShown shown) {
   if (IsRecompileLimit(chain[0].type, chain[0].message)) chain[0].type = kRecompileLimitType;
   Unwrap(chain);
-  Occurrence occurrence = {.cut = shown != Shown::kWhole || IsWrapper(chain.back())};
+  Occurrence occurrence = {.cut = shown != FramesShown::kWhole || IsWrapper(chain.back())};
   const Exception& root = *std::find_if_not(chain.begin(), chain.end() - 1, IsWrapper);
   const bool framed = std::ranges::any_of(chain, [](const Exception& link) { return !link.frames.empty(); });
   if (!framed) occurrence.evidence = IsWrapper(root) ? Evidence::kFragment : Evidence::kMention;
   occurrence.identity.failure = Classified(Outcome::Ending::kRaised, {.exceptions = chain});
-  if (shown != Shown::kWhole || !framed) PlaceCutFailure(chain, root, shown, occurrence);
-  Refine(root, shown == Shown::kWhole, occurrence.identity.failure);
+  if (shown != FramesShown::kWhole || !framed) PlaceCutFailure(chain, root, shown, occurrence);
+  Refine(root, shown == FramesShown::kWhole, occurrence.identity.failure);
   AddFeatures(root, occurrence);
   return occurrence;
 }
@@ -240,7 +241,9 @@ std::vector<Occurrence> FromExceptions(const Trace& trace) {
   auto start = chain.size() == 1 ? chain.begin() : std::find_if(chain.begin(), chain.end(), RaisedByCompiler);
   if (start == chain.end())
     start = chain.begin() + (std::find(unrelated.begin(), unrelated.end() - 1, true) - unrelated.begin());
-  const Shown shown = outer ? Shown::kOuterFrames : unfinished || trace.headless ? Shown::kInnerFrames : Shown::kWhole;
+  const FramesShown shown = outer                          ? FramesShown::kOuterFrames
+                            : unfinished || trace.headless ? FramesShown::kInnerFrames
+                                                           : FramesShown::kWhole;
   std::vector<Occurrence> occurrences = {FromChain({start, chain.end()}, shown)};
   if (chain[0].type.empty() && !trace.quoted) {
     const bool compiled = IsCompilers(occurrences[0].failure()) || std::ranges::any_of(chain[0].frames, MayRunCompiled);
@@ -251,7 +254,7 @@ std::vector<Occurrence> FromExceptions(const Trace& trace) {
   }
   if (trace.quoted) occurrences[0].evidence = Evidence::kFragment;
   if (std::count(unrelated.begin(), unrelated.begin() + (start - chain.begin()), true) > 0) {
-    occurrences.push_back(FromChain({chain[0]}, Shown::kWhole));
+    occurrences.push_back(FromChain({chain[0]}, FramesShown::kWhole));
     occurrences.back().consequence = true;
   }
   return occurrences;
@@ -343,7 +346,7 @@ std::vector<Occurrence> OccurrencesOf(const Trace& trace) {
       return {{.identity = {Classified(Outcome::Ending::kTimedOut, {.stacks = {StackOf(only.frames)}})}}};
     case Trace::Kind::kDiagnostic:
       if (only.type == "SIGABRT") return {FromSignal(trace)};
-      return {FromChain({{std::string(only.type), std::string(trace.diagnostic)}}, Shown::kWhole)};
+      return {FromChain({{std::string(only.type), std::string(trace.diagnostic)}}, FramesShown::kWhole)};
     case Trace::Kind::kRepro:
       return {FromRepro(only.message)};
     case Trace::Kind::kRecompileLimit:

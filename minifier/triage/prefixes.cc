@@ -69,9 +69,9 @@ bool AreAlikeFields(absl::string_view left, absl::string_view right) {
          });
 }
 
-class Prefix {
+class LinePrefix {
  public:
-  explicit Prefix(absl::string_view sample) : sample_(sample) {
+  explicit LinePrefix(absl::string_view sample) : sample_(sample) {
     for (absl::string_view rest = sample_, field; !(field = TakeField(rest)).empty();) {
       fields_.emplace_back(field);
       ends_.push_back(sample_.size() - rest.size());
@@ -143,7 +143,7 @@ absl::string_view TakeLastLine(absl::string_view& above) {
 }
 
 // How many of the lead's fields two of the lines around have too, or the one line if there is no other.
-size_t FieldsSharedAround(const Prefix& lead, absl::string_view above, absl::string_view below) {
+size_t FieldsSharedAround(const LinePrefix& lead, absl::string_view above, absl::string_view below) {
   std::vector<size_t> counts;
   const auto count = [&](absl::string_view line) {
     if (!line.empty()) counts.push_back(lead.TakeShared(line));
@@ -155,14 +155,14 @@ size_t FieldsSharedAround(const Prefix& lead, absl::string_view above, absl::str
   return counts.empty() ? 0 : counts[std::min<size_t>(1, counts.size() - 1)];
 }
 
-std::optional<Prefix> LearnPrefix(absl::string_view lead, absl::string_view start, absl::string_view above,
-                                  absl::string_view below) {
+std::optional<LinePrefix> LearnPrefix(absl::string_view lead, absl::string_view start, absl::string_view above,
+                                      absl::string_view below) {
   static const RE2& line_start = *new RE2(kLineStarts, RE2::Latin1);
   if (std::ranges::none_of(lead, absl::ascii_isalnum)) return std::nullopt;
-  const Prefix whole(BeforeKnownMargin(lead.substr(0, kLongestPrefix)));
+  const LinePrefix whole(BeforeKnownMargin(lead.substr(0, kLongestPrefix)));
   if (whole.size() == 0) return std::nullopt;
   // A progress bar or a shell may have begun the line, so that only the start of the lead is the prefix.
-  Prefix prefix(BeforeKnownMargin(whole.First(FieldsSharedAround(whole, above, below))));
+  LinePrefix prefix(BeforeKnownMargin(whole.First(FieldsSharedAround(whole, above, below))));
   if (std::ranges::none_of(prefix.sample(), absl::ascii_isalnum)) return std::nullopt;
   const bool sure = RE2::FullMatch({start.data(), start.size()}, line_start);
   const bool all = prefix.size() == whole.size();
@@ -195,7 +195,7 @@ class ProcessLabels {
 };
 
 // Whether a blank sets the prefix off, and is no part of a line's indentation.
-bool IsSetOff(const Prefix& prefix, absl::string_view lines) {
+bool IsSetOff(const LinePrefix& prefix, absl::string_view lines) {
   for (int count = 0; !lines.empty() && count < kLinesWithout; ++count) {
     const absl::string_view line = TakeLine(lines);
     const size_t end = prefix.On(line).size();
@@ -205,7 +205,7 @@ bool IsSetOff(const Prefix& prefix, absl::string_view lines) {
 }
 
 // Removes the prefix from the lines around the one that `rest` starts with, and leaves `rest` after the last of them.
-void RemoveRun(const Prefix& prefix, absl::string_view above, absl::string_view& rest, ProcessLabels& labels,
+void RemoveRun(const LinePrefix& prefix, absl::string_view above, absl::string_view& rest, ProcessLabels& labels,
                Rewriter& rewriter) {
   const char* first = rest.data();
   for (int misses = 0; !above.empty() && misses < kLinesWithout;) {
@@ -241,7 +241,7 @@ bool RemoveOuterPrefixes(std::string& text, ProcessLabels& labels) {
     const absl::string_view above(untouched, rest.data() - untouched);
     absl::string_view below = rest;
     const absl::string_view lead = TakeLine(below).substr(0, start.data() - rest.data());
-    if (const std::optional<Prefix> prefix = LearnPrefix(lead, {start.data(), start.size()}, above, below)) {
+    if (const std::optional<LinePrefix> prefix = LearnPrefix(lead, {start.data(), start.size()}, above, below)) {
       RemoveRun(*prefix, above, rest, labels, rewriter);
       untouched = rest.data();
     } else {

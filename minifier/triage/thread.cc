@@ -211,7 +211,7 @@ class Collector {
     }
     if (pieces.empty()) return nullptr;
     const auto placed = [](const Seen* seen) { return seen->occurrence.failure().stage != Stage::kUnknown; };
-    std::ranges::stable_partition(pieces, placed);
+    std::stable_partition(pieces.begin(), pieces.end(), placed);
     for (size_t i = 1; i < pieces.size(); ++i) pieces[i]->echo = !placed(pieces[i]);
     return pieces.size() == 1 || pieces[1]->echo ? pieces[0] : nullptr;
   }

@@ -48,7 +48,7 @@ bool FindNamedException(const std::string& sentence, bool title, std::string& ty
   static const LazyRE2 kCode = {R"(^(?:except|raise|class|from|import) |^[\w.]+\(|[rR]aises\w*\()"};
   static const LazyRE2 kRaised = {
       R"(\b(?:raises|raised|throws|threw|gets?|got|getting|hits?|gives|(?:fail|crash)\w* with) (?:an? |the )?`?$)"};
-  if (!title && Mentions(sentence, *kCode)) return false;
+  if (!title && HasMatch(sentence, *kCode)) return false;
   const std::string line = title ? WithNamesJoined(sentence) : sentence;
   re2::StringPiece rest(line);
   for (re2::StringPiece own, pythons; RE2::FindAndConsume(&rest, named, &own, &pythons);) {
@@ -60,7 +60,7 @@ bool FindNamedException(const std::string& sentence, bool title, std::string& ty
       constexpr size_t kLongestVerb = 24;
       const size_t at = name.data() - line.data();
       const bool raised =
-          title || Mentions(absl::string_view(line).substr(at - std::min(at, kLongestVerb), std::min(at, kLongestVerb)),
+          title || HasMatch(absl::string_view(line).substr(at - std::min(at, kLongestVerb), std::min(at, kLongestVerb)),
                             *kRaised);
       // These two are also plain words.
       if (!raised || name == "Exception" || name == "Unsupported") continue;

@@ -64,7 +64,7 @@ bool Affirms(const std::string& sentence, const RE2& words) {
   static const LazyRE2 kDenial = {R"((?i)(?:\b(?:no|not|never|without|avoids?|prevents?)|n't) (?:\w+ ){0,2}$)"};
   re2::StringPiece found;
   return words.Match(sentence, 0, sentence.size(), RE2::UNANCHORED, &found, 1) &&
-         !Mentions({sentence.data(), static_cast<size_t>(found.data() - sentence.data())}, *kDenial);
+         !HasMatch({sentence.data(), static_cast<size_t>(found.data() - sentence.data())}, *kDenial);
 }
 
 // The author has put eager's numbers beside the compiled ones, and speaks of no error.
@@ -76,7 +76,7 @@ std::optional<Occurrence> ComparedOutputs(const Prose& prose) {
   static const LazyRE2 kTiming = {R"((?i)\d ?(?:[mu]?s|sec\w*|[MG]i?B|it/s|x)\b|time)"};
   const auto shows = [&](const RE2& label) {
     return std::ranges::any_of(
-        prose.pasted, [&](const Saying& line) { return Mentions(line.text, label) && !Mentions(line.text, *kTiming); });
+        prose.pasted, [&](const Saying& line) { return HasMatch(line.text, label) && !HasMatch(line.text, *kTiming); });
   };
   if (SpeaksOfError(prose.title.text) || !shows(*kEager) || !shows(*kCompiled)) return std::nullopt;
   return SymptomIn({"the compiled results differ from eager", prose.title.line}, /*title=*/false);

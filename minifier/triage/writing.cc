@@ -19,7 +19,7 @@ bool IsMessageBlock(const std::vector<Saying>& block, absl::string_view announce
       R"(|[\w.\[\], ]+ ?=[^=]|[\w.]+\(.*\)$|File |Traceback|\d|-|\./))",
       RE2::Latin1};
   return !block.empty() && block.size() <= kMostMessageLines && SpeaksOfError(announcement) &&
-         std::ranges::count(block[0].text, ' ') >= 2 && !Mentions(block[0].text, *kCodeOrLog) &&
+         std::ranges::count(block[0].text, ' ') >= 2 && !HasMatch(block[0].text, *kCodeOrLog) &&
          std::ranges::none_of(block, [](const Saying& line) { return absl::StartsWith(line.text, "File "); });
 }
 
@@ -56,7 +56,7 @@ Prose ProseOf(absl::string_view text, absl::string_view title) {
   return prose;
 }
 
-bool Mentions(absl::string_view text, const RE2& pattern) {
+bool HasMatch(absl::string_view text, const RE2& pattern) {
   return RE2::PartialMatch({text.data(), text.size()}, pattern);
 }
 
@@ -66,13 +66,13 @@ bool SpeaksOfCompiler(absl::string_view text) {
       R"(|\bpt2\b|torch\.export|cuda ?graph|flex_?attention)",
       RE2::Latin1};
   static const RE2& exceptions = *new RE2(CompilersExceptions(), RE2::Latin1);
-  return Mentions(text, *kWords) || Mentions(text, exceptions);
+  return HasMatch(text, *kWords) || HasMatch(text, exceptions);
 }
 
 bool SpeaksOfError(absl::string_view text) {
   static const LazyRE2 kWords = {R"((?i)error|exception|\bfail|\bcrash|\braise|\bthrow|\bassert|\bdies\b)",
                                  RE2::Latin1};
-  return Mentions(text, *kWords);
+  return HasMatch(text, *kWords);
 }
 
 Occurrence Told(Failure failure, const Saying& saying) {

@@ -30,7 +30,7 @@ struct Prose {
 // Without a `title`, a heading at the top of the text is taken for one.
 Prose ProseOf(absl::string_view text, absl::string_view title);
 
-bool Mentions(absl::string_view text, const RE2& pattern);
+bool HasMatch(absl::string_view text, const RE2& pattern);
 bool SpeaksOfCompiler(absl::string_view text);
 bool SpeaksOfError(absl::string_view text);
 Occurrence Told(Failure failure, const Saying& saying);
