@@ -231,6 +231,10 @@ CudaStatus cudaGetDriverEntryPointByVersion(const char* name, void** function, u
   return cudaGetDriverEntryPoint(name, function, flags, result);
 }
 
+CudaStatus cuGetProcAddress_v2(const char* name, void** function, int /*version*/, uint64_t flags, int* result) {
+  return cudaGetDriverEntryPoint(name, function, flags, result);
+}
+
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
 

@@ -20,7 +20,9 @@ void ReadProcess(const Fields& object, Events& value) {
   NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, after, level, memory_limit, torch, environment)
 }
 
-void ReadRank(const Fields& object, RankEvent& value) { NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, rank, size, job) }
+void ReadRankEvent(const Fields& object, RankEvent& value) {
+  NLOHMANN_JSON_PASTE(MATCHSTICK_READ_FIELD, rank, size, job)
+}
 
 void ReadGraph(const Fields& object, GraphEvent& value) {
   if (object.contains("case")) object.at("case").get_to(value.subject);
@@ -46,7 +48,7 @@ void ReadEvent(const Json& json, Events& events) {
   const auto kind = json.at("event").get<std::string>();
   const auto& fields = json.get_ref<const Fields&>();
   if (kind == "process") ReadProcess(fields, events);
-  if (kind == "rank") ReadRank(fields, events.rank);
+  if (kind == "rank") ReadRankEvent(fields, events.rank);
   if (kind == "graph") ReadGraph(fields, events.graphs[json.at("id").get<int>()]);
   if (kind == "call") ReadCall(fields, events.calls[json.at("id").get<int>()]);
   if (kind == "backward") ReadFailure(fields, events.backwards[json.at("graph").get<int>()]);

@@ -84,7 +84,8 @@ std::string LineText(const Node& node) {
 
 // What made the two ranks compile different graphs: a number, a size or a guard, and the line where the graphs part.
 Lines Causes(const Parting& parting) {
-  const auto& [first, second] = parting;
+  const Side& first = parting.first;
+  const Side& second = parting.second;
   const RankCall& ours = first.record->calls.at(first.call());
   const RankCall& theirs = second.record->calls.at(second.call());
   const auto on_each = [&](const std::string& what, const std::string& own, const std::string& other) {

@@ -1,4 +1,6 @@
 // The Python that stands in for torch.compile, as EntryPoints gives it.
+#include <utility>
+
 #include "minifier/emit/emit_script.h"
 
 namespace matchstick {
@@ -99,7 +101,9 @@ const std::vector<Definition>& EntryPoints() {
 bool Exports(const std::string& compiler) { return compiler == "through_export" || compiler == "through_aot_inductor"; }
 
 Case WithoutEntryPoint(Case subject) {
-  subject.compiler = Case().compiler;
+  if (std::exchange(subject.compiler, Case().compiler) == "through_aot_compile") {  // It makes this setting itself.
+    std::erase_if(subject.settings, [](const Setting& each) { return each.name().ends_with("strict_autograd_cache"); });
+  }
   for (const char* name : {"strict", "decompose", "reload", "bucket_cap_mb"})
     SetOption(subject.options, name, std::nullopt);
   return subject;

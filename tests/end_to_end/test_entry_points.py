@@ -35,7 +35,7 @@ class Piece(torch.nn.Module):
 class Pieces(torch.fx.Interpreter):
     def call_module(self, target, args, kwargs):
         result = super().call_module(target, args, kwargs)
-        if "attend" not in (piece := self.fetch_attr(target)).code:
+        if "ops.engine" not in (piece := self.fetch_attr(target)).code:
             setattr(self.module, target, Piece(piece, args))
         return result
 
@@ -45,9 +45,8 @@ def engine(graph, inputs):
         splits = "attend" in str(node.target)
         parts[node], count = count + splits, count + 2 * splits
     split = split_module(graph, None, parts.get, keep_original_order=True)
-    fakes = [node.meta["example_value"] for node in graph.graph.find_nodes(op="placeholder")]
-    with torch._guards.detect_fake_mode():
-        Pieces(split).run(*fakes)
+    with torch._guards.detect_fake_mode() as mode:
+        Pieces(split).run(*[mode.from_tensor(x) if torch.is_tensor(x) else x for x in inputs])
     return split
 
 def model(x):
@@ -65,7 +64,7 @@ def test_a_piece_that_a_serving_backend_compiles_for_a_fixed_size(user):
     result = user.minify(user.write("import copy\n" + FAILING_PASS + SERVING))
     assert result["ops"]["after"] == 1
     assert "no_sinh" in result["code"]
-    assert "engine" not in result["code"]
+    assert "Piece" not in result["code"]
 
 
 @pytest.mark.slow
@@ -130,6 +129,6 @@ def test_flex_attention_is_written_as_its_public_function(user):
 
         torch.compile(model, backend=picky)(torch.ones(1, 1, 128, 16), torch.ones(128))
     """)
-    code = user.minify(script)["code"]
+    code = user.minify(script, options=["--reductions", "windows,ranges,singles,arguments"])["code"]
     assert "= flex_attention(" in code
     assert not any(word in code for word in ("vmap", "higher_order", "block_mask="))

@@ -1,5 +1,6 @@
 """The hooks on the ways in that bypass Dynamo's call of a backend: aot_compile, and Inductor's own entry."""
 
+import contextlib
 import functools
 import threading
 import traceback
@@ -83,6 +84,8 @@ class DirectCalls:
         piece, options = None, given.get("config_patches")
         with self.reporter.recording():
             module, inputs = given["model_"], given["example_inputs_"]
+            with contextlib.suppress(Exception):  # It is then recorded as it is.
+                module = dynamo.with_examples(module, inputs)
             backend = dynamo.Backend(None, "inductor", {"options": options} if options else {}, "through_compile_fx")
             parent = outer.graph.id if outer.graph else 0
             piece = graphs.record_graph(log, module, inputs, backend, parent=parent)

@@ -31,7 +31,7 @@ def backend_for(call: dynamo.CompiledCall) -> dynamo.Backend:
     """What fails before a backend is called needs none, and fails soonest without."""
     keywords = {"fullgraph": True} if call.fullgraph else {}
     keywords |= {} if call.dynamic is None else {"dynamic": call.dynamic}
-    return dynamo.under_ddp(dynamo.Backend(None, "eager", keywords))
+    return dynamo.under_ddp(dynamo.with_guard_filter(dynamo.Backend(None, "eager", keywords), dynamo.hooks_of(call)))
 
 
 def _uncompiled(function: Callable[[], Any]) -> Callable[[], Any]:

@@ -46,7 +46,7 @@ def _members(extractor: Definitions, cls: type) -> dict[str, Any]:
         elif issubclass(cls, torch.Tensor):  # The compiler calls much of it that eager does not.
             needed = functions.has_source(function.__code__)
         elif extractor.ran is None:
-            needed = functions.has_source(function.__code__) and name != "__init__"
+            needed = functions.has_source(function.__code__) and (name != "__init__" or cls in extractor.instantiated)
         else:
             unwrapped = getattr(inspect.unwrap(function), "__code__", function.__code__)
             needed = all(map(functions.has_source, (function.__code__, unwrapped)))

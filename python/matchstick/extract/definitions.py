@@ -3,12 +3,13 @@
 import abc
 import ast
 import builtins
+import contextlib
 import keyword
 import os
 import re
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from matchstick.extract import functions, literals
@@ -37,6 +38,7 @@ class Definitions(abc.ABC):
         self.last_lines: dict[types.CodeType, int] = {}  # Of the functions that are extracted only in part.
         self.definitions: list[Json] = []
         self.pinned: set[int] = set()  # The objects that need a name, since a later statement changes them.
+        self.instantiated: set[type] = set()  # The classes that extracted code names, and so may call.
         self.unwritten: dict[str, str] = {}  # The statements that create the objects now being extracted.
         self._files = {file for file, _, _ in ran or ()}
         self._names: set[str] = set(_RESERVED)
@@ -76,6 +78,17 @@ class Definitions(abc.ABC):
         while self._unfinished:
             self._unfinished.pop(0)()
         return self.definitions
+
+    @contextlib.contextmanager
+    def whether_it_ran_or_not(self) -> Iterator[None]:
+        """For what only the compiler calls, such as a backend or a pass."""
+        self.finish()
+        ran, self.ran = self.ran, None
+        try:
+            yield
+            self.finish()
+        finally:
+            self.ran = ran
 
     def met(self) -> list[Any]:
         return [value for key, (value, _) in self._known.items() if isinstance(key, int)]
@@ -139,6 +152,8 @@ class Definitions(abc.ABC):
 
     def variable(self, value: Any, name: str) -> str:
         """Like `expression`, for something that a function reads by name: a constant or container stays a variable."""
+        if isinstance(value, type):
+            self.instantiated.add(value)
         if callable(value) or isinstance(value, types.ModuleType):
             expression = self.expression(value, name)
             if all(part.isidentifier() for part in expression.split(".")):

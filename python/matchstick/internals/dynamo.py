@@ -135,6 +135,10 @@ def under_ddp(backend: Backend) -> Backend:
     )
 
 
+def hooks_of(call: CompiledCall) -> Any:
+    return getattr(call.context, "_hooks", None)
+
+
 def with_guard_filter(backend: Backend, hooks: Any) -> Backend:
     """torch.compile takes this option out of those that it hands to the backend."""
     if (keep := getattr(hooks, "guard_filter_fn", None)) is None:
@@ -293,11 +297,23 @@ def flattened(module: Any, inputs: Sequence[Any]) -> Any:
 
     This is the same graph in ATen ops, and takes the list's tensors one by one, before the other arguments.
     """
+    count = len(inputs[0])
+    with torch.no_grad():
+        return _retraced(lambda *args: module(list(args[:count]), *args[count:]), [*inputs[0], *inputs[1:]])
+
+
+def with_examples(module: Any, inputs: Sequence[Any]) -> Any:
+    """A graph from symbolic_trace knows nothing of its values, and calls modules. It is traced again, into ops."""
+    known = any(_example(node) is not None for node in module.graph.nodes)
+    return module if known else _retraced(module, inputs, pre_dispatch=True)
+
+
+def _retraced(function: Any, inputs: Sequence[Any], **how: Any) -> Any:
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    count, flat = len(inputs[0]), [*inputs[0], *map(tensors.hint, inputs[1:])]
-    with tensors.undisturbed(), torch._guards.tracing(None), torch.no_grad():
-        traced = make_fx(lambda *args: module(list(args[:count]), *args[count:]), tracing_mode="fake")(*flat)
+    with tensors.undisturbed(), torch._guards.tracing(None):
+        trace = make_fx(lambda *args: function(*args), tracing_mode="fake", _allow_non_fake_inputs=True, **how)
+        traced = trace(*map(tensors.hint, inputs))
     for node in traced.graph.nodes:
         node.meta.pop("stack_trace", None)
     return traced

@@ -82,9 +82,9 @@ def compile_options(backend: dynamo.Backend, extractor: Extractor) -> list[Json]
 
 def how_compiled(backend: dynamo.Backend, extractor: Extractor) -> Json:
     """The fields of a case that say what compiles it."""
-    options = compile_options(backend, extractor)
-    surroundings = {"settings": current_settings(extractor), "world": distributed.world()}
-    return {"compiler": backend.compiler, "options": options} | surroundings
+    with extractor.whether_it_ran_or_not():
+        options, settings = compile_options(backend, extractor), current_settings(extractor)
+    return {"compiler": backend.compiler, "options": options, "settings": settings, "world": distributed.world()}
 
 
 def current_environment() -> dict[str, str]:
