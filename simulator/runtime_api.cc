@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "simulator/device.h"
+#include "simulator/pinned.h"
 
 namespace matchstick {
 namespace {
@@ -153,11 +154,23 @@ CudaStatus cudaMemGetInfo(size_t* free, size_t* total) {
   return Giving(free, TheDevices().FreeBytes(CurrentDevice()));
 }
 
-CudaStatus cudaHostAlloc(void** address, size_t bytes) { return Giving(address, TheDevices().Map(bytes)); }
-CudaStatus cudaFreeHost(void* address) { return cudaFree(address); }
+CudaStatus cudaHostAlloc(void** address, size_t bytes) {
+  *address = TheDevices().Map(bytes);
+  ThePinned().Add(*address, bytes);
+  return kCudaOk;
+}
 
-// Memory that CUDA knows nothing of, so that nothing counts as pinned.
-CudaStatus cudaPointerGetAttributes(int* type) { return Giving(type, 0); }
+CudaStatus cudaHostGetDevicePointer(void** device, void* host) { return Giving(device, host); }
+
+CudaStatus cudaFreeHost(void* address) {
+  ThePinned().Remove(address);
+  return cudaFree(address);
+}
+
+// The kind of memory and its device. All but pinned memory counts as unknown to CUDA.
+CudaStatus cudaPointerGetAttributes(std::array<int, 2>* attributes, const void* address) {
+  return Giving(attributes, std::array{ThePinned().Holds(address) ? 1 : 0, 0});
+}
 
 CudaStatus cudaMemcpy(void* to, const void* from, size_t bytes, int direction) {
   return CopyBytes(TheDevices().Wait(), to, from, bytes, direction);
