@@ -94,6 +94,13 @@ def attend(x):
 
 torch.compile(attend)(torch.ones(1, 1, 128, 16).cuda())
 """
+AUTOTUNED = """
+def project(x, w):
+    return (x.cos() @ w).double().to(torch.float8_e4m3fn)
+
+options = {"max_autotune": True, "test_configs.max_mm_configs": 1, "max_autotune_gemm_backends": "TRITON"}
+torch.compile(project, options=options)(*torch.ones(2, 64, 64, dtype=torch.bfloat16).cuda())
+"""
 CAUGHT = """
 try:
     torch.compile(lambda x: x.sin() if x.sum() > 0 else x, fullgraph=True)(torch.ones(4).cuda())
@@ -164,6 +171,7 @@ PROGRAMS = {
         KERNELS, "too many kernels", ("grid_by_config(", "reset_to_zero", "from_tensor(", "a GPU")
     ),
     "flex_template": Program(FLEX, "must be divisible", ("flex_attention",)),
+    "max_autotune": Program(AUTOTUNED, "PassManager::run failed", ("float8_e4m3fn",)),
     "caught_while_tracing": Program(CAUGHT, "ata-dependent"),
     "healthy_training": Program(TRAINING, "", (), ("--accuracy", "--rerun")),
 }

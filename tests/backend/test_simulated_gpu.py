@@ -52,12 +52,18 @@ def test_a_real_error_in_a_llama_is_minified_and_bisected(tmp_path, name):
         "users_kernels",
         *(
             pytest.param(name, marks=SLOW)
-            for name in ("fault_in_flight", "fault_in_replay", "flex_template", "caught_while_tracing")
+            for name in ("fault_in_flight", "fault_in_replay", "flex_template", "max_autotune", "caught_while_tracing")
         ),
     ],
 )
 def test_other_failures(tmp_path, name):
     assert minify(name, tmp_path, "sm_90", ["--budget", "0.01"])[0]["status"] == "verified"
+
+
+@SLOW
+def test_cuda_graphs_are_a_gate(tmp_path):
+    result = minify("fault_in_replay", tmp_path, "sm_100", ["--budget", "0.01", "--bisect"])[0]
+    assert "codegen:cudagraphs" in [culprit["name"] for culprit in result["culprits"]]
 
 
 @SLOW

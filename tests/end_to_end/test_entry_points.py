@@ -9,8 +9,8 @@ def no_sinh(graph):
 
 OPTIONS = {"post_grad_custom_post_pass": no_sinh}
 """
-# As a serving engine does: its own backend cuts the graph at its own op, and compiles each piece for any size, and again
-# for a size that it meets. No guard is kept.
+# As a serving engine does: its own backend cuts the graph at its own op, and compiles each piece for any size, and
+# again for a size that it meets. No guard is kept.
 SERVING = """
 from torch._inductor.compile_fx import compile_fx
 from torch.fx.passes.split_module import split_module
@@ -86,8 +86,8 @@ def test_a_wrong_result_that_comes_of_dropped_guards(user):
     [
         "torch.compile(model, fullgraph=True, options=OPTIONS).aot_compile(((x,), {}))",
         pytest.param(
-            'torch._inductor.standalone_compile(torch.fx.symbolic_trace(model), [x], dynamic_shapes="from_example_inputs",'
-            ' options={"config_patches": OPTIONS})',
+            "torch._inductor.standalone_compile(torch.fx.symbolic_trace(model), [x],"
+            ' dynamic_shapes="from_example_inputs", options={"config_patches": OPTIONS})',
             marks=pytest.mark.slow,
         ),
     ],

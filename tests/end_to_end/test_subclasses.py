@@ -1,4 +1,4 @@
-"""Tensor subclasses as values of a case. The faults are planted in the backends."""
+"""Tensor subclasses as values of a case. The faults are planted in the backends, unless a test says otherwise."""
 
 import pytest
 
@@ -50,7 +50,30 @@ torch.compile(lambda x: layer(x.cos()).tanh().sin().full_tensor() + 1, backend=f
 """
 
 
-def test_a_bug_that_needs_a_dtensor(user):
+def test_a_real_bug_that_needs_a_dtensor(user, corpus):
+    """AOTAutograd cannot partition a graph that returns a DTensor both with and without its history."""
+    script = user.write("""
+        from torch.distributed.tensor import DTensor, Shard
+        from torch.testing._internal.distributed.fake_pg import FakeStore
+
+        torch.distributed.init_process_group("fake", store=FakeStore(), rank=1, world_size=4)
+        mesh = torch.distributed.init_device_mesh("cpu", (4,))
+
+        def step(weight):
+            hidden = DTensor.from_local(weight.to_local().tanh() * 2, mesh)
+            return hidden.detach(), hidden
+
+        weight = DTensor.from_local(torch.ones(2, 4), mesh, [Shard(0)]).requires_grad_()
+        torch.compile(step, backend="aot_eager")(weight)
+    """)
+    result = user.minify(script)
+    assert "but is output" in result["failure"]["message"]
+    assert "DTensor.from_local(" in result["code"]
+    assert "rank=0, world_size=1" in result["code"]
+
+
+@pytest.mark.slow
+def test_a_bug_that_needs_a_sharded_dtensor(user):
     result = user.minify(user.write(FUSSY.format("DTensor") + TENSOR_PARALLEL))
     assert result["ops"]["after"] == 1
     assert "DTensor.from_local(" in result["code"]

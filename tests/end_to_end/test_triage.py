@@ -124,5 +124,5 @@ def test_the_shipped_corpus_replays(user, corpus):
     # A bug in generated code may not show on a processor with other vector instructions. One in the compiler must.
     for name, state in states.items():
         compiling = json.loads((corpus / name / "entry.json").read_text())["failure"].get("compiling")
-        assert state == "still fails" or (state == "fixed" and not compiling), checked.stdout
+        assert state in ("still fails", "needs a GPU") or (state == "fixed" and not compiling), checked.stdout
     assert list(states.values()).count("still fails") >= 0.75 * len(states), checked.stdout

@@ -1,6 +1,7 @@
 """What must be registered before a graph can call it: custom ops and Triton kernels."""
 
 import ast
+import os
 import re
 import sys
 import types
@@ -11,7 +12,9 @@ import torch
 from matchstick.extract import functions
 from matchstick.extract.definitions import Definitions
 from matchstick.internals import ops
+from matchstick.places import is_platform
 
+MOST_REGISTERING = 3
 _BUILT_IN = {"aten", "prims", "prim", "_c10d_functional", "c10d", "_c10d_functional_autograd", "quantized", "mkldnn"}
 
 
@@ -38,13 +41,33 @@ def _register(extractor: Definitions, name: str) -> str:
     if made is not None and extractor.extracts(getattr(getattr(made.function, "__code__", None), "co_filename", None)):
         _extract_custom_op(extractor, path, made)
     elif not _extract_registering_statements(extractor, path, name):
-        module = made.function.__module__ if made is not None else namespace
-        if module in sys.modules:
+        modules = [made.function.__module__] if made is not None else _registering_modules(name)
+        for module in modules:
             extractor.define(path, f"{extractor.module(module)}  # Registers {name}.")
-        elif namespace != "inductor":
+        if not modules and namespace != "inductor":
             for library in torch.ops.loaded_libraries:
                 extractor.define(path, f"torch.ops.load_library({library!r})", f"loads {library}")
     return path
+
+
+def _registering_modules(name: str) -> list[str]:
+    """The package that has a Library for the op's namespace, and those of its modules that define the op's name."""
+    namespace, _, op = name.partition("::")
+    tables = {key: getattr(module, "__dict__", {}) for key, module in list(sys.modules.items())}
+    tables = {key: table for key, table in tables.items() if not is_platform(str(table.get("__file__") or os.__file__))}
+
+    def has_library(table: dict[str, Any]) -> bool:
+        return any(type(value) is torch.library.Library and value.ns == namespace for value in list(table.values()))
+
+    owners = [namespace] if namespace in sys.modules else [key for key, table in tables.items() if has_library(table)]
+    packages = {owner.partition(".")[0] for owner in owners} - {"__main__"}
+
+    def defines(table: dict[str, Any]) -> bool:
+        statements = functions.parse_file(table["__file__"]).body if op in table else ()
+        return any(isinstance(each, ast.FunctionDef) and each.name == op for each in statements)
+
+    definers = [key for key, table in tables.items() if key.partition(".")[0] in packages and defines(table)]
+    return [*(owner for owner in owners[:1] if packages), *definers[:MOST_REGISTERING]]
 
 
 def _extract_custom_op(extractor: Definitions, path: str, made: ops.CustomOp) -> None:
