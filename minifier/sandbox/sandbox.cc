@@ -12,6 +12,7 @@
 #include "minifier/case/case_json.h"
 #include "minifier/case/variables.h"
 #include "minifier/outcome/outcome_json.h"
+#include "minifier/sandbox/scratch.h"
 #include "minifier/sandbox/simulation.h"
 #include "nlohmann/json.hpp"
 #include "support/document.h"
@@ -74,18 +75,16 @@ absl::StatusOr<int> RunToEnd(const Command& command, const Stop& stop) {
 
 Sandbox::Sandbox(Interpreter interpreter, const Path& scratch, Observer& observer)
     : interpreter_(std::move(interpreter)),
-      scratch_(std::filesystem::absolute(scratch)),
+      wanted_(std::filesystem::absolute(scratch)),
+      scratch_(MakeScratch(wanted_, /*may_move=*/interpreter_.hosts.empty())),
       observer_(observer),
       warm_(
-          std::in_place, [this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts, observer) {
-  // A killed run may have left half-written kernels.
-  RemoveTree(scratch_);
-}
+          std::in_place, [this] { return WorkerCommand(std::nullopt); }, interpreter_.hosts, observer) {}
 
 Sandbox::~Sandbox() {
   ahead_.clear();
   warm_.reset();
-  RemoveTree(scratch_);
+  RemoveScratch(wanted_);
 }
 
 Path Sandbox::NewFolder() { return scratch_ / absl::StrCat(++folders_); }

@@ -52,7 +52,8 @@ class Sandbox : public Runner {
   absl::StatusOr<Outcome> RunOn(Worker& worker, const Job& job, bool relayed, const Stop& stop);
 
   const Interpreter interpreter_;
-  const Path scratch_;
+  const Path wanted_;
+  const Path scratch_;  // That, or what it links to.
   Observer& observer_;
   std::atomic<int> folders_ = 0;
   std::atomic<int> workers_ = 0;

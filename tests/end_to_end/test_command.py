@@ -89,3 +89,20 @@ def test_a_repro_sets_the_variable_that_it_needs_and_verify_lends_it_none(user, 
     assert done.returncode == 1
     assert "does not get your shell's" in done.stderr
     assert "without.py passes" in done.stderr
+
+
+def test_a_folder_with_spaces_and_quotes(user):
+    user.folder /= "Zoë's Project"
+    user.folder.mkdir()
+    script = user.write("""
+        import torch._inductor.config
+
+        def sloppy(graph):
+            for node in graph.find_nodes(op="call_function", target=torch.ops.aten.sinh.default):
+                node.target = torch.ops.aten.cosh.default
+
+        torch._inductor.config.post_grad_custom_post_pass = sloppy
+        torch.compile(lambda x: x.sinh())(torch.zeros(4))
+    """)
+    assert user.minify(script, options=["--accuracy", "--budget", "0.01"])["failure"]["kind"] == "accuracy"
+    assert not (user.folder / "out/scratch").is_symlink()

@@ -12,7 +12,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from matchstick.extract import functions, literals
+from matchstick.extract import functions, literals, secrets
 from matchstick.places import ENTRY_POINTS, Json, is_installed, is_platform
 
 MAX_DEFINITIONS = 2000
@@ -38,6 +38,7 @@ class Definitions(abc.ABC):
         self.last_lines: dict[types.CodeType, int] = {}  # Of the functions that are extracted only in part.
         self.definitions: list[Json] = []
         self.pinned: set[int] = set()  # The objects that need a name, since a later statement changes them.
+        self.unread = False  # While a value is written whose key no extracted code spells.
         self.instantiated: set[type] = set()  # The classes that extracted code names, and so may call.
         self.unwritten: dict[str, str] = {}  # The statements that create the objects now being extracted.
         self._files = {file for file, _, _ in ran or ()}
@@ -122,6 +123,8 @@ class Definitions(abc.ABC):
         return self.once(("module", name), define)
 
     def expression(self, value: Any, hint: str = "value") -> str:
+        if type(value) is str and (secrets.is_secret(value, hint) or (self.unread and secrets.is_prose(value))):
+            value = secrets.masked(value)
         if (code := literals.constant_code(value)) is not None:
             return code
         if id(value) not in self._known:

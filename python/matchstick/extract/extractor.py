@@ -85,7 +85,7 @@ class Extractor(Definitions):
             return f"[{items}]" if type(value) is list else f"{type(value).__name__}([{items}])"
         if type(value) in (dict, collections.OrderedDict, collections.defaultdict):
             self.remember(value, "None")
-            entries = [(self.expression(key), self.expression(item, str(key))) for key, item in list(value.items())]
+            entries = [(self.expression(key), self._entry(key, item)) for key, item in list(value.items())]
             code = "{" + ", ".join(f"{key}: {item}" for key, item in entries) + "}"
             if isinstance(value, collections.defaultdict):
                 code = f"{self.expression(value.default_factory)}, {code}"
@@ -104,6 +104,13 @@ class Extractor(Definitions):
             array = f"{self.module('numpy')}.array({self.expression(value.tolist())}, dtype={str(value.dtype)!r})"
             return array if value.ndim else f"{array}[()]"
         return None
+
+    def _entry(self, key: Any, item: Any) -> str:
+        unread, self.unread = self.unread, isinstance(key, str) and not self.wanted(key)
+        try:
+            return self.expression(item, str(key))
+        finally:
+            self.unread = unread
 
     def _wrapper(self, value: Any, hint: str) -> str | None:
         """What Python or torch makes out of another function."""

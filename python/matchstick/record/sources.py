@@ -59,6 +59,8 @@ class Invocation:
 
 def describe_arguments(code: types.CodeType, local: dict[str, Any]) -> str:
     def brief(value: Any) -> str:
+        if isinstance(value, str):  # It may be a token or a private record.
+            return "a str"
         if isinstance(value, torch.Tensor):
             return f"a {tensors.dtype_name(value.dtype)} tensor of {list(value.shape)}"
         return (constant_code(value) or f"a {type(value).__name__}")[:MAX_ARGUMENT_TEXT]
