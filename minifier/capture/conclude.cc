@@ -180,6 +180,7 @@ absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool h
     PruneData(folder, *capture);
     conclusion.failure = capture->failure;
     conclusion.kept = true;
+    conclusion.stopped = events.state.phase != Phase::kIdle && events.state.ending == ProcessState::Ending::kNone;
     conclusion.waits = !capture->variants.empty() && PolicyFor(capture->variants[0], capture->failure).waits();
     conclusion.time = failure ? failure->time : MonotonicSeconds();
   } else {

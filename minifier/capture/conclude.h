@@ -20,6 +20,7 @@ struct Conclusion {
   double time = 0;                       // Of the failure, to find the first among several processes.
   std::optional<Failure> eager_failure;  // If the failing call fails uncompiled too. There is then no `failure`.
   std::string compiled_type;             // With that: what the compiled call raised.
+  bool stopped = false;                  // It was killed in the compiler or in compiled code.
   RankEvent rank;
   int level = 2;
   int graphs = 0;

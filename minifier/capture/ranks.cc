@@ -12,9 +12,9 @@
 #include "support/status_macros.h"
 
 namespace matchstick {
-MATCHSTICK_DEFINE_JSON(Collective, group, number, what, call, compiled, backward)
+MATCHSTICK_DEFINE_JSON(Collective, group, number, what, call, compiled, backward, stalled, after_failure)
 MATCHSTICK_DEFINE_JSON(RankCall, subject, scalars, guard)
-MATCHSTICK_DEFINE_JSON(RankRecord, rank, size, job, finished, last_call, groups, collectives, calls, torch)
+MATCHSTICK_DEFINE_JSON(RankRecord, rank, size, job, finished, whole, last_call, groups, collectives, calls, torch)
 
 namespace {
 
@@ -35,7 +35,7 @@ std::optional<Parting> FirstMismatch(const std::vector<RankRecord>& records) {
   for (const RankRecord& record : records) {
     for (const Collective& own : record.collectives) {
       const Side& known = seen.try_emplace({own.group, own.number}, Side{&record, &own}).first->second;
-      if (known.collective->what == own.what) continue;
+      if (known.collective->what == own.what || !(known.collective->stalled || own.stalled)) continue;
       const bool earlier =
           !first || (own.group == first->first.collective->group && own.number < first->first.collective->number);
       if (earlier) first = {known, {&record, &own}};
@@ -52,7 +52,7 @@ const Collective* FirstMissed(const RankRecord& ahead, const RankRecord& behind)
   const auto missed = std::ranges::find_if(ahead.collectives, [&](const Collective& theirs) {
     const auto group = ahead.groups.find(theirs.group);
     return group != ahead.groups.end() && std::ranges::count(group->second, behind.rank) > 0 &&
-           theirs.number > reached[theirs.group];
+           (reached.contains(theirs.group) ? theirs.number > reached.at(theirs.group) : behind.whole);
   });
   return missed == ahead.collectives.end() ? nullptr : &*missed;
 }
@@ -154,6 +154,8 @@ std::optional<RankRecord> ReadRank(const RunFolder& folder, bool calls) {
   if (absl::StatusOr<RankRecord> loaded = LoadRank(folder.collectives()); loaded.ok()) record = *std::move(loaded);
   if (!record || !calls) return record;
   const Events events = ReadEvents(folder).value_or(Events());
+  record->finished &= events.state.ending == ProcessState::Ending::kExit && events.state.code == 0;
+  std::erase_if(record->collectives, [](const Collective& collective) { return collective.after_failure; });
   record->torch = events.torch;
   std::set<int> wanted = {record->last_call};
   for (const Collective& collective : record->collectives) wanted.insert(collective.call);
@@ -199,6 +201,7 @@ std::optional<Capture> CaptureDivergence(const std::vector<RankRecord>& records)
   if (!parting) parting = FirstOmission(records);
   if (!parting) return std::nullopt;
   const auto& [first, second] = *parting;
+  if (first.record->finished && second.record->finished) return std::nullopt;
   Lines clauses = {absl::StrCat(SideText(first), ", where ", SideText(second))};
   Capture capture = {.torch = first.record->torch};
   if (first.record->calls.contains(first.call()) && second.record->calls.contains(second.call())) {

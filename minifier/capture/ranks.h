@@ -21,6 +21,8 @@ struct Collective {
   int call = 0;           // The recorded call in which it was made, or else the latest before it.
   bool compiled = false;  // It was made in that call.
   bool backward = false;
+  bool stalled = false;        // The rank was seen waiting in it.
+  bool after_failure = false;  // The rank had raised in compiled code by then, and may be clearing up.
 };
 
 // A recorded call, with seeded values, so that it needs no data files.
@@ -37,7 +39,8 @@ struct RankRecord {
   int rank = 0;
   int size = 0;
   std::string job;
-  bool finished = false;  // It came to its end, without an exception.
+  bool finished = false;  // It has ended with status 0.
+  bool whole = true;      // None of its collectives has been forgotten.
   int last_call = 0;
   std::map<std::string, std::vector<int>> groups;
   std::vector<Collective> collectives;
@@ -52,7 +55,8 @@ std::map<std::string, std::vector<RankRecord>> RanksByJob(const RunFolder& out, 
 absl::Status SaveRank(const RankRecord& record, const Path& file);
 absl::StatusOr<RankRecord> LoadRank(const Path& file);
 
-// Whether two ranks have called different collectives at the same point. Those can never meet again.
+// Whether two ranks have called different collectives at the same point, and one waits there. They can never meet
+// again.
 bool Mismatched(const std::vector<RankRecord>& records);
 // For ranks that have stopped. It also finds a collective that one rank has left out.
 std::optional<Capture> CaptureDivergence(const std::vector<RankRecord>& records);

@@ -60,7 +60,10 @@ struct Failed {
 
 // The first failure goes first. Of the others, only those stay that are neither the same nor merely its consequence.
 absl::Status KeepDistinct(std::vector<Failed>& failed) {
-  const auto follows = [](const Failed& one) { return LostItsPeer(one.conclusion.failure.value_or(Failure())); };
+  const auto follows = [](const Failed& one) {
+    const Failure failure = one.conclusion.failure.value_or(Failure());
+    return LostItsPeer(failure) || (one.conclusion.stopped && one.conclusion.rank.size > 1);
+  };
   std::ranges::sort(failed, {}, [&](const Failed& one) { return std::pair(follows(one), one.conclusion.time); });
   std::vector<Failed> distinct;
   std::vector<std::vector<int>> ranks;

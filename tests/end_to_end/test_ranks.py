@@ -103,3 +103,38 @@ def test_a_failure_of_the_splitter_of_ddp(user, corpus):
     result = user.minify(script, options=["--bisect"])
     assert "bucket_cap_mb=0.5" in result["code"]
     assert "optimize_ddp = False" in result["workaround"]["code"]
+
+
+def test_healthy_sharded_training_is_compared_and_not_disturbed(user):
+    script = user.write(
+        START
+        + """
+from torch.distributed.fsdp import fully_shard
+
+layer = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.LayerNorm(8))
+layer.compile(backend="aot_eager")
+model = fully_shard(torch.nn.Sequential(layer), reshard_after_forward=True)
+model(torch.randn(4, 8)).square().sum().backward()
+torch.distributed.broadcast(torch.zeros(1) if rank else torch.tensor(5.0), 0)
+__import__("time").sleep(3)
+"""
+    )
+    said = user.run(*TORCHRUN, script, options=["--accuracy"], status=3).stderr
+    assert "the program passes" in said
+    assert "the gradients of 2 of 2 backwards" in said
+
+
+@pytest.mark.slow
+def test_a_failure_whose_clearing_up_parts_the_ranks_is_still_the_failure(user, picky):
+    script = user.write(
+        START
+        + picky
+        + """
+try:
+    torch.distributed.all_reduce(torch.compile(lambda x: x.sinh() if rank else x.cos(), backend=picky)(torch.ones(2)))
+finally:
+    torch.distributed.barrier()
+"""
+    )
+    failure = user.minify(*TORCHRUN, script, options=["--budget", "0.01"])["failure"]
+    assert (failure["type"], failure["ranks"]) == ("NotImplementedError", "rank 1 of 2")

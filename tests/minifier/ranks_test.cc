@@ -33,7 +33,7 @@ RankRecord RankThatCalls(int rank, const std::vector<std::pair<std::string, std:
   RankRecord record = {.rank = rank, .size = 2, .last_call = 1, .groups = {{"a", {0, 1}}, {"b", {0, 1}}}};
   std::map<std::string, int64_t> counts;
   for (const auto& [group, what] : collectives)
-    record.collectives.push_back({.group = group, .number = ++counts[group], .what = what, .call = 1});
+    record.collectives.push_back({.group = group, .number = ++counts[group], .what = what, .call = 1, .stalled = true});
   record.calls[1] = {Gathering(2), {{"L['n']", std::to_string(rank)}}};
   record.calls[1].subject.world.rank = rank;
   return record;
@@ -81,6 +81,16 @@ TEST(Ranks, OneThatIsMerelyBehindProvesNothing) {
   EXPECT_FALSE(Mismatched(records));
   EXPECT_TRUE(CaptureDivergence(records));
   EXPECT_TRUE(CaptureDivergence({RankThatCalls(0, {{"a", "sum"}}), RankThatCalls(1, {{"b", "sum"}})}));
+}
+
+TEST(Ranks, NeitherAMismatchThatBothHavePassedNorAForgottenCollectiveCounts) {
+  std::vector records = {RankThatCalls(0, {{"a", "sum"}}), RankThatCalls(1, {{"a", "gather"}})};
+  for (RankRecord& record : records) record.collectives[0].stalled = false;
+  EXPECT_FALSE(Mismatched(records));
+  records[1] = RankThatCalls(1, {});
+  records[1].finished = true;
+  records[1].whole = false;
+  EXPECT_FALSE(CaptureDivergence(records));
 }
 
 TEST(Subclasses, StayOnlyWhereTheFailureNeedsThem) {

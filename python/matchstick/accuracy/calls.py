@@ -19,9 +19,10 @@ from matchstick.accuracy.draws import (
 )
 from matchstick.accuracy.results import Comparison, Findings, Incomparable, Key, Results, Sink, Variant, keyed
 from matchstick.accuracy.variants import Float64
-from matchstick.internals import tensors
+from matchstick.internals import distributed, subclasses, tensors
 
 _PLAIN: Variant = contextlib.nullcontext()
+_ALONE = "it has a collective, and the other ranks do not check a graph with it at the same point"
 
 
 class OtherDraws(Incomparable):
@@ -38,6 +39,7 @@ class Known:
 
     noise: screen.Noise = field(default_factory=screen.Noise)
     communicates: bool = False
+    joined: dict[str, bool] = field(default_factory=dict)  # By process group: whether all its ranks check too.
     held: int = 0  # So many of the last arguments stand for tensors that the compiled graph holds.
     same_draws: bool = False  # Eager gets the compiled graph's random numbers, by itself or under the plan.
     may_imitate: bool = False
@@ -84,16 +86,27 @@ class CallCheck:
     def copies(self, widen: bool = False) -> tuple[list[Any], list[Any]]:
         return copy_arguments(self.arguments, widen, self.shared)
 
+    def _join(self, group: str, what: str) -> None:
+        """A collective that only this rank repeats would pair with the next real one of the others."""
+        if group not in self.known.joined and distributed.has_peers():
+            self.known.joined[group] = distributed.all_join(group, what)
+        if not self.known.joined.get(group, True):
+            raise Incomparable(_ALONE)
+
     @contextlib.contextmanager
     def _running(self, variant: Variant, draws: Draws | None, seed: int | None) -> Iterator[None]:
         if self._shared_versions() != self._versions:
             raise Incomparable("its weights had been changed by then")
+        if any(subclasses.is_freed(self.arguments[position]) for position in self.shared):
+            raise Incomparable("its weights had been freed by then, and were too large to copy")
+        if not all(self.known.joined.values()):
+            raise Incomparable(_ALONE)
         with random_state_kept(), contextlib.ExitStack() as stack:
             set_random_state(self.random_state)
             if seed is not None:
                 torch.manual_seed(seed)
             if draws is not None and self.known.communicates:
-                stack.enter_context(Collectives(self._collectives))
+                stack.enter_context(Collectives(self._collectives, self._join))
             if draws is not None and (draws.plan or draws.listing):
                 stack.enter_context(draws)
             with variant:

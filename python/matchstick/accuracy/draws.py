@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -108,15 +108,18 @@ class Collectives(tensors.DispatchMode):
     comes back is moved as far.
     """
 
-    def __init__(self, known: list[tuple[Any, Any]]) -> None:
+    def __init__(self, known: list[tuple[Any, Any]], before_making: Callable[[str, str], None]) -> None:
+        """`before_making` gets the name of the group, and a description of the collective."""
         super().__init__()
-        self.known, self.count = known, 0
+        self.known, self.before_making, self.count = known, before_making, 0
 
     def dispatch(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not ops.traits(operator).communicates:
             return operator(*args, **kwargs)
         sent, self.count = tensors.tensors_in(args)[0], self.count + 1
         if self.count > len(self.known):
+            if isinstance(args[-1], str):
+                self.before_making(args[-1], operator.__name__)
             before = sent.clone()
             self.known.append((before, tensors.tree_map(ops.awaited, operator(*args, **kwargs))))
         before, result = self.known[self.count - 1]

@@ -39,5 +39,11 @@ class StepCheck:
             findings.raises(None, run.error)
         elif not same_random_state(run.random_state, self.reference.random_state):
             raise Incomparable("it draws other random numbers than its source")
+        elif not self.reference.result:
+            raise Incomparable("it returns no values")
         else:
+            for key in self.reference.result.keys() - run.result.keys():
+                findings.diverge(key, "is missing")
             results.compare(run.result, self.reference.result, rerun, findings)
+        if findings.divergences and self.undo.asks_if_compiled:
+            raise Incomparable("it asks whether it is being exported, and so may differ on purpose")

@@ -28,6 +28,7 @@ from matchstick.places import is_platform
 SMALL_BYTES = 4 << 20
 MOST_SAVED_BYTES = 256 << 20
 _TALKS = ("/queue.py", "/socket.py", "/multiprocessing/queues.py", "/multiprocessing/connection.py")
+_ASKING = ("is_compiling", "is_dynamo_compiling", "is_exporting")
 _SHARDS = ("/torch/distributed/fsdp/", "/torch/distributed/_composable/", "/torch/nn/parallel/")
 
 
@@ -142,7 +143,7 @@ class Undo:
             raise SideEffect("it puts a hook on an older tensor")
         if code.co_name == "_engine_run_backward":
             self._before_backward(frame.f_locals)
-        if code.co_name.endswith("_compiling") and frame.f_back is not None:
+        if code.co_name in _ASKING and frame.f_back is not None:
             self.asks_if_compiled |= is_users(frame.f_back.f_code.co_filename)
 
     def _enter(self, code: types.CodeType, frame: types.FrameType) -> bool:
@@ -159,7 +160,7 @@ class Undo:
         if not is_platform(file):
             self.ran.add(code_key(code))
             return looks_up_names(code)
-        return code.co_name in ("register_hook", "_engine_run_backward", "is_compiling", "is_dynamo_compiling")
+        return code.co_name in ("register_hook", "_engine_run_backward", *_ASKING)
 
     def _before_backward(self, names: dict[str, Any]) -> None:
         if self._own_backward:

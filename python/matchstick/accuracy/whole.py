@@ -19,7 +19,7 @@ from matchstick.accuracy.effects import Unobservable
 from matchstick.accuracy.observations import Observer, changed_keys
 from matchstick.accuracy.results import Comparison, Fact, Findings, Incomparable, Key, Results, Sink, Variant
 from matchstick.accuracy.undo import Run, Undo
-from matchstick.internals import autograd, distributed, dynamo, tensors
+from matchstick.internals import autograd, distributed, dynamo, subclasses, tensors
 
 _PLAIN: Variant = contextlib.nullcontext()
 # Not the program's doing, but that of running it under our modes or beside its own run.
@@ -213,6 +213,8 @@ class WholeCheck:
         tap, paths = self._tap, self.undo.reach.paths
         if tap is None or not self._initial_is_held:
             raise Incomparable("too many later calls were made before its backward")
+        if any(map(subclasses.is_freed, self.undo.reach.tensors)):
+            raise Incomparable("its weights had been freed by the end of its backward")
         if tap.leaks or any(edge[1] >= 0 and edge not in self._edges for edge in tap.ends):
             raise Incomparable("its activations are tied to the rest of the program in more ways than by its result")
         edges = {gradients.edge_of(tensor): tensor for tensor in self.undo.reach.tensors if tensor.requires_grad}

@@ -60,7 +60,9 @@ class Exports:
         self.reporter = reporter
         self.checker = checker if reporter.request.level == 4 else None
         self.busy = False
-        self._saved: weakref.WeakValueDictionary[tuple[int, ...], Any] = weakref.WeakValueDictionary()
+        self._saved: dict[
+            tuple[int, ...], tuple[Callable[[], Any], list[int]]
+        ] = {}  # With the versions of its weights.
 
     def begin(self) -> Log | None:
         free = not self.busy and not self.reporter.muted and self.reporter.activity.phase == Phase.IDLE
@@ -98,20 +100,27 @@ class Exports:
         self._end_check("an exported program", check, program, place_wrong)
         return program
 
-    def around_decomposing(self, decompose: Around, program: Any, decomp_table: Any = None, **how: Any) -> Any:
+    def around_decomposing(
+        self, decompose: Around, program: Any, decomp_table: Any = None, *more: Any, **how: Any
+    ) -> Any:
         table = decomp_table if type(decomp_table) is dict else True  # Anything else is the default, or close to it.
-        make = functools.partial(decompose, program, decomp_table, **how)
+        make = functools.partial(decompose, program, decomp_table, *more, **how)
         return self._step("a decomposed program", program, {"decompose": table}, make)
 
-    def around_saving(self, save: Around, program: Any, f: Any, **how: Any) -> Any:
-        result = self._step("", program, {"reload": True}, lambda: save(program, f, **how))
-        self._saved[archive_identity(f)] = program
+    def around_saving(self, save: Around, ep: Any, f: Any, **how: Any) -> Any:
+        result = self._step("", ep, {"reload": True}, lambda: save(ep, f, **how))
+        with self.reporter.recording():
+            self._saved[archive_identity(f)] = (weakref.ref(ep), exporting.weight_versions(ep))
         return result
 
     def around_loading(self, load: Around, f: Any, **how: Any) -> Any:
-        if not (identity := archive_identity(f)) or (program := self._saved.get(identity)) is None:
+        saved, versions = self._saved.get(archive_identity(f) or (-1,), (lambda: None, []))
+        if (program := saved()) is None:
             return load(f, **how)
-        return self._step("a loaded program", program, {"reload": True}, lambda: load(f, **how))
+        unchanged = exporting.weight_versions(program) == versions
+        if not unchanged and self.checker is not None:
+            self.checker.coverage.gap("a loaded program", "the model's weights have changed since it was saved")
+        return self._step("a loaded program" * unchanged, program, {"reload": True}, lambda: load(f, **how))
 
     def _step(self, what: str, program: Any, keywords: dict[str, Any], make: Callable[[], Any]) -> Any:
         """`what` names the program that `make` makes of this one, if it makes any."""

@@ -13,7 +13,7 @@ from matchstick.accuracy.copying import standing_in
 from matchstick.accuracy.results import Findings, Incomparable, Key, by_position
 from matchstick.accuracy.shadow import Shadow, with_decisions, with_held_arguments
 from matchstick.capture.graphs import RecordedGraph
-from matchstick.internals import autograd, dynamo, randomness, subclasses, tensors
+from matchstick.internals import autograd, distributed, dynamo, randomness, subclasses, tensors
 from matchstick.places import Json, source_of
 from matchstick.record.values import Store
 
@@ -54,10 +54,11 @@ class GraphChecks:
         """Weights and large buffers that the graph only reads are not copied."""
         args, compiled = [*args, *self.held], standing_in(compiled, self.held)
         given = {at: value for at, value in enumerate(args) if isinstance(value, torch.Tensor)}
+        lasting = not distributed.may_free_weights()
         shared = {
             at
             for at, value in given.items()
-            if at not in self.written and (isinstance(value, torch.nn.Parameter) or _is_large(value))
+            if at not in self.written and ((lasting and isinstance(value, torch.nn.Parameter)) or _is_large(value))
         }
         storages = {at: set(map(tensors.storage_identity, subclasses.leaves(value))) for at, value in given.items()}
         copied = {identity for at in given if at not in shared for identity in storages[at]}

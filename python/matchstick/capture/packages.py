@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -24,7 +24,7 @@ class _Source:
 
     graph: RecordedGraph
     spec: Any
-    versions: list[int] = field(default_factory=list)  # Of its weights, when the package took its own copy.
+    versions: list[int] | None = None  # Of its weights, while the package has a copy of just those.
 
     def weights(self) -> list[int]:
         return list(map(tensors.version, self.graph.signature.constants.values())) if self.graph.signature else []
@@ -66,7 +66,12 @@ class Packages:
             self._loaded[model] = self._built.get(archive_identity(file) or (-1,), name)
         return model
 
-    def around_call(self, call: Around, model: Any, *args: Any, **kwargs: Any) -> Any:
+    def around_update(self, update: Around, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(source := self._loaded.get(model), _Source):
+            source.versions = None
+        return update(model, *args, **kwargs)
+
+    def around_call(self, call: Around, model: Any, /, *args: Any, **kwargs: Any) -> Any:
         source = self._loaded.get(model)
         if source is None or (log := self.exports.begin()) is None:
             return call(model, *args, **kwargs)
@@ -98,7 +103,7 @@ class Packages:
     def _why_incomparable(source: _Source) -> str:
         if source.graph.signature and source.graph.written & source.graph.signature.constants.keys():
             return "it changes buffers of its own, which cannot be read back"
-        return "" if source.weights() == source.versions else "the model's weights have changed since it was built"
+        return "" if source.weights() == source.versions else "its weights are no longer those of the model"
 
     def _call_without_source(self, name: str, model: Any, call: Callable[[], Any]) -> Any:
         why = f"the package {name} was not built by this process, so the program behind it is unknown"

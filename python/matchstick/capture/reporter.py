@@ -159,6 +159,8 @@ class Reporter:
             vars(error)[_FAILURE_NUMBER] = self._failures
         self._failures += 1
         if self.collectives is not None:
+            if outcome.get("ending") == "raised":
+                self.collectives.failed_at = min(self.collectives.failed_at, time.time_ns())
             self.collectives.write()
 
     def offer_if_interactive(self) -> None:

@@ -72,7 +72,9 @@ class Watch:
         if exporting.AOT_INDUCTOR in new:
             exporting.around_aot_inductor(self._later("packages.around_building"))
         if exporting.PACKAGES in new:
-            exporting.around_packages(self._later("packages.around_loading"), self._later("packages.around_call"))
+            exporting.around_packages(
+                *(self._later(f"packages.around_{step}") for step in ("loading", "call", "update"))
+            )
         if exporting.EXPORT in new:
             exporting.around_export(self._later("exports.around_export"))
             exporting.around_steps(

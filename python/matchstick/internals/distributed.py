@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 import uuid
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from matchstick.places import Json
 
 _DUMPS = ("_dump_fr_trace_json", "_dump_nccl_trace_json")  # Gloo's flight recorder, and NCCL's.
+_PATIENCE = 30  # Seconds.
 _JOB_KEY = "matchstick/job"
 
 
@@ -33,6 +35,22 @@ def job_name() -> str:
     """The first rank to ask chooses it, and none waits for another."""
     store = torch.distributed.distributed_c10d._get_default_store()
     return str(store.compare_set(_JOB_KEY, "", uuid.uuid4().hex[:12]).decode())
+
+
+def all_join(group_name: str, what: str) -> bool:
+    """Whether every rank of the group asks this at the same point. They all get the same answer."""
+    c10d = torch.distributed.distributed_c10d
+    group, store = c10d._resolve_process_group(group_name), c10d._get_default_store()
+    key, end = f"matchstick/{group_name}/{group._get_sequence_number_for_group()}/{what}", time.monotonic() + _PATIENCE
+    everyone = store.add(key, 1) == group.size()
+    while not everyone and not store.check([f"{key}/answer"]) and time.monotonic() < end:
+        time.sleep(0.01)
+    return bool(store.compare_set(f"{key}/answer", "", str(everyone)) == b"True")
+
+
+def may_free_weights() -> bool:
+    """FSDP frees the weights that a graph was given, between its forward and its backward."""
+    return "torch.distributed.fsdp" in sys.modules and is_started()
 
 
 def process_groups() -> dict[str, list[int]]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.fx import _pytree
 
+from matchstick.internals import tensors
 from matchstick.internals.hooks import AOT_COMPILE, COMPILE_FX, Around, wrap
 
 EXPORT = "torch.export._trace"
@@ -41,10 +42,18 @@ def around_steps(decomposing: Around, saving: Around, loading: Around) -> None:
     wrap(torch.export, "load", loading)
 
 
-def around_packages(loading: Around, calling: Around) -> None:
-    """`loading(original, file, ...)` returns a model, and `calling(original, model, *args, **kwargs)` runs it."""
+def around_packages(loading: Around, calling: Around, updating: Around) -> None:
+    """`loading(original, file, ...)` returns a model, and `calling(original, model, *args, **kwargs)` runs it.
+
+    `updating(original, model, ...)` gives it other weights.
+    """
     wrap(sys.modules[PACKAGES], "_load_aoti", loading)
     wrap(sys.modules[PACKAGES].AOTICompiledModel, "__call__", calling)
+    wrap(sys.modules[PACKAGES].AOTICompiledModel, "load_constants", updating)
+
+
+def weight_versions(program: Any) -> list[int]:
+    return [tensors.version(each) for each in tensors.tensors_in([program.state_dict, program.constants])]
 
 
 def runnable(program: Any) -> Any:

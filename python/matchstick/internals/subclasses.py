@@ -62,6 +62,11 @@ def leaves(tensor: Any, wait: bool = False) -> list[Any]:
     return [leaf for member in members if isinstance(member, torch.Tensor) for leaf in leaves(member, wait)]
 
 
+def is_freed(tensor: Any) -> bool:
+    parts = (part for part in leaves(tensor) if part.numel() and not tensors.is_zero_tensor(part))
+    return any(not part.is_meta and part.untyped_storage().nbytes() == 0 for part in parts)
+
+
 def numbers(tensor: Any) -> Any:
     """A plain tensor with what is to be compared of it, or None. A weight's is never a copy."""
     if tensor.layout is torch.sparse_coo:
