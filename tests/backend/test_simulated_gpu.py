@@ -62,7 +62,7 @@ def test_other_failures(tmp_path, name):
 
 @SLOW
 def test_cuda_graphs_are_a_gate(tmp_path):
-    result = minify("fault_in_replay", tmp_path, "sm_100", ["--budget", "0.01", "--bisect"])[0]
+    result = minify("fault_in_replay", tmp_path, "sm_100", ["--reductions", "calls", "--bisect"])[0]
     assert "codegen:cudagraphs" in [culprit["name"] for culprit in result["culprits"]]
 
 

@@ -11,7 +11,7 @@ import torch
 from matchstick.places import Json
 
 _DUMPS = ("_dump_fr_trace_json", "_dump_nccl_trace_json")  # Gloo's flight recorder, and NCCL's.
-_PATIENCE = 30  # Seconds.
+_PATIENCE = 10  # Seconds.
 _JOB_KEY = "matchstick/job"
 
 
