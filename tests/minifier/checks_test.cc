@@ -195,7 +195,10 @@ TEST(Checks, ReadWhatTheFirstReleaseStored) {
   };
   EXPECT_EQ(kind(R"({"type": "KeyError"})"), "error");
   EXPECT_EQ(kind(R"({"kind": "error", "type": "FailOnRecompileLimitHit"})"), "recompiles");
-  for (const Check* check : Checks()) EXPECT_EQ(nlohmann::json(Failure{.check = check}).get<Failure>().check, check);
+  for (const Check* check : Checks()) {
+    const Failure failure = {.check = check, .type = check->only_type != nullptr ? check->only_type : ""};
+    EXPECT_EQ(nlohmann::json(failure).get<Failure>().check, check);
+  }
   const auto form = [](const char* label) { return nlohmann::json({{"road", label}}).get<Variant>().form; };
   EXPECT_EQ(form("the backward ATen graph under Inductor alone"), Variant::Form::kAtenGraph);
   EXPECT_EQ(form("the source of ATenWrapper"), Variant::Form::kSource);

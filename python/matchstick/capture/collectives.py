@@ -35,7 +35,7 @@ def _describe(entry: Json) -> str:
 def _group_of(entry: Json) -> str:
     """A group with two backends counts its collectives for each."""
     name: str = entry["process_group"][0]
-    return name + _ON_NCCL * entry["profiling_name"].startswith("nccl")
+    return name + _ON_NCCL if entry["profiling_name"].startswith("nccl") else name
 
 
 def _current(entries: list[Json]) -> list[Json]:
