@@ -179,7 +179,10 @@ std::optional<RankRecord> ReadRank(const RunFolder& folder, bool calls) {
 std::map<std::string, std::vector<RankRecord>> RanksByJob(const RunFolder& out, bool calls) {
   std::map<std::string, std::vector<RankRecord>> jobs;
   for (const Path& folder : ListFolder(out.processes())) {
-    if (std::optional<RankRecord> record = ReadRank({folder}, calls)) jobs[record->job].push_back(*std::move(record));
+    if (std::optional<RankRecord> record = ReadRank({folder}, calls)) {
+      std::vector<RankRecord>& job = jobs[record->job];
+      job.push_back(*std::move(record));
+    }
   }
   for (auto& [job, records] : jobs) std::ranges::sort(records, {}, &RankRecord::rank);
   return jobs;

@@ -65,7 +65,8 @@ class CallsWriter {
         results.push_back(tensor + ".grad");
     }
     if (aspect() != Aspect::kAliasing && aspect() != Aspect::kStrides) {
-      for (std::string& result : results) result = HasSubclasses(subject_) ? "unwrapped(" + result + ")" : result;
+      for (std::string& result : results)
+        result = HasSubclasses(subject_) ? absl::StrCat("unwrapped(", result, ")") : result;
       return {"return " + (results.empty() ? "()" : absl::StrJoin(results, ", "))};
     }
     if (aspect() == Aspect::kStrides && results.size() == 1) return {absl::StrCat("return ", results[0], ".stride()")};
