@@ -1,5 +1,7 @@
 """Tensor subclasses as values of a case. The faults are planted in the backends, unless a test says otherwise."""
 
+import sys
+
 import pytest
 
 SCALED = """
@@ -136,3 +138,11 @@ def test_a_jagged_backward_that_eager_lacks_too(user):
         torch.compile(lambda x: (x * weight).sum(dim=1).sum(), backend="aot_eager")(docs).backward()
     """)
     assert "fails uncompiled too" in user.run(script, status=3).stderr
+
+
+def test_a_subclass_that_cannot_be_written_down_is_named(user):
+    opaque = SCALED.replace("__tensor_flatten__", "flatten")
+    program = 'torch.compile(lambda x: x.sin(), backend="eager", fullgraph=True)(Scaled(torch.ones(2), 0.5))'
+    done = user.matchstick("run", "--budget", "0.01", "--", sys.executable, user.write(opaque + program))
+    assert done.returncode == 1, done.stderr
+    assert "a Scaled, which has no __tensor_flatten__" in done.stderr

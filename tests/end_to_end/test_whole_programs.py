@@ -85,15 +85,15 @@ def test_only_the_chosen_steps_are_checked_and_their_errors_are_plotted(user):
 
 def test_a_graph_that_was_not_compared_is_status_four(user):
     script = user.write("""
-        def step(x):
-            return x * 2
+        class Model(torch.nn.Module):
+            def forward(self, x):
+                return x * 2 if torch.compiler.is_exporting() else x * 3
 
-        rows = torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(1, 3)], layout=torch.jagged)
-        torch.compile(step, backend="eager")(rows)
+        torch.export.export(Model(), (torch.ones(3),))
     """)
     verdict = user.run(script, options=["--accuracy"], status=4).stderr
     assert "0 of 1 graph" in verdict
-    assert "tensor subclass" in verdict
+    assert "may differ on purpose" in verdict
     assert "rounding" not in verdict
 
 

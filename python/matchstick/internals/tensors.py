@@ -1,6 +1,7 @@
 """Looking at tensors, symbolic sizes and the containers that hold them."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -86,10 +87,18 @@ def is_zero_tensor(tensor: Any) -> bool:
     return bool(tensor._is_zerotensor())
 
 
+@functools.cache
+def _dispatches(cls: type) -> bool:
+    """The compiler's own fake tensors do too, but they stand for plain ones."""
+    owner = next((base for base in cls.__mro__ if "__torch_dispatch__" in vars(base)), torch.Tensor)
+    return owner is not torch.Tensor and not owner.__module__.startswith("torch._subclasses")
+
+
 def is_wrapper(tensor: Any) -> bool:
     """Whether the tensor has no plain storage of its own: a subclass such as DTensor, a sparse or a batched tensor."""
     return bool(
         hasattr(tensor, "__tensor_flatten__")
+        or _dispatches(type(tensor))
         or tensor.layout != torch.strided
         or tensor.is_nested
         or tensor.is_quantized

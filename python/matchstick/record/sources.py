@@ -19,7 +19,7 @@ from matchstick.internals import autograd, dynamo, subclasses, tensors
 from matchstick.places import Json, is_installed, is_platform
 from matchstick.record import failures
 from matchstick.record.surroundings import current_modes, how_compiled
-from matchstick.record.values import Store
+from matchstick.record.values import Store, kind_of
 
 MAX_ARGUMENT_TEXT = 60
 
@@ -61,6 +61,8 @@ def describe_arguments(code: types.CodeType, local: dict[str, Any]) -> str:
     def brief(value: Any) -> str:
         if isinstance(value, str):  # It may be a token or a private record.
             return "a str"
+        if isinstance(value, torch.Tensor) and not subclasses.is_transparent(value):
+            return f"a {kind_of(value)}, which has no __tensor_flatten__ and is replayed as a plain tensor"
         if isinstance(value, torch.Tensor):
             return f"a {tensors.dtype_name(value.dtype)} tensor of {list(value.shape)}"
         return (constant_code(value) or f"a {type(value).__name__}")[:MAX_ARGUMENT_TEXT]
