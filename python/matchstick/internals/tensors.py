@@ -1,7 +1,6 @@
 """Looking at tensors, symbolic sizes and the containers that hold them."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -87,9 +86,10 @@ def is_zero_tensor(tensor: Any) -> bool:
     return bool(tensor._is_zerotensor())
 
 
-@functools.cache
 def _dispatches(cls: type) -> bool:
     """The compiler's own fake tensors do too, but they stand for plain ones."""
+    if cls is torch.Tensor or cls is torch.nn.Parameter:
+        return False
     owner = next((base for base in cls.__mro__ if "__torch_dispatch__" in vars(base)), torch.Tensor)
     return owner is not torch.Tensor and not owner.__module__.startswith("torch._subclasses")
 
