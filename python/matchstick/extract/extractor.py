@@ -15,7 +15,7 @@ from matchstick.extract import classes, distributed, functions, literals, operat
 from matchstick.extract.definitions import Definitions, TooMuchToExtract
 from matchstick.extract.rehearsal import drop_what_cannot_run
 from matchstick.internals import dynamo, tensors
-from matchstick.internals.subclasses import is_transparent, overrides_functions
+from matchstick.internals.subclasses import is_subclass, is_transparent
 from matchstick.places import Json, is_platform
 
 Built = TypeVar("Built")
@@ -51,7 +51,7 @@ class Extractor(Definitions):
         return self.definitions
 
     def _expression(self, value: Any, hint: str) -> str:
-        if isinstance(value, torch.Tensor) and is_transparent(value) and self._is_subclass(value):
+        if isinstance(value, torch.Tensor) and is_transparent(value) and is_subclass(value):
             made = subclasses.expression(self, value, lambda part: self._expression(part, f"{hint}_part"))
             return self.named(literals.with_flags(made, value), hint)
         if isinstance(value, torch.Tensor):
@@ -69,10 +69,6 @@ class Extractor(Definitions):
         if isinstance(value, types.FunctionType):
             return self.function(value, hint)
         return classes.class_of(self, value) if isinstance(value, type) else classes.instance(self, value, hint)
-
-    @staticmethod
-    def _is_subclass(tensor: Any) -> bool:
-        return tensors.is_wrapper(tensor) or overrides_functions(tensor)
 
     def _container(self, value: Any, hint: str) -> str | None:
         if type(value) in (tuple, list, set, frozenset) or (isinstance(value, tuple) and hasattr(value, "_fields")):

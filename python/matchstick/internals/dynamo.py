@@ -226,10 +226,6 @@ def cache_hits() -> int:
     return int(counters["aot_autograd"]["autograd_cache_hit"] + counters["inductor"]["fxgraph_cache_hit"])
 
 
-def _example(node: Any) -> Any:
-    return node.meta.get("example_value", node.meta.get("val"))
-
-
 def _storages(tensor: Any) -> set[int]:
     return set(map(tensors.storage_identity, subclasses.leaves(tensor)))
 
@@ -243,12 +239,12 @@ def written_inputs(module: Any) -> set[str]:
         unknown = isinstance(node.target, torch._ops.HigherOrderOperator) or "batch_norm" in name
         operands = node.all_input_nodes if unknown else [node.args[:1] if in_place else (), node.kwargs.get("out")]
         for operand in tensors.tree_leaves(operands) if node.op.startswith("call") else ():
-            values = tensors.tensors_in(_example(operand) if isinstance(operand, torch.fx.Node) else None)
+            values = tensors.tensors_in(tensors.example_of(operand) if isinstance(operand, torch.fx.Node) else None)
             written |= {part for each in values if not (unknown and each.requires_grad) for part in _storages(each)}
     sources = [node for node in module.graph.nodes if node.op in ("placeholder", "get_attr")]
     return {
         name
-        for name, value in ((node.name, _example(node)) for node in sources)
+        for name, value in ((node.name, tensors.example_of(node)) for node in sources)
         if not isinstance(value, torch.Tensor) or tensors.version(value) or _storages(value) & written
     }
 
@@ -304,7 +300,7 @@ def flattened(module: Any, inputs: Sequence[Any]) -> Any:
 
 def with_examples(module: Any, inputs: Sequence[Any]) -> Any:
     """A graph from symbolic_trace knows nothing of its values, and calls modules. It is traced again, into ops."""
-    known = any(_example(node) is not None for node in module.graph.nodes)
+    known = any(tensors.example_of(node) is not None for node in module.graph.nodes)
     return module if known else _retraced(module, inputs, pre_dispatch=True)
 
 

@@ -36,6 +36,10 @@ def overrides_functions(tensor: Any) -> bool:
     return not plain and not tensors.is_wrapper(tensor)
 
 
+def is_subclass(tensor: Any) -> bool:
+    return tensors.is_wrapper(tensor) or overrides_functions(tensor)
+
+
 def flatten(tensor: Any) -> tuple[dict[str, Any], Any]:
     """The members that the flatten protocol names, which need not all be tensors, and its context."""
     names, context = tensor.__tensor_flatten__()

@@ -62,6 +62,11 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def example_of(node: Any) -> Any:
+    """What the tracer had for an FX node, or None."""
+    return node.meta.get("example_value", node.meta.get("val"))
+
+
 def hint(value: Any) -> Any:
     """The number behind a symbolic scalar, without adding a guard."""
     while isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):

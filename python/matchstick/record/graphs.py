@@ -33,10 +33,6 @@ def yields(value: Any) -> str:
     return "nothing" if value is None else "object"
 
 
-def _example(node: Any) -> Any:
-    return node.meta.get("example_value", node.meta.get("val"))
-
-
 def _symbols(value: Any) -> list[str]:
     if isinstance(value, torch.Tensor) and value.is_nested:  # Dynamo treats those in its own way.
         return []
@@ -75,7 +71,7 @@ def write_graph(module: Any, extractor: Extractor, origins: Origins) -> tuple[Js
     outputs = [body.argument(output) for output in results]
     body.signature.outputs = [output.get("node", "") if isinstance(output, dict) else "" for output in outputs]
     for name, result in zip(body.signature.outputs, results, strict=True):
-        if name and getattr(_example(result), "requires_grad", False):
+        if name and getattr(tensors.example_of(result), "requires_grad", False):
             body.signature.tracked.append(name)
     graph = {"nodes": body.nodes, "result": {"tuple": outputs}, "subgraphs": list(body.subgraphs.values())}
     return graph, body.signature
@@ -110,7 +106,7 @@ class _Body(exporter.Exporter):
         self.nodes += derived
 
     def describe(self, node: Any, **fields: Any) -> Json:
-        value = _example(node)
+        value = tensors.example_of(node)
         label = re.sub(r"(_default)?(_\d+)*$", "", node.name)
         return {"name": node.name, "yields": yields(value), "symbols": _symbols(value), "label": label} | fields
 
@@ -194,7 +190,7 @@ class _Body(exporter.Exporter):
         forward.write_parameters()
         forward.nodes[:contexts] = [_CONTEXT]
         results, saved = forward.write_calls()
-        kept = [value for value in saved if isinstance(_example(value), torch.Tensor)]
+        kept = [value for value in saved if isinstance(tensors.example_of(value), torch.Tensor)]
         if kept:
             forward.on_context("save_for_backward", kept)
         for method, key in (("mark_non_differentiable", "non_differentiable_idx"), ("mark_dirty", "dirty_idx")):

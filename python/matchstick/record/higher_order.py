@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from matchstick.extract.extractor import Extractor
-from matchstick.internals import ops
+from matchstick.internals import ops, tensors
 
 # Each takes the arguments that the op has in a graph, and makes the call that Dynamo turned into those.
 _ADAPTERS = {
@@ -62,7 +62,7 @@ def flex_call(node: Any) -> FlexCall | None:
         return None
     *_, rows, columns, mask_mod = block_mask
     blocks = [] if rows == _NO_MASK else [each for each in block_mask[2:6] if each is not None]
-    heads = [each.meta.get("example_value", each.meta.get("val")).shape for each in (query, key)]
+    heads = [tensors.example_of(each).shape for each in (query, key)]
     chosen = {name: value for name, value in options.items() if value != _FLEX_DEFAULTS.get(name, False)}
     keywords = {
         "scale": scale,

@@ -237,8 +237,7 @@ def case_of(
             return extractor.variable(value, label) if named else extractor.expression(value, label)
 
         def tensor(value: Any) -> Json:
-            wrapped = tensors.is_wrapper(value) or subclasses.overrides_functions(value)
-            return store.subclass(value, extractor) if wrapped else store.describe(value)
+            return store.subclass(value, extractor) if subclasses.is_subclass(value) else store.describe(value)
 
         values = {
             name: tensor(value) if _is_tensor(value) else {"code": code(value, label)}
