@@ -81,6 +81,7 @@ target_link_libraries(matchstick PRIVATE matchstick_minifier)
 
 # Loaded into the user's process, so it links nothing but the standard library and exports only its own functions.
 add_library(matchstick_probe MODULE minifier/capture/probe.cc minifier/case/variables.cc minifier/checks/comparison.cc
+                                    minifier/checks/timing.cc
                                     minifier/sandbox/descendants.cc)
 set_target_properties(matchstick_probe PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

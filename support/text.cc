@@ -71,9 +71,15 @@ std::string OneLine(const std::string& text, size_t limit) {
   return line;
 }
 
+std::string SecondsText(double seconds) {
+  const double number = seconds < 1 ? 1e3 * seconds : seconds;
+  return absl::StrFormat("%.*f %s", number < 1 ? 2 : number < 100 ? 1 : 0, number, seconds < 1 ? "ms" : "s");
+}
+
 std::string BytesText(int64_t bytes) {
   constexpr double kGibibyte = 1 << 30;
   const double gibibytes = static_cast<double>(bytes) / kGibibyte;
+  if (bytes > 0 && bytes < (1 << 20)) return absl::StrCat(bytes >> 10, " KiB");
   return gibibytes >= 1 ? absl::StrFormat("%.1f GiB", gibibytes) : absl::StrCat(bytes >> 20, " MiB");
 }
 

@@ -14,6 +14,8 @@ std::string PrintableLine(const std::string& text, size_t width);
 // The text on one line, without control characters, cut to about `limit` bytes at a whole character.
 std::string OneLine(const std::string& text, size_t limit);
 std::string BytesText(int64_t bytes);
+// "0.42 ms", "12.5 s".
+std::string SecondsText(double seconds);
 // "1 op", "2 ops".
 std::string Count(int64_t number, const std::string& noun);
 // For an element or a quoted attribute of HTML or XML.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "minifier/bisect/phases.h"
+#include "minifier/checks/performance.h"
 #include "minifier/search/search.h"
 #include "support/status_macros.h"
 
@@ -51,6 +52,7 @@ class Bisector {
       job.whole_calls = record->confined;
       job.confined = record->confined;
     }
+    if (PolicyFor(Case(), bisection_.failure).timed) job.timing_lock = session_.timing_lock;
     Experiment experiment = ExperimentOn(job, bisection_.failure, installation_, session_, stop_);
     if (seconds == time_limit()) return experiment;
     return [=](Switches switches) {
@@ -162,6 +164,13 @@ class Bisector {
     return trials[0].verdict == Verdict::kPasses && trials[1].verdict == Verdict::kSame;
   }
 
+  absl::StatusOr<std::string> GainOf(const Trial& cured) const {
+    const auto figures = bisection_.failure ? bisection_.failure->check->figures : nullptr;
+    if (figures == nullptr) return "";
+    ASSIGN_OR_RETURN(const Trial failing, Patient(suspect_.job.script)({}));
+    return absl::StrCat("With it, ", figures(cured.measurements), ". Without it, ", figures(failing.measurements), ".");
+  }
+
   absl::Status FindWorkaround(const std::vector<std::string>& remedies) {
     int checks = 0;
     const bool takes_options = !Exports(compiler()) && compiler() != "through_compile_fx";
@@ -172,6 +181,7 @@ class Bisector {
         ASSIGN_OR_RETURN(const Trial trial, Patient(suspect_.job.script)(remedy.switches));
         if (trial.verdict != Verdict::kPasses) continue;
         remedy.workaround.checked = "the repro";
+        ASSIGN_OR_RETURN(remedy.workaround.gain, GainOf(trial));
         if (!findings().workaround) findings().workaround = remedy.workaround;
       }
       if (!suspect_.whole) break;
@@ -206,7 +216,8 @@ Suspect SuspectOf(const Result& result, const Capture& capture, const std::optio
   const auto is_its_origin = [&](const Case& whole) {
     return result.variant.id > 0 ? whole.variant.id == result.variant.id : whole.variant.label == result.variant.label;
   };
-  if (const auto whole = std::ranges::find_if(capture.variants, is_its_origin); whole != capture.variants.end()) {
+  if (const auto whole = std::ranges::find_if(capture.variants, is_its_origin);
+      whole != capture.variants.end() && whole->focus.empty() && !NeedsBaseline(*whole)) {
     suspect.whole = *whole;
     if (best) suspect.whole->attempts = best->subject.attempts;
   }

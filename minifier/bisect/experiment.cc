@@ -14,7 +14,8 @@ Trial Judge(const Job& job, const Outcome& outcome, const std::optional<Failure>
                  .caveats = outcome.caveats,
                  .provisional = outcome.ending == Outcome::Ending::kTimedOut,
                  .seconds = outcome.seconds,
-                 .options = outcome.options};
+                 .options = outcome.options,
+                 .measurements = outcome.measurements};
   // Only the names matter in the many trials without detail.
   Names named;
   for (const GateUse& use : outcome.gates) {

@@ -123,14 +123,18 @@ absl::StatusOr<Version> VersionTrials::Identify(const std::string& other) const 
   return Version{number, other};
 }
 
-absl::StatusOr<NamedVerdict> VersionTrials::Try(const Version& version, const Job& job,
-                                                const ReproRecord& record) const {
+absl::StatusOr<Interpreter> VersionTrials::InterpreterOf(const Version& version) const {
   ASSIGN_OR_RETURN(const std::string other,
                    version.python.empty() ? Install(version.number, python, observer, stop) : version.python);
-  if (other.empty())
+  return other.empty() ? Interpreter() : Guest(other, scratch);
+}
+
+absl::StatusOr<NamedVerdict> VersionTrials::Try(const Version& version, const Job& job,
+                                                const ReproRecord& record) const {
+  ASSIGN_OR_RETURN(Interpreter guest, InterpreterOf(version));
+  if (guest.python.empty())
     return NamedVerdict{version.number, Verdict::kToolError, "pip cannot install it, as it says above"};
   observer.Say("trying torch " + version.number);
-  ASSIGN_OR_RETURN(Interpreter guest, Guest(other, scratch));
   guest.inherits = job.imports_from_home;
   Sandbox sandbox(guest, scratch / "guest", observer);
   ASSIGN_OR_RETURN(const Verification verification, Verify(sandbox, job, record, jobs, stop));

@@ -28,6 +28,8 @@ absl::StatusOr<std::string> BisectVersions(std::vector<Version> versions,
 
 // Runs a repro in other interpreters, which need not have Matchstick.
 struct VersionTrials {
+  // Installs a release if need be. Its `python` is empty if pip cannot do that.
+  absl::StatusOr<Interpreter> InterpreterOf(const Version& version) const;
   absl::StatusOr<Version> Identify(const std::string& python) const;
   absl::StatusOr<NamedVerdict> Try(const Version& version, const Job& job, const ReproRecord& record) const;
 

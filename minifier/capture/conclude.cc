@@ -4,11 +4,13 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
+#include "minifier/capture/costs.h"
 #include "minifier/capture/events.h"
 #include "minifier/capture/variants.h"
 #include "minifier/case/values.h"
 #include "minifier/case/world.h"
 #include "minifier/checks/check.h"
+#include "minifier/checks/growth.h"
 #include "minifier/emit/python_text.h"
 #include "support/status_macros.h"
 
@@ -114,6 +116,10 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
   // A wrong result that belongs to no graph was made by the tracer.
   if (failure.diverges() && event.call == 0) failure.stage = Stage::kDynamo;
   const int waited = static_cast<int>(std::min(event.outcome.seconds, kLongestPresumedLimit));
+  if (event.outcome.ending == Ending::kTimedOut && failure.compiling) {
+    failure.measurements[kWaited] = {timeout > 0 ? timeout : event.outcome.seconds};
+    AddLoopVariants(failure, capture.variants);
+  }
   for (Case& variant : capture.variants) {
     Arm({.seconds = timeout > 0 ? timeout : waited, .bytes = events.memory_limit}, failure, variant);
     Tidy(variant);
@@ -154,10 +160,33 @@ std::optional<Capture> HealthyCapture(const Events& events, const Path& data) {
   return all.variants.empty() ? std::nullopt : std::optional(std::move(all));
 }
 
+// Saves all findings but the worst in folders of their own, and returns that one's capture.
+absl::StatusOr<std::optional<Capture>> SaveCosts(const Events& events, const CostRules& rules, const RunFolder& folder,
+                                                 Profile& profile) {
+  std::vector<Capture> captures;
+  for (CostlyCase& found : FindCosts(events, rules.thresholds, rules.regression)) {
+    if (!captures.empty())
+      found.finding.folder = RunFolder().others() / absl::StrCat(found.failure.check->name, "_", captures.size() + 1);
+    profile.findings.push_back(found.finding);
+    for (Case& variant : found.variants) {
+      SeedSampledStorages(variant, folder.data());
+      Arm({}, found.failure, variant);
+      Tidy(variant);
+    }
+    if (events.rank.size > 1) found.failure.ranks = RanksText({events.rank.rank}, events.rank.size);
+    captures.push_back({.failure = found.failure, .variants = std::move(found.variants), .torch = events.torch});
+  }
+  for (size_t i = 1; i < captures.size(); ++i)
+    RETURN_IF_ERROR(SaveCapture(captures[i], {folder.path / profile.findings[i].folder}, folder.data()));
+  if (captures.empty()) return std::nullopt;
+  captures[0].profile = profile;
+  return std::move(captures[0]);
+}
+
 }  // namespace
 
 absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool healthy_too,
-                                    const std::vector<Case>& others) {
+                                    const std::vector<Case>& others, const CostRules& costs) {
   ASSIGN_OR_RETURN(const Events events, ReadEvents(folder));
   Conclusion conclusion = {.rank = events.rank,
                            .level = events.level,
@@ -174,14 +203,20 @@ absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout, bool h
   std::optional<Capture> capture;
   if (failure && !conclusion.eager_failure) capture = MakeCapture(events, *failure, folder.data(), timeout, others);
   if (!failure) Append(conclusion.coverage.caught, CaughtFailures(events));
-  if (!failure && healthy_too) capture = HealthyCapture(events, folder.data());
+  if (!failure && events.profile) {
+    conclusion.profile = events.profile;
+    conclusion.profile->thresholds = costs.thresholds;
+    ASSIGN_OR_RETURN(capture, SaveCosts(events, costs, folder, *conclusion.profile));
+  }
+  if (!failure && !capture && healthy_too) capture = HealthyCapture(events, folder.data());
   if (capture) {
     RETURN_IF_ERROR(SaveCapture(*capture, folder, folder.data()));
     PruneData(folder, *capture);
     conclusion.failure = capture->failure;
     conclusion.kept = true;
     conclusion.stopped = events.state.phase != Phase::kIdle && events.state.ending == ProcessState::Ending::kNone;
-    conclusion.waits = !capture->variants.empty() && PolicyFor(capture->variants[0], capture->failure).waits();
+    conclusion.waits = std::ranges::any_of(
+        capture->variants, [&](const Case& variant) { return PolicyFor(variant, capture->failure).waits(); });
     conclusion.time = failure ? failure->time : MonotonicSeconds();
   } else {
     RemoveTree(folder.data());

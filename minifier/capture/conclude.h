@@ -26,13 +26,20 @@ struct Conclusion {
   int graphs = 0;
   std::vector<Path> graph_launchers;  // At level 3.
   Coverage coverage;
+  std::optional<Profile> profile;
+};
+
+// What --performance goes by.
+struct CostRules {
+  Thresholds thresholds = ThresholdsFromEnvironment();
+  bool regression = false;
 };
 
 // Turns the folder's events into case.json, or removes the folder if there is nothing to keep. `timeout` is the limit
 // in seconds for which the process was stopped, or 0 if it was not. With `healthy_too`, the graphs of a process that
 // met no failure are kept as its variants. `others` are the graphs of the program's other processes.
 absl::StatusOr<Conclusion> Conclude(const RunFolder& folder, int timeout = 0, bool healthy_too = false,
-                                    const std::vector<Case>& others = {});
+                                    const std::vector<Case>& others = {}, const CostRules& costs = {});
 
 }  // namespace matchstick
 

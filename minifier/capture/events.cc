@@ -1,5 +1,6 @@
 #include "minifier/capture/events.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -44,6 +45,23 @@ void ReadFailure(const Fields& object, FailureEvent& value) {
   if (object.contains("eager")) value.eager = object.at("eager").get<Outcome>();
 }
 
+// What has been used so far. Each of these events takes the place of the one before.
+void ReadUsage(const Json& json, Profile& profile) {
+  json.at("seconds").get_to(profile.seconds);
+  json.at("breaks").get_to(profile.breaks);
+  std::ranges::stable_sort(profile.breaks, std::greater(), &BreakCost::seconds);
+  for (GraphCost& graph : profile.graphs) graph.calls = json.at("calls").value(absl::StrCat(graph.graph), graph.calls);
+}
+
+void ReadCost(const std::string& kind, const Json& json, Events& events) {
+  if (kind != "compile" && kind != "sample" && kind != "usage") return;
+  Profile& profile = events.profile ? *events.profile : events.profile.emplace();
+  if (kind == "usage") return ReadUsage(json, profile);
+  if (kind == "sample") return profile.graphs.push_back(json.get<GraphCost>());
+  const CompileCost& compile = profile.compiles.emplace_back(json.get<CompileCost>());
+  profile.seconds = std::max(profile.seconds, compile.start + compile.seconds);
+}
+
 void ReadEvent(const Json& json, Events& events) {
   const auto kind = json.at("event").get<std::string>();
   const auto& fields = json.get_ref<const Fields&>();
@@ -53,6 +71,8 @@ void ReadEvent(const Json& json, Events& events) {
   if (kind == "call") ReadCall(fields, events.calls[json.at("id").get<int>()]);
   if (kind == "backward") ReadFailure(fields, events.backwards[json.at("graph").get<int>()]);
   if (kind == "failure") ReadFailure(fields, events.failures.emplace_back());
+  if (kind == "recompiled") ReadFailure(fields, events.recompiled[json.at("function").get<int>()] = {});
+  ReadCost(kind, json, events);
   if (kind == "coverage") json.get_to(events.coverage);
   if (kind == "swallowed") {
     events.coverage.caught = {absl::StrCat("A compile failed, and PyTorch fell back to eager: ",

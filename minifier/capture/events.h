@@ -80,6 +80,8 @@ struct Events {
   std::optional<int> fatal;
   std::optional<FailureEvent> outside;  // That exception, if it was raised outside compiled code that used a GPU.
   Coverage coverage;
+  std::optional<Profile> profile;          // Under --performance.
+  std::map<int, FailureEvent> recompiled;  // By function: its latest calls, if it has been compiled often.
   ProcessState state;
 };
 

@@ -1,5 +1,5 @@
 // The small library that Python loads into a watched program and into trials, for what Python cannot do: act on a fatal
-// signal, learn the exit status, and apply the engine's rule for wrong results. python/matchstick/probe.py binds it.
+// signal, learn the exit status, and apply the engine's rules. python/matchstick/probe.py binds it.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -17,6 +17,7 @@
 #include "minifier/capture/state.h"
 #include "minifier/case/variables.h"
 #include "minifier/checks/comparison.h"
+#include "minifier/checks/timing.h"
 #include "minifier/sandbox/descendants.h"
 
 namespace matchstick {
@@ -152,6 +153,13 @@ MATCHSTICK_EXPORT int matchstick_same_layout(const int64_t* sizes, const int64_t
   return matchstick::SameLayout({sizes, rank}, {compiled, rank}, {eager, rank});
 }
 
+MATCHSTICK_EXPORT int matchstick_timed_enough(const double* eager, const double* compiled, size_t count) {
+  return matchstick::JudgePairs({eager, count}, {compiled, count}, matchstick::ThresholdsFromEnvironment()).settled;
+}
+
+MATCHSTICK_EXPORT double matchstick_recompile_count() {
+  return matchstick::ThresholdsFromEnvironment().recompile_count;
+}
 MATCHSTICK_EXPORT double matchstick_tolerance(double epsilon) { return matchstick::RelativeTolerance(epsilon); }
 MATCHSTICK_EXPORT int matchstick_is_minor(const char* aspect) { return matchstick::IsMinorAspect(aspect); }
 MATCHSTICK_EXPORT int matchstick_records_variable(const char* name) { return matchstick::IsRecordedVariable(name); }

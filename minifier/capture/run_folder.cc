@@ -53,6 +53,7 @@ absl::StatusOr<Capture> LoadCapture(const RunFolder& folder) {
     json.at("roads").get_to(capture.variants);
     json.at("caveats").get_to(capture.caveats);
     json.at("torch").get_to(capture.torch);
+    if (json.contains("performance")) capture.profile = json["performance"].get<Profile>();
     capture.cache_hits = json.value("cache_hits", 0);
   }));
   for (int id = 0; Case & subject : capture.variants) {
@@ -73,6 +74,7 @@ absl::Status SaveCapture(const Capture& capture, const RunFolder& folder, const 
   }
   nlohmann::json json = {{"roads", capture.variants}, {"caveats", capture.caveats}, {"torch", capture.torch}};
   if (capture.cache_hits > 0) json["cache_hits"] = capture.cache_hits;
+  if (capture.profile) json["performance"] = *capture.profile;
   if (capture.failure) json["failure"] = *capture.failure;
   RETURN_IF_ERROR(WriteFile(folder.capture(), DumpDocument(std::move(json))));
   return Exists(folder.launcher()) ? absl::OkStatus() : WriteFile(folder.launcher(), kLauncherTemplate);

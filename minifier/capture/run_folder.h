@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/capture/profile.h"
 #include "minifier/case/case.h"
 #include "minifier/checks/failure.h"
 #include "support/files.h"
@@ -21,6 +22,7 @@ struct Capture {
   std::vector<std::string> caveats;
   std::string torch;
   int cache_hits = 0;  // For a wrong result: how many compiles the caches had served by then.
+  std::optional<Profile> profile;
 };
 
 struct RunFolder {

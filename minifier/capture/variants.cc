@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "minifier/case/devices.h"
+#include "minifier/case/loops.h"
 #include "minifier/case/world.h"
 #include "minifier/checks/check.h"
 #include "support/text.h"
@@ -312,6 +313,27 @@ std::vector<Case> Variants(const Events& events, const FailureEvent& failure, co
     Tidy(variant);
   }
   return variants;
+}
+
+void AddLoopVariants(Failure& failure, std::vector<Case>& variants) {
+  if (variants.empty() || variants[0].source_level || variants[0].calls.size() > 1) return;
+  const Case whole = variants[0];
+  const auto calls = std::ssize(whole.graph.nodes) - std::ssize(Inputs(whole.graph));
+  auto place = variants.begin();
+  for (const UnrolledLoop& found : FindLoops(whole.graph)) {
+    place = variants.insert(place, whole);
+    Case& rolled = *place++;
+    rolled.focus = found.body;
+    rolled.loop = found.loop;
+    rolled.unit_gradients = true;
+    rolled.variant.label = "one round of an unrolled loop";
+    if (2 * found.nodes < calls) continue;
+    const SourceLine& line = found.line;
+    failure.blamed = {line};
+    failure.remarks.push_back(absl::StrCat("The loop around ", line.file.substr(line.file.rfind('/') + 1), ":",
+                                           line.line, " was unrolled ", found.loop.rounds, " times, and makes ",
+                                           100 * found.nodes / calls, "% of the graph."));
+  }
 }
 
 }  // namespace matchstick

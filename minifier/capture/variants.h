@@ -13,6 +13,9 @@ namespace matchstick {
 // If one of the `others`, from other processes, is the same graph, it may be what filled the caches.
 std::vector<Case> Variants(const Events& events, const FailureEvent& failure, const std::vector<Case>& others = {});
 
+// For a compile that takes too long: puts first the unrolled loops of the likeliest variant, each rolled up again.
+void AddLoopVariants(Failure& failure, std::vector<Case>& variants);
+
 }  // namespace matchstick
 
 #endif  // MATCHSTICK_MINIFIER_CAPTURE_VARIANTS_H_

@@ -189,7 +189,8 @@ absl::Status VerifyCase(const Case& subject) {
   }
   if (subject.calls.empty()) return absl::InvalidArgumentError("it has no calls");
   constexpr int kMaxAttempts = 1'000'000;
-  if (subject.attempts < 1 || subject.attempts > kMaxAttempts || subject.time_limit < 0 || subject.memory_limit < 0) {
+  if (subject.attempts < 1 || subject.attempts > kMaxAttempts || subject.time_limit < 0 || subject.memory_limit < 0 ||
+      subject.loop.rounds < 0 || subject.loop.rounds > kMaxNodes) {
     return absl::InvalidArgumentError("its attempts or limits are out of range");
   }
   if (const World& world = subject.world;

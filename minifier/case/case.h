@@ -145,6 +145,14 @@ struct World {
   std::set<int> others;  // The ranks that run the graph's other part, as `OtherPart` names it.
 };
 
+// The graph is the body of a loop that the tracer had unrolled.
+struct Loop {
+  bool operator==(const Loop&) const = default;
+
+  int rounds = 0;                                            // 0 if it is not.
+  std::vector<std::pair<std::string, std::string>> carried;  // An input, and the node that it takes in the next round.
+};
+
 struct Case {
   bool operator==(const Case&) const = default;
 
@@ -154,6 +162,8 @@ struct Case {
   std::map<std::string, Storage> storages;
   std::vector<Definition> definitions;
   bool source_level = false;  // The graph is one call of a definition, and it is the definitions that shrink.
+  NodeSet focus;              // If there are any, the case is these nodes alone, once their inputs have been observed.
+  Loop loop;
 
   std::string compiler = "torch.compile";  // Or one of EntryPoints.
   Keywords options;                        // Of that.
@@ -187,6 +197,7 @@ inline constexpr const char* kSynchronousLaunches = "CUDA_LAUNCH_BLOCKING";
 // What the definition of a whole script provides.
 inline constexpr const char* kWholeScript = "program";
 
+inline bool IsRolled(const Case& subject) { return subject.loop.rounds > 0 && subject.focus.empty(); }
 inline bool IsWholeScript(const Case& subject) { return subject.variant.form == Variant::Form::kScript; }
 // Whether it runs the user's own statements, and more than just what one call was seen to run.
 inline bool NeedsConfining(const Case& subject) {

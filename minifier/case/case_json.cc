@@ -42,6 +42,7 @@ MATCHSTICK_DEFINE_JSON(Storage, dtype, device, size, fill)
 MATCHSTICK_DEFINE_JSON(Tensor, storage, dtype, sizes, strides, offset, requires_grad, leaf, parameter, negated,
                        conjugated, zero, inference)
 MATCHSTICK_DEFINE_JSON(Value, tensor, code, parts)
+MATCHSTICK_DEFINE_JSON(Loop, rounds, carried)
 MATCHSTICK_DEFINE_JSON(World, size, rank, backend, real, others)
 MATCHSTICK_DEFINE_JSON(Call, values, modes, setup, backward, passes, overwritten, retained, forward_mode)
 MATCHSTICK_DEFINE_JSON(SyntaxNode, type, field, parent, begin, end, name, stored, skipped, value)
@@ -74,7 +75,7 @@ void from_json(const nlohmann::json& json, Variant& value) {
   NLOHMANN_JSON_PASTE(each, graph, calls, storages, definitions, source_level, compiler, options, settings,        \
                       environment, marks_dynamic, differentiated, unit_gradients, complex_loss, aspect, tolerance, \
                       warm, attempts, time_limit, memory_limit, limits_gpu, limits, expression, catches, earlier,  \
-                      world)
+                      world, focus, loop)
 
 void to_json(nlohmann::json& json, const Case& value) {
   const Case defaults;

@@ -23,10 +23,13 @@ void AddQuotedLine(const std::string& messages, std::vector<SourceLine>& blamed)
 
 // NOLINTNEXTLINE(readability-redundant-declaration): it is so only where the folder is compiled as one unit.
 extern const Check kAccuracyCheck, kRecompilesCheck, kRanksCheck, kOomCheck, kHangCheck, kCrashCheck;
+// NOLINTNEXTLINE(readability-redundant-declaration)
+extern const Check kSlowCheck, kMemoryCheck, kSlowCompileCheck;
 
 std::span<const Check* const> Checks() {
-  static constexpr std::array kTable = {&kAccuracyCheck, &kRecompilesCheck, &kRanksCheck, &kOomCheck,
-                                        &kHangCheck,     &kCrashCheck,      &kErrorCheck};
+  static constexpr std::array kTable = {&kAccuracyCheck, &kSlowCheck, &kMemoryCheck,      &kRecompilesCheck,
+                                        &kRanksCheck,    &kOomCheck,  &kSlowCompileCheck, &kHangCheck,
+                                        &kCrashCheck,    &kErrorCheck};
   return kTable;
 }
 

@@ -33,6 +33,9 @@ struct TrialPolicy {
   bool compares = false;       // Every compiled call is compared with eager.
   bool alone = false;          // No other trial runs meanwhile.
   bool stop_at_build = false;  // It has passed once Inductor has generated code.
+  bool measures = false;       // The script measures its own cost, and repeats whatever it needs to.
+  bool timed = false;          // No other trial runs while it does.
+  bool coarse = false;         // Each trial compiles several times, so fine details are not worth one.
 };
 
 struct Description {
@@ -54,6 +57,7 @@ struct Check {
   bool asserted = false;                // Its repro reports it with an AssertionError of its own.
   bool sampled = false;                 // Its frames are samples, which vary from run to run.
   bool rare = false;                    // Two of one type and stage are worth comparing.
+  bool performance = false;             // The program's results are right, and cost too much.
   bool worse_than_raising = false;      // It is the compiler's fault even where eager raises.
   const char* only_type = nullptr;      // What tells it from a later check of the same name.
   const char* once_an_error = nullptr;  // The exception under which an earlier release stored it.
@@ -68,6 +72,10 @@ struct Check {
   // Fits the final case to what was seen of it, and returns lines for the repro's header.
   Lines (*publish)(const Failure&, Case&) = nullptr;
   Description (*describe)(const Failure&);
+  // For a regression: sets the case's limits by how it ran on the other PyTorch.
+  void (*calibrate)(const Outcome& baseline, Case&) = nullptr;
+  // What a run measured, in words, whether or not it failed.
+  std::string (*figures)(const Measurements&) = nullptr;
   // Only for a kind that is the running out of something: what to say if eager runs out too.
   std::string (*excuse)(const Case&) = nullptr;
 };

@@ -57,7 +57,7 @@ Stage StageByType(const Exception& exception) {
 
 #define MATCHSTICK_FAILURE_FIELDS(each)                                                                           \
   NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, onset, ranks, peak_bytes, \
-                      measurements)
+                      measurements, remarks, tentative)
 
 void to_json(nlohmann::json& json, const Failure& value) {
   const Failure defaults;
@@ -145,7 +145,8 @@ std::string RootCause(const Failure& failure) {
 
 std::string Describe(const Failure& failure) {
   if (failure.type == kAcceptedByTest) return failure.message;
-  if (failure.check->asserted) return absl::StrCat(failure.check->noun, ": ", failure.message);
+  if (failure.check->asserted || failure.check->performance)
+    return absl::StrCat(failure.check->noun, ": ", failure.message);
   const std::string where = StagePhrase(failure.stage);
   return absl::StrCat(failure.check->noun, where.empty() ? "" : " ", where, ": ", RootCause(failure));
 }

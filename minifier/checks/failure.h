@@ -16,6 +16,8 @@ struct Failure {
   bool operator==(const Failure&) const = default;
   // Whether `divergence` holds a measured difference from eager.
   bool diverges() const { return divergence.severity > 0; }
+  // 0 if that was not measured.
+  double measured(const std::string& name) const { return NumberIn(measurements, name); }
 
   const Check* check = &kErrorCheck;  // Its kind.
   Stage stage = Stage::kUnknown;
@@ -33,6 +35,8 @@ struct Failure {
   std::string ranks;  // Those of the program that met it, such as "rank 1 of 4".
   int64_t peak_bytes = 0;
   Measurements measurements;
+  std::vector<std::string> remarks;  // What else was seen of it in the program, in sentences.
+  bool tentative = false;            // It is only suspected, and is no failure unless a replay shows it.
 };
 
 // Every file and program gets a failure in this one form. It always has its kind, stage, type and message.

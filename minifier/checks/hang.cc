@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "minifier/checks/check.h"
+#include "minifier/checks/growth.h"
 
 namespace matchstick {
 namespace {
@@ -21,10 +22,17 @@ std::optional<Failure> ClassifyHang(const Outcome& /*eager*/, const Outcome& com
     failure.frames = RecurringFrames(compiled.stacks);
   }
   failure.message = failure.frames.empty() ? "stuck in native code" : "stuck in " + failure.frames[0];
+  failure.measurements = compiled.measurements;
+  if (const std::optional<Growth> growth = GrowthOf(failure)) absl::StrAppend(&failure.message, "; ", growth->text);
   return failure;
 }
 
 Match MatchHangs(const Failure& reference, const Failure& found) {
+  // A loop that merely grows is stuck in another place each time.
+  const std::optional<Growth> first = GrowthOf(reference);
+  if (GrowthOf(found) && found.compiling && !(first && first->superlinear) && Explains(found, reference))
+    return Match::kSame;
+  if (first && !Explains(found, reference)) return Match::kDifferent;
   const bool same = reference.frames.empty() || found.frames.empty()
                         ? reference.compiling == found.compiling
                         : std::ranges::find_first_of(reference.frames, found.frames) != reference.frames.end();
@@ -32,7 +40,7 @@ Match MatchHangs(const Failure& reference, const Failure& found) {
 }
 
 void ArmHang(const Limits& limits, const Failure* /*failure*/, Case& subject) {
-  if (limits.seconds > 0) subject.time_limit = limits.seconds;
+  if (limits.seconds > 0 && subject.loop.rounds == 0) subject.time_limit = limits.seconds;
 }
 
 void HangPolicy(const Case& subject, const Failure* failure, TrialPolicy& policy) {
@@ -40,11 +48,13 @@ void HangPolicy(const Case& subject, const Failure* failure, TrialPolicy& policy
   constexpr int kProbeSeconds = 8;
   constexpr int kProbeOpsASecond = 10;
   if (failure != nullptr) policy.stop_at_build = false;
+  GrowthPolicy(subject, policy);
   if (subject.time_limit == 0) return;
   policy.seconds = std::min(subject.time_limit, kProbeSeconds + CountOps(subject.graph) / kProbeOpsASecond);
 }
 
 void EmitWatchdog(const Case& subject, Harness& harness) {
+  if (IsRolled(subject) && !harness.compare) EmitGrowth(subject, "", harness);
   if (subject.time_limit == 0) return;
   // Or torch.compile would import it, which takes seconds, once the timer runs.
   harness.imports.emplace_back("import torch._dynamo");
@@ -53,6 +63,8 @@ void EmitWatchdog(const Case& subject, Harness& harness) {
 }
 
 Lines PublishHang(const Failure& /*failure*/, Case& subject) {
+  if (IsRolled(subject))
+    return {"It compiles ever more rounds, and ends with a timeout as soon as the growth is plain."};
   return {absl::StrCat("It ends with a timeout after ", subject.time_limit, " s.")};
 }
 

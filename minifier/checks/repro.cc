@@ -64,6 +64,7 @@ absl::StatusOr<ReproRecord> ReadRecord(const std::string& repro, const std::stri
 }
 
 bool FailsAsRecorded(const Failure& recorded, const Failure& found) {
+  if (recorded.check->performance) return found.check == recorded.check;
   // The script's own assertion is raised from outside the compiler.
   if (recorded.check->asserted) return found.type == "AssertionError" && found.stage == Stage::kUnknown;
   return Resembles(recorded, found);

@@ -1,5 +1,6 @@
 // Makes one case of what the program's processes have left.
 #include <algorithm>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/ranks.h"
@@ -16,6 +17,7 @@ void Merge(const Conclusion& one, Conclusion& all) {
     all.eager_failure = one.eager_failure;
     all.compiled_type = one.compiled_type;
   }
+  if (one.profile && (!all.profile || LeavesDoubt(*one.profile))) all.profile = one.profile;
   all.kept |= one.kept;
   all.level = one.level;
   all.graphs += one.graphs;
@@ -64,7 +66,9 @@ absl::Status KeepDistinct(std::vector<Failed>& failed) {
     const Failure failure = one.conclusion.failure.value_or(Failure());
     return LostItsPeer(failure) || (one.conclusion.stopped && one.conclusion.rank.size > 1);
   };
-  std::ranges::sort(failed, {}, [&](const Failed& one) { return std::pair(follows(one), one.conclusion.time); });
+  std::ranges::sort(failed, {}, [&](const Failed& one) {
+    return std::tuple(one.conclusion.profile.has_value(), follows(one), one.conclusion.time);
+  });
   std::vector<Failed> distinct;
   std::vector<std::vector<int>> ranks;
   for (Failed& one : failed) {
@@ -125,7 +129,8 @@ absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& 
       continue;
     }
     ASSIGN_OR_RETURN(const Conclusion one,
-                     Conclude({folder}, folder == ending.stuck ? Timeout(options) : 0, !options.test.empty(), graphs));
+                     Conclude({folder}, folder == ending.stuck ? Timeout(options) : 0, !options.test.empty(), graphs,
+                              {options.thresholds, ComparesVersions(options)}));
     Merge(one, all);
     if (one.kept) failed.push_back({one, folder});
     if (!one.graph_launchers.empty() && !one.failure) {
@@ -143,6 +148,7 @@ absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& 
   if (!failed.empty()) {
     const Path& first = failed[0].folder;
     all.failure = failed[0].conclusion.failure;
+    all.profile = failed[0].conclusion.profile;
     for (const Path& entry : ListFolder(first)) RETURN_IF_ERROR(Move(entry, out.path / entry.filename()));
     std::filesystem::remove(first, not_empty);
   }

@@ -56,16 +56,21 @@ absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options
   run->minify.just_failed = captured.failure.has_value();
   if (const std::optional<Failure>& failure = run->capture.failure) {
     Console().Say(Describe(*failure));
+    for (const std::string& remark : failure->remarks) {
+      if (remark.find(failure->message) == std::string::npos) Console().SayPrintable(remark);
+    }
     if (!failure->ranks.empty()) Console().Say("met by " + failure->ranks);
     if (!failure->onset.what.empty()) Console().SayPrintable("first wrong: " + OnsetText(failure->onset));
     SayIfKnown(*failure, "", options);
   }
   const Stop stop;
+  RETURN_IF_ERROR(run->StartBaseline(options, stop));
   const absl::StatusOr<Minified> minified = Minify(run->task());
   if (absl::IsCancelled(minified.status())) {
     return Console().Finish(
         kNoRepro, "interrupted before any replay had failed. To go on: matchstick minify " + ShellWord(folder.path));
   }
+  run->StopBaseline();
   RETURN_IF_ERROR(minified.status());
   ASSIGN_OR_RETURN(const int status, Tell(*minified, *run, options));
   if (status != kVerifiedRepro || !options.bisect || stop.interrupted()) return status;

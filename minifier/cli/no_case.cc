@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/program.h"
 #include "minifier/pipeline/phases.h"
+#include "minifier/report/report.h"
 
 namespace matchstick {
 namespace {
@@ -49,14 +50,14 @@ NoCase ExplainNoCase(const Options& options, int status, const Conclusion& all, 
   }
   if (!watched && status != 0) return {kNoFailure, ExplainFailedProgram(options, status, all) + unseen};
   if (!watched) return {kNoFailure, "the program passes, and was never seen to compile anything." + unseen};
-  const bool short_of_it = FallsShort(all.coverage, asked);
+  const bool short_of_it = FallsShort(all.coverage, asked) || (all.profile && LeavesDoubt(*all.profile));
   const std::string start =
       status != 0 ? ExplainFailedProgram(options, status, all)
       : short_of_it
           ? "the program passes, but a graph that was to be checked could not be, so the compiler is not cleared."
           : "the program passes, and no compiler failure was found.";
   return {short_of_it || (asked.simulated && status != 0) ? kNotChecked : kNoFailure,
-          start + DescribeCoverage(all.coverage, asked)};
+          absl::StrCat(start, all.profile ? ProfileText(*all.profile) : "", DescribeCoverage(all.coverage, asked))};
 }
 
 }  // namespace matchstick

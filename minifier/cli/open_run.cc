@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "minifier/bisect/versions.h"
 #include "minifier/case/devices.h"
+#include "minifier/checks/performance.h"
 #include "minifier/cli/console.h"
 #include "minifier/cli/pytorch_minifier.h"
 #include "support/machine.h"
@@ -86,6 +88,9 @@ absl::Duration Budget(const Options& options) {
 
 absl::Status CheckSimulable(const Options& options, const Failure& failure) {
   if (options.simulated_gpu.empty() || !failure.check->asserted) return absl::OkStatus();
+  if (failure.check->performance)
+    return absl::InvalidArgumentError(
+        "a simulated GPU runs no kernels, so nothing can be measured. Leave out --simulate-gpu.");
   return absl::InvalidArgumentError(absl::StrCat(
       "this is a ", failure.check->noun, ", and a simulated GPU computes no values. Leave out --simulate-gpu."));
 }
@@ -113,6 +118,26 @@ absl::StatusOr<std::unique_ptr<OpenRun>> OpenRun::Open(const RunFolder& folder, 
   ASSIGN_OR_RETURN(Capture capture, LoadFitted(folder, options));
   ASSIGN_OR_RETURN(std::unique_ptr<Journal> journal, Journal::Open(folder.journal()));
   return std::make_unique<OpenRun>(std::move(lock), folder, options, std::move(capture), std::move(journal));
+}
+
+absl::Status OpenRun::StartBaseline(const Options& options, const Stop& stop) {
+  if (!ComparesVersions(options) || std::ranges::none_of(capture.variants, NeedsBaseline)) return absl::OkStatus();
+  const VersionTrials trials = {Python(), sandbox.NewFolder(), stop, Console()};
+  ASSIGN_OR_RETURN(const Version version,
+                   options.pythons.empty() ? Version{options.releases[0]} : trials.Identify(options.pythons[0]));
+  ASSIGN_OR_RETURN(Interpreter guest, trials.InterpreterOf(version));
+  if (guest.python.empty())
+    return absl::NotFoundError(
+        absl::StrCat("pip cannot install torch ", version.number, ", as it says above. Name another release."));
+  Console().Say("comparing with torch " + version.number);
+  guest.environment.insert(capture.variants[0].environment.begin(), capture.variants[0].environment.end());
+  session.baseline = &baseline_.emplace(guest, sandbox.NewFolder(), Console());
+  return session.baseline->Prepare(session.jobs);
+}
+
+void OpenRun::StopBaseline() {
+  session.baseline = nullptr;
+  baseline_.reset();
 }
 
 OpenRun::OpenRun(FolderLock lock, const RunFolder& folder, const Options& options, Capture loaded,

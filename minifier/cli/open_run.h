@@ -43,6 +43,10 @@ class OpenRun {
   OpenRun(FolderLock lock, const RunFolder& folder, const Options& options, Capture loaded,
           std::unique_ptr<Journal> opened);
 
+  // For a regression: workers on the first PyTorch that the options name.
+  absl::Status StartBaseline(const Options& options, const Stop& stop);
+  void StopBaseline();
+
   Task task() { return {capture, minify, session}; }
 
   const RunFolder folder;
@@ -51,6 +55,9 @@ class OpenRun {
   Sandbox sandbox;
   Session session;
   MinifyOptions minify;
+
+ private:
+  std::optional<Sandbox> baseline_;
 };
 
 }  // namespace matchstick

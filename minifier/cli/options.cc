@@ -49,6 +49,7 @@ constexpr auto kWatchFlags = std::to_array<std::pair<const char*, const char*>>(
     {"suppressed", "count an error that suppress_errors would swallow as a failure"},
     {"recompiles", "count running into the recompile limit as a failure"},
     {"non-finite", "compare a step with eager only when it makes a NaN or an infinity"},
+    {"performance", "also look for slow code, slow compiles, recompiles and high memory use"},
 });
 
 constexpr unsigned kHelpWidth = 100;
@@ -109,6 +110,15 @@ po::options_description DescribeOptions(Options& options) {
   add("update", SwitchOn(options.update), "for corpus check: record what each entry does on this PyTorch");
   add("help,h", "show this text");
   add("version", "show the version");
+  return described;
+}
+
+po::options_description DescribeThresholds(Options& options) {
+  po::options_description described("What --performance counts, each of which implies it", kHelpWidth);
+  for (const ThresholdName& name : kThresholdNames) {
+    const std::string help = absl::StrCat(name.help, " (default: ", Thresholds().*name.field, ")");
+    described.add_options()(name.flag, po::value(&(options.thresholds.*name.field))->value_name("N"), help.c_str());
+  }
   return described;
 }
 
@@ -175,7 +185,9 @@ std::vector<std::string> Listed(const po::variables_map& given, const char* name
 std::string Answer(const po::variables_map& given, Options& options) {
   std::ostringstream text;
   if (given.contains("help")) {
-    text << kUsage << DescribeOptions(options) << "\n" << DescribePyTorchFlags(options);
+    text << kUsage << DescribeOptions(options) << "\n"
+         << DescribeThresholds(options) << "\n"
+         << DescribePyTorchFlags(options);
   } else if (given.contains("version")) {
     text << "matchstick " MATCHSTICK_VERSION "\n";
   } else if (given.contains("list-reductions")) {
@@ -221,6 +233,12 @@ absl::Status ReadChecks(const po::variables_map& given, Options& options) {
     return UsageError("--check-every takes a number of steps, at least 1");
   if (options.rerun && options.command != "run")
     return UsageError("--rerun runs a program again, and so goes only with `matchstick run`");
+  for (const ThresholdName& name : kThresholdNames) {
+    if (!given.contains(name.flag)) continue;
+    if (const double value = options.thresholds.*name.field; value <= name.least || !std::isfinite(value))
+      return UsageError(absl::StrCat("--", name.flag, " must be above ", name.least, ", not ", value));
+    options.watched.insert("performance");
+  }
   options.accuracy |= given.contains("check-from") || given.contains("check-every");
   return absl::OkStatus();
 }
@@ -233,6 +251,8 @@ absl::Status ReadSimulation(const po::variables_map& given, Options& options) {
   const bool level = GetEnv("REPRO_LEVEL", GetEnv("TORCHDYNAMO_REPRO_LEVEL")) == "4" && !options.pytorch.no_accuracy;
   if (options.accuracy || level || options.command == "analyze" || options.watched.contains("non-finite"))
     return UsageError("a simulated GPU computes no values, so results cannot be checked. That takes a real one");
+  if (options.watched.contains("performance"))
+    return UsageError("a simulated GPU runs no kernels, so nothing can be timed. --performance takes a real one");
   return absl::OkStatus();
 }
 
@@ -262,7 +282,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
   Options options;
   po::options_description known = DescribeOptions(options);
-  AddIdleFlags(known.add(DescribePyTorchFlags(options)));
+  AddIdleFlags(known.add(DescribeThresholds(options)).add(DescribePyTorchFlags(options)));
   known.add_options()("words", po::value(&options.inputs));
   po::variables_map given;
   try {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "minifier/checks/timing.h"
 #include "minifier/outcome/gates.h"
 #include "support/files.h"
 
@@ -38,6 +39,7 @@ struct Options {
   int check_every = 0;
   bool rerun = false;
   Names watched;  // The flags that make the program look for more, such as "recompiles".
+  Thresholds thresholds = ThresholdsFromEnvironment();
   bool git_bisect = false;
   bool bisect = false;
   bool cpu = false;
@@ -66,6 +68,7 @@ struct Options {
   std::string name;
 };
 
+inline bool ComparesVersions(const Options& options) { return !options.pythons.empty() || !options.releases.empty(); }
 // Whether it makes sense to advise --rerun.
 inline bool MayRerun(const Options& options) {
   return options.command == "run" && options.imported.empty() && !options.rerun;

@@ -37,6 +37,8 @@ Command ProgramCommand(const Options& options, const RunFolder& out) {
   command.environment["TORCHDYNAMO_REPRO_AFTER"] = "";
   for (const std::string& name : options.watched)
     command.environment["REPRO_" + absl::StrReplaceAll(absl::AsciiStrToUpper(name), {{"-", "_"}})] = "1";
+  for (const ThresholdName& name : kThresholdNames)
+    command.environment[name.variable] = absl::StrCat(options.thresholds.*name.field);
   if (options.check_from > 0) command.environment["REPRO_CHECK_FROM"] = absl::StrCat(options.check_from);
   if (options.check_every > 0) command.environment["REPRO_CHECK_EVERY"] = absl::StrCat(options.check_every);
   command.environment["MATCHSTICK_RERUN"] = "";

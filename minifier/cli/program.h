@@ -21,6 +21,10 @@ absl::StatusOr<ProgramEnding> RunProgram(const Command& command, const Options& 
 // Concludes every process, and moves the run of the one that failed first up into `out`.
 absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& out, const ProgramEnding& ending);
 
+// Minifies the worst finding of --performance that holds. If all were only suspected, and none does, it gives nothing
+// and leaves no case.
+absl::StatusOr<std::optional<int>> MinifyFindings(const RunFolder& out, const Options& options, const Conclusion& all);
+
 // What to say of a run that left no case, and the exit status.
 struct NoCase {
   int status = kNoFailure;

@@ -12,7 +12,7 @@ namespace {
 absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out, const ProgramEnding& ending,
                                     const Stop& stop) {
   const bool watched = !ListFolder(out.processes()).empty();
-  ASSIGN_OR_RETURN(const Conclusion all, GatherCases(options, out, ending));
+  ASSIGN_OR_RETURN(Conclusion all, GatherCases(options, out, ending));
   if (all.kept && stop.interrupted())
     return Console().Finish(kNoRepro, "interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
   if (all.kept && options.command == "analyze") {
@@ -27,7 +27,11 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
   }
   if (all.kept && options.rerun && all.failure && IsLateGpuFault(*all.failure))
     return Rerun(options, out, ending, all, {kNoRepro});
-  if (all.kept) {
+  if (all.kept && all.profile) {
+    ASSIGN_OR_RETURN(const std::optional<int> status, MinifyFindings(out, options, all));
+    if (status) return *status;
+    all.profile->findings.clear();
+  } else if (all.kept) {
     ASSIGN_OR_RETURN(const int status, MinifyFolder(out, options, all));
     return options.rerun && !stop.interrupted() ? Rerun(options, out, ending, all, {status, Console().summary()})
                                                 : status;

@@ -8,6 +8,7 @@
 #include "minifier/capture/ranks.h"
 #include "minifier/cli/commands.h"
 #include "minifier/pipeline/phases.h"
+#include "minifier/report/report.h"
 #include "support/machine.h"
 
 namespace matchstick {
@@ -118,6 +119,8 @@ absl::StatusOr<int> WatchCommand(const Options& options) {
   }
   if (conclusion.eager_failure)
     Console().Say(NotTheCompilers(*conclusion.eager_failure, conclusion.compiled_type, /*may_rerun=*/false));
+  if (conclusion.profile)
+    Console().Say("what the compiler cost this run:" + ProfileText(*conclusion.profile, folder.path));
   if (!conclusion.failure) {
     const Asked asked = {.accuracy = conclusion.level == 4, .non_finite = GetEnv("REPRO_NON_FINITE") == "1"};
     if ((asked.accuracy || asked.non_finite) && conclusion.coverage.graphs > 0)

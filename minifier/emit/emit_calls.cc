@@ -15,8 +15,12 @@ constexpr const char* kForwardMode = "torch.autograd.forward_ad";
 
 class CallsWriter {
  public:
-  CallsWriter(const Case& subject, const GraphText& graph, Scope& scope)
-      : subject_(subject), graph_(graph), scope_(scope), inputs_(EmitInputs(subject, graph.variables, scope)) {}
+  CallsWriter(const Case& subject, const GraphText& graph, Scope& scope, bool measured)
+      : subject_(subject),
+        graph_(graph),
+        scope_(scope),
+        measured_(measured),
+        inputs_(EmitInputs(subject, graph.variables, scope)) {}
 
   CallsText Write(const std::string& function) {
     CallsText text = {.inputs = inputs_.statements};
@@ -96,7 +100,7 @@ class CallsWriter {
       const auto named = graph_.variables.find(output);
       const std::string wish = outputs.size() == 1 || named == graph_.variables.end() ? "out" : named->second;
       variables.push_back(ComparesOutputs() || used ? scope_.Take(wish) : "_");
-      if (differentiated) losses.push_back(Loss(variables.back()));
+      if (differentiated) losses.push_back(measured_ ? variables.back() : Loss(variables.back()));
       if (call.overwritten.contains(output)) before_backward.push_back(Overwriting(variables.back()));
       if (call.retained.contains(output))
         before_backward.push_back(retained_.emplace_back(variables.back()) + ".retain_grad()");
@@ -129,6 +133,8 @@ class CallsWriter {
 
   Lines Backward(const Lines& losses, BackwardPass pass) const {
     const std::string all = losses.size() == 1 ? losses[0] : absl::StrCat("[", absl::StrJoin(losses, ", "), "]");
+    if (measured_ && losses.size() == 1) return {absl::StrCat(all, ".backward(torch.ones_like(", all, "))")};
+    if (measured_) return {"outputs = " + all, "torch.autograd.backward(outputs, list(map(torch.ones_like, outputs)))"};
     if (pass == BackwardPass::kDifferentiable) {
       return {absl::StrCat("gradients = torch.autograd.grad(", all, ", [", absl::StrJoin(inputs_.leaves, ", "),
                            "], create_graph=True, allow_unused=True)"),
@@ -154,6 +160,7 @@ class CallsWriter {
   const Case& subject_;
   const GraphText& graph_;
   Scope& scope_;
+  const bool measured_;
   InputsText inputs_;
   Lines outputs_;  // The variables of those that are compared, in all calls and in the latest.
   Lines latest_;
@@ -162,8 +169,9 @@ class CallsWriter {
 
 }  // namespace
 
-CallsText EmitCalls(const Case& subject, const GraphText& graph, const std::string& function, Scope& scope) {
-  return CallsWriter(subject, graph, scope).Write(function);
+CallsText EmitCalls(const Case& subject, const GraphText& graph, const std::string& function, Scope& scope,
+                    bool measured) {
+  return CallsWriter(subject, graph, scope, measured).Write(function);
 }
 
 }  // namespace matchstick

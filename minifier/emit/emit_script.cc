@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "minifier/case/loops.h"
 #include "minifier/case/world.h"
 #include "minifier/emit/script_parts.h"
 #include "support/text.h"
@@ -83,7 +84,7 @@ Lines Imports(const Case& subject, const Harness& harness, const std::vector<Def
                           !absl::StrContains(definition.text, "torch");
     (standard ? before_torch : rest).insert(definition.text);
   }
-  rest.insert(harness.imports.begin(), harness.imports.end());
+  for (const std::string& line : harness.imports) (absl::StrContains(line, "torch") ? rest : before_torch).insert(line);
   Lines lines(before_torch.begin(), before_torch.end());
   if (!lines.empty()) lines.emplace_back();
   for (const auto& [name, value] : subject.environment) {
@@ -192,12 +193,44 @@ Lines Body(const Case& subject, const GraphText& graph, const std::string& compi
   if (!compile.empty()) body.push_back("compiled = " + compile);
   if (!compile.empty() && calls.seeded) body.insert(body.begin(), Seeding(subject));
   Append(body, calls.calls);
-  if (compile.empty()) Append(body, calls.ending);
+  if (compile.empty() && subject.aspect != Aspect::kNone) Append(body, calls.ending);
   return body;
+}
+
+// The body of `run(fn)`, for a harness that measures the calls apart from their inputs and their compile.
+Lines SteppingBody(const Case& subject, const GraphText& graph, Scope& scope) {
+  const CallsText calls = EmitCalls(subject, graph, "fn", scope, /*measured=*/true);
+  Lines body = calls.inputs;
+  Append(body, {"", "def step():"});
+  Append(body, Indented(calls.calls));
+  Append(body, {"", "step()", "return step"});
+  return body;
+}
+
+// The harness sets the global `rounds`.
+void RollUp(const Case& subject, GraphText& graph) {
+  Lines& function = graph.blocks.back();
+  const bool returns = !subject.graph.result.items.empty();
+  Lines body(function.begin() + 1, function.end() - (returns ? 1 : 0));
+  Lines inputs;
+  Lines values;
+  for (const auto& [input, source] : LiveCarries(subject)) {
+    inputs.push_back(graph.variables.at(input));
+    values.push_back(graph.variables.at(source));
+  }
+  if (inputs != values)
+    body.push_back(absl::StrCat("    ", absl::StrJoin(inputs, ", "), " = ", absl::StrJoin(values, ", ")));
+  Lines rolled = {function[0], absl::StrCat("    for _ in range(rounds):  # The program goes round ",
+                                            subject.loop.rounds, " times.")};
+  Append(rolled, Indented(body));
+  if (returns) rolled.push_back(function.back());
+  function = std::move(rolled);
 }
 
 Script Emit(const Case& subject, const Harness& harness, bool observed) {
   Scope scope;
+  const bool rolled = IsRolled(subject) && harness.compare;
+  if (harness.steps || rolled) scope.Take(rolled ? "rounds" : "step");
   for (const Definition& definition : subject.definitions) {
     for (const std::string& name : definition.provides) scope.Reserve(name);
   }
@@ -205,7 +238,9 @@ Script Emit(const Case& subject, const Harness& harness, bool observed) {
   const Case own = apart ? OwnPart(subject) : Case();
   GraphText graph = EmitGraph((apart ? own : subject).graph, scope, observed);
   const std::string compile = CompileExpression(subject, graph.entry);
-  Lines body = Body(apart ? own : subject, graph, harness.compare ? "" : compile, scope);
+  if (rolled) RollUp(subject, graph);
+  Lines body = harness.steps ? SteppingBody(subject, graph, scope)
+                             : Body(apart ? own : subject, graph, harness.compare ? "" : compile, scope);
   if (apart) {
     const Case other = OtherPart(subject);
     const GraphText theirs = EmitGraph(other.graph, scope, observed, scope.Take("other_forward"));
@@ -232,6 +267,7 @@ Script Emit(const Case& subject, const Harness& harness, bool observed) {
     Append(run, body);
     parts.push_back("def run(fn):\n" + absl::StrJoin(Indented(run), "\n"));
   }
+  if (!harness.function.empty()) parts.push_back(harness.function);
   parts.push_back(absl::StrJoin(main, "\n"));
   return {absl::StrJoin(parts, "\n\n\n") + "\n", definitions};
 }

@@ -23,6 +23,8 @@ struct Harness {
   // If this is set, the calls go into `run(fn)`, which returns the case's aspect. It is given the eager and the
   // compiled function as expressions, and writes the statements that run and compare them.
   std::function<Lines(const std::string& eager, const std::string& compiled)> compare;
+  std::string function;  // With that: one that those statements call.
+  bool steps = false;    // With that: `run` makes the calls once, and returns a function that makes them again.
 };
 
 // What a script calls in place of torch.compile, for a failure that only another way into the compiler shows. They

@@ -45,7 +45,9 @@ struct CallsText {
   bool seeded = false;  // Whether the statements draw random numbers.
 };
 
-CallsText EmitCalls(const Case& subject, const GraphText& graph, const std::string& function, Scope& scope);
+// Calls that are `measured` compute no loss, which would be measured with them.
+CallsText EmitCalls(const Case& subject, const GraphText& graph, const std::string& function, Scope& scope,
+                    bool measured = false);
 
 // What starts the process group, for a script that mentions it.
 std::vector<Definition> WorldDefinitions(const World& world);

@@ -64,6 +64,12 @@ struct Measurement {
 
 using Measurements = std::map<std::string, Measurement>;
 
+// 0 if it is not there.
+inline double NumberIn(const Measurements& measurements, const std::string& name) {
+  const auto found = measurements.find(name);
+  return found == measurements.end() ? 0 : found->second.number;
+}
+
 struct Outcome {
   enum class Ending {
     kFinished,

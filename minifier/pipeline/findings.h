@@ -61,6 +61,7 @@ struct Workaround {
   std::string code;     // Python.
   std::string words;    // What to do with it.
   std::string checked;  // What it was seen to cure: "the unreduced case" or "the repro".
+  std::string gain;     // For a failure that is measured: the repro's figures with it and without.
 };
 
 struct Findings {

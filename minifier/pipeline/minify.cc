@@ -32,7 +32,9 @@ Result WithoutRepro(const Task& task, const Replay& replay) {
   const bool passes = !variants.empty() && replay.first.verdict == Verdict::kPasses;
   const bool could_fail =
       task.options.simulated_gpu.empty() || !task.capture.failure || task.capture.failure->compiling;
-  const bool no_failure = FailsUncompiled(task.capture, replay) || (passes && !task.options.just_failed && could_fail);
+  const bool tentative = task.capture.failure && task.capture.failure->tentative;
+  const bool no_failure =
+      FailsUncompiled(task.capture, replay) || (passes && (!task.options.just_failed || tentative) && could_fail);
   const int size = variants.empty() ? 0 : SizeOf(variants[0]);
   std::optional<Failure> failure = task.capture.failure;
   if (failure && FailsUncompiled(task.capture, replay)) failure->stage = Stage::kUser;
@@ -76,6 +78,7 @@ absl::StatusOr<Minified> Store(const Task& task, Minified minified, std::set<std
   const Session& session = task.session;
   const RunFolder folder = task.folder();
   result.caveats = task.capture.caveats;
+  result.profile = task.capture.profile;
   result.torch = task.capture.variants.empty() ? task.capture.torch : session.runner.torch_version();
   result.simulated_gpu = task.options.simulated_gpu;
   result.trials = session.journal.trials();

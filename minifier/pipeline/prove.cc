@@ -49,9 +49,11 @@ class Prover {
       failure.blamed = original->blamed;
       failure.onset = original->onset;
       failure.ranks = original->ranks;
+      failure.remarks = original->remarks;
       if (failure.check->asserted) failure.stage = original->stage;
     }
     Lines remarks = more;
+    Append(remarks, failure.remarks);
     if (const auto& original = task_.capture.failure; original && !repro.subject.world.others.empty())
       remarks.push_back("In the program, " + original->message + ".");
     if (proof_.reduced.rate) remarks.push_back(RateText(*proof_.reduced.rate));

@@ -16,8 +16,8 @@ constexpr int kFewestOpsToWatch = 40;
 // Sets the best case's number of attempts from how often it fails.
 absl::Status Steady(const Task& task, Search& search, int runs, double odds, std::optional<Rate>& rate) {
   Case steady = search.best().subject;
-  if (runs == 0 || IsWholeScript(steady) || PolicyFor(steady, search.best().trial.failure).costly())
-    return absl::OkStatus();
+  const TrialPolicy policy = PolicyFor(steady, search.best().trial.failure);
+  if (runs == 0 || IsWholeScript(steady) || policy.costly() || policy.measures) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Rate measured, MeasureRate(search.oracle(), steady, runs, task.session.jobs));
   if (!measured.flaky() && !rate && steady.attempts == 1) return absl::OkStatus();
   steady.attempts = AttemptsFor(measured, odds);

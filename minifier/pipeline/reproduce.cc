@@ -1,6 +1,7 @@
 // The first phase: finds a case that fails as the program did, and fixes the rules that the search keeps to.
 
 #include "minifier/pipeline/phases.h"
+#include "minifier/reductions/cut.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -43,9 +44,33 @@ absl::StatusOr<Trial> TryWhole(Session& session, const Case& subject, const Stop
 }
 
 absl::StatusOr<std::optional<Winner>> TryGuesses(const Task& task, const Oracle& oracle, Case subject) {
-  if (!task.capture.failure || CountOps(subject.graph) < kFewestOpsToGuess) return std::nullopt;
+  if (!task.capture.failure || PolicyFor(subject, task.capture.failure).measures ||
+      CountOps(subject.graph) < kFewestOpsToGuess)
+    return std::nullopt;
   RETURN_IF_ERROR(oracle.Observe(subject));
   return FirstWinner(oracle, subject, Guesses(subject, *task.capture.failure), task.session.jobs);
+}
+
+// Cuts a variant down to its focus. Recorded values are seldom needed there, and so seeded ones are tried first. Where
+// details get no trials of their own, that try has plain layouts and settings too.
+absl::StatusOr<std::optional<Step>> TryFocus(const Task& task, const Oracle& oracle, Case subject) {
+  RETURN_IF_ERROR(oracle.Observe(subject));
+  const std::optional<Case> focused = Focused(std::move(subject));
+  if (!focused) return std::nullopt;
+  Case plain = *focused;
+  const auto apply = [&](Edits (*propose)(const Problem&)) {
+    const Edits edits = propose({plain, Failure(), task.folder().data()});
+    if (!edits.empty()) plain = edits[0](plain).value_or(plain);  // The boldest.
+  };
+  apply(SeedValues);
+  if (PolicyFor(plain, task.capture.failure).coarse) {
+    apply(PlainLayouts);
+    apply(PlainSurroundings);
+  }
+  Edits edits = {[&](const Case& /*base*/) { return plain; }};
+  edits.emplace_back([](const Case& base) { return base; });
+  ASSIGN_OR_RETURN(std::optional<Winner> winner, FirstWinner(oracle, *focused, edits, /*jobs=*/1));
+  return winner ? std::optional(std::move(winner->step)) : std::nullopt;
 }
 
 }  // namespace
@@ -66,16 +91,24 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
   // The likeliest graph may be there more than once, with different calls. Small parts of each cost less than the
   // whole.
   for (const Case& variant : variants) {
-    if (!guess || variant.graph != variants[0].graph || variant.warm || variant.world.real) break;
+    if (!guess || variant.graph != variants[0].graph || variant.warm || variant.world.real || !variant.focus.empty())
+      break;
     ASSIGN_OR_RETURN(const std::optional<Winner> winner,
                      TryGuesses(task, TrialOracle(task.session, rules, stop), variant));
     if (winner) return found(variant, winner->step);
   }
+  bool first = true;
+  if (!variants[0].focus.empty()) replay.first.verdict = Verdict::kPasses;
   for (const Case& variant : variants) {
+    if (!variant.focus.empty()) {
+      ASSIGN_OR_RETURN(const std::optional<Step> step, TryFocus(task, TrialOracle(task.session, rules, stop), variant));
+      if (step) return found(variant, *step);
+      continue;
+    }
     ASSIGN_OR_RETURN(const Trial trial, TryWhole(task.session, variant, stop, rules));
     // What a fake group's collectives return can make a sound program fail. Then only real ranks can tell.
     const bool retried = variant.world.real && replay.first.verdict == Verdict::kInvalid;
-    if (&variant == variants.data() || retried) replay.first = trial;
+    if (std::exchange(first, false) || retried) replay.first = trial;
     if (trial.verdict == Verdict::kSame) return found(variant, {variant, trial});
     if (trial.verdict == Verdict::kInvalid && rules.reference && rules.reference->check->worse_than_raising) {
       Case catching = variant;
@@ -89,7 +122,8 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
     if ((FailsUncompiled(task.capture, replay) && !real_follows) || LacksGpu(replay.first.failure)) return replay;
   }
   if (!rules.reference || replay.first.verdict != Verdict::kPasses || Rejected(rules, replay.first) ||
-      PolicyFor(variants[0], rules.reference).waits() || IsWholeScript(variants[0]) || FaultsLate(task.capture)) {
+      PolicyFor(variants[0], rules.reference).waits() || PolicyFor(variants[0], rules.reference).measures ||
+      IsWholeScript(variants[0]) || FaultsLate(task.capture)) {
     return replay;
   }
   Case looped = variants[0];
@@ -156,6 +190,11 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
   }
   const bool passes = replay.first.verdict == Verdict::kPasses;
   const bool at_run_time = capture.failure && !capture.failure->compiling;
+  if (passes && capture.failure && capture.failure->check->performance) {
+    return capture.failure->tentative
+               ? "no replay bears that out."
+               : absl::StrCat("the program's graph does not cost as much when it is replayed by itself.", caveats);
+  }
   if (passes && at_run_time && !task.options.simulated_gpu.empty() && !task.options.just_failed)
     return "the case fails when its kernels run, which they do not on a simulated GPU. Minify it on a real one.";
   if (passes && task.options.just_failed && FaultsLate(capture)) {

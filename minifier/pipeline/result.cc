@@ -19,7 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rate, failures, runs)
 // The fields that every release has stored as they are. ResultJson and ReadFields add the others.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, status, summary, finished, trials, seconds, torch, needs, caveats, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked, gain)
 
 Stage StageAtFault(const std::string& name) {
   for (const auto& stages : {kCompilerStages, kExportStages}) {
@@ -61,6 +61,7 @@ nlohmann::json ResultJson(const Result& result) {
   json.update(nlohmann::json(result.variant));
   if (result.failure) (json["failure"] = *result.failure)["fingerprint"] = Fingerprint(*result.failure);
   if (!result.simulated_gpu.empty()) json["simulated_gpu"] = result.simulated_gpu;
+  if (result.profile) json["performance"] = *result.profile;
   if (result.rate) json["rate"] = *result.rate;
   for (const Milestone& step : result.history) json["history"].push_back(Milestone{Tenths(step.seconds), step.size});
   if (!result.graph.nodes.empty()) json["graph"] = result.graph;
@@ -84,6 +85,7 @@ void ReadFields(const nlohmann::json& json, Result& result) {
   result.log = json.value("log", "");
   json.get_to(result.variant);
   result.minimal = json.value("minimal", false);
+  if (json.contains("performance")) result.profile = json["performance"].get<Profile>();
   if (json.contains("rate")) result.rate = json["rate"].get<Rate>();
   if (json.contains("history")) json["history"].get_to(result.history);
   if (json.contains("graph")) json["graph"].get_to(result.graph);

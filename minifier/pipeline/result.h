@@ -44,6 +44,7 @@ struct Result {
   std::vector<Milestone> history;
   Graph graph;  // The repro's, unless it is source that was reduced.
   std::optional<Findings> bisection;
+  std::optional<Profile> profile;
 };
 
 // ", on a simulated GPU (sm_90)", or "" for no architecture.

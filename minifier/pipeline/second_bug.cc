@@ -23,6 +23,8 @@ absl::Status TryWithout(const NodeSet& nodes, const Case& whole, const Oracle& o
 absl::Status LookForSecondBug(const Task& task, const Start& start, const Case& smallest, const Oracle& oracle,
                               const Stop& stop) {
   if (!start.whole || start.whole->source_level || start.rules.test) return absl::OkStatus();
+  // The program's other costs are known already, and a trial would disturb the measurement that is being verified.
+  if (PolicyFor(smallest, start.rules.reference).measures) return absl::OkStatus();
   Case whole = *start.whole;
   RETURN_IF_ERROR(oracle.Observe(whole));
   NodeSet at_fault = Repeats(whole);

@@ -13,6 +13,7 @@ absl::StatusOr<Verification> Verify(Runner& runner, Job job, const ReproRecord& 
   job.confined |= record.confined;
   std::array<Outcome, 2> outcomes;
   TestAnswer answer;
+  if (PolicyFor(Case(), record.failure).timed) jobs = 1;
   RETURN_IF_ERROR(RunInOrder(outcomes.size(), jobs, [&](size_t index) -> absl::StatusOr<bool> {
     if (index == 0 && test) {
       ASSIGN_OR_RETURN(answer, test(job, stop));

@@ -200,6 +200,16 @@ std::optional<Case> KeepOnly(const Case& subject, const NodeSet& kept) {
   return removed.empty() ? std::nullopt : Cut(subject, std::move(removed));
 }
 
+std::optional<Case> Focused(Case subject) {
+  const NodeSet focus = std::exchange(subject.focus, {});
+  for (const auto& [input, source] : subject.loop.carried) {
+    if (FindNode(subject.graph, source) != nullptr) subject.graph.result.items.push_back(Argument::Reference(source));
+  }
+  std::optional<Case> focused = KeepOnly(subject, focus);
+  if (focused) ForgetObservations(*focused);
+  return focused;
+}
+
 NodeSet Repeats(const Case& subject) {
   const std::vector<std::string> statements = Statements(subject.graph);
   NodeSet repeats(statements.begin(), statements.end());

@@ -27,6 +27,8 @@ enum class Expose {
 // Nothing if no node could go, or if no op would be left.
 std::optional<Case> Cut(const Case& subject, NodeSet removed, Expose expose = Expose::kDangling);
 std::optional<Case> KeepOnly(const Case& subject, const NodeSet& kept);
+// An observed case cut down to its focus.
+std::optional<Case> Focused(Case subject);
 
 // The statements of an observed case that only do again what an earlier one from the same line did, as every layer
 // after a model's first does.

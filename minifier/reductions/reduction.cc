@@ -43,7 +43,8 @@ Edits ShrinkEntry(const Problem& problem) {
 
 // A failure to compile often needs nothing of its inputs. This then saves a compile for each of the steps.
 Edits PlainestInputs(const Problem& problem) {
-  if (!problem.failure.compiling || problem.best.source_level || problem.policy.waits()) return {};
+  if (!problem.failure.compiling || problem.best.source_level || problem.policy.waits() || problem.policy.measures)
+    return {};
   return {[failure = problem.failure, data = problem.data](const Case& base) -> std::optional<Case> {
     Case subject = base;
     for (const auto propose : {SeedValues, PlainLayouts, ShrinkSizes, DropDimensions}) {

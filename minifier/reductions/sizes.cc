@@ -10,6 +10,7 @@ namespace {
 
 // Smaller integers in arguments are more often dimensions, strides or paddings than sizes.
 constexpr int64_t kSmallestLiteralSize = 4;
+constexpr int64_t kSmallestSizeToHalve = 128;
 
 struct Shrink {
   int64_t from;
@@ -130,6 +131,15 @@ Edits ShrinkSizes(const Problem& problem) {
       edits.push_back(Change([shrink, data = problem.data](Case& subject) { return Apply(subject, shrink, data); }));
     }
   };
+  if (problem.policy.measures) {  // A cost follows the sizes, so only a small step can keep it.
+    for (const int64_t size : sizes) {
+      if (size >= kSmallestSizeToHalve)
+        edits.push_back(Change([size, data = problem.data](Case& subject) {
+          return Apply(subject, {.from = size, .to = size / 2, .literals = true}, data);
+        }));
+    }
+    return edits;
+  }
   // Where sizes do not matter, this saves a compile for each.
   for (const int64_t target : {1, 2}) {
     edits.push_back(Rewrite([sizes, target, data = problem.data](Case& subject) {

@@ -140,6 +140,7 @@ Edits SeedValues(const Problem& problem) {
 }
 
 Edits SimplifyValues(const Problem& problem) {
+  if (problem.policy.measures) return {};  // Zeros would make a reader doubt the measurement.
   constexpr int64_t kMostPartsToZero = 4;
   Edits edits;
   for (const auto& [name, views] : InputViews(problem.best)) {

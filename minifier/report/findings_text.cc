@@ -53,6 +53,7 @@ std::string FindingsText(const Findings& findings) {
   if (const std::optional<Workaround>& workaround = findings.workaround) {
     AddBlock(absl::StrCat("workaround, checked on ", workaround->checked, ": ", workaround->words), workaround->code,
              text);
+    if (!workaround->gain.empty()) absl::StrAppend(&text, "  ", workaround->gain, "\n");
   }
   return text;
 }

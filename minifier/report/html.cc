@@ -24,6 +24,7 @@ std::string Header(const Result& result, const Failure& failure) {
   if (result.failure) html += Element("span", failure.check->name, "tag bad");
   absl::StrAppend(&html, Element("h1", Title(result)),
                   Shown("p", verified ? Standing(result) : Sentence(result.summary)));
+  for (const std::string& remark : failure.remarks) html += Shown("p", remark);
   for (const std::string& line : Advice(failure)) html += Shown("p", line);
   for (const std::string& caveat : result.caveats) html += Shown("p", "Note: " + caveat, "dim");
   return html + FactList({{"failure", result.failure ? Describe(failure) : ""},
@@ -100,7 +101,7 @@ std::string WorkaroundPart(const Findings& findings) {
   if (!findings.workaround) return "";
   const Workaround& workaround = *findings.workaround;
   return absl::StrCat(
-      Shown("p", Sentence(workaround.words)), Shown("pre", workaround.code),
+      Shown("p", Sentence(workaround.words)), Shown("pre", workaround.code), Shown("p", workaround.gain),
       Shown("p", workaround.checked.empty() ? "" : "It was seen to cure " + workaround.checked + ".", "dim"));
 }
 
@@ -124,6 +125,7 @@ std::string Html(const Result& result) {
                   Section("First wrong in the program", OnsetPart(failure.onset)),
                   Section("Stages", StagesPart(result, findings, failure)), Section("Culprit", CulpritPart(findings)),
                   Section("Workaround", WorkaroundPart(findings)));
+  if (result.profile) body += ProfileHtml(*result.profile);
   absl::StrAppend(&body, Section("In the original program", Shown("pre", BlamedText(result), "whole")),
                   Section("Size against time", SearchPart(result)),
                   Section("Versions", FactList(VersionFacts(result)) + VerdictList(findings.versions)),

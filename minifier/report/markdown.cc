@@ -26,6 +26,9 @@ class Writer {
                          "### 🐛 Describe the bug\n\n");
     WriteBug();
     if (result_.bisection) WriteFindings(*result_.bisection);
+    if (result_.profile)
+      absl::StrAppend(&text_, "#### What the compiler cost the run\n\n",
+                      Block(absl::StrReplaceAll(ProfileText(*result_.profile), {{"\n  ", "\n"}}).substr(1)));
     if (!result_.log.empty()) absl::StrAppend(&text_, "### Error logs\n\n", Block(result_.log));
     std::string versions;
     for (const auto& [name, value] : VersionFacts(result_)) {
@@ -87,6 +90,7 @@ class Writer {
     if (const std::optional<Workaround>& workaround = findings.workaround) {
       absl::StrAppend(&text_, "#### Workaround\n\n", Block(Sentence(workaround->words)),
                       workaround->code.empty() ? "" : Block(workaround->code, "python"));
+      if (!workaround->gain.empty()) text_ += Block(workaround->gain);
       if (!workaround->checked.empty())
         absl::StrAppend(&text_, "It was seen to cure ", CodeSpan(workaround->checked), ".\n\n");
     }

@@ -56,6 +56,7 @@ svg text.note { fill: var(--dim); font-size: 12px; }
 svg text.end { text-anchor: end; }
 svg rect { fill: var(--tint); stroke: var(--rule); }
 svg .input rect { fill: var(--paper); stroke: var(--dim); stroke-dasharray: 3 3; }
+svg .bar rect { fill: var(--line); stroke: none; opacity: 0.7; }
 svg .marked rect { fill: var(--bad-tint); stroke: var(--bad); stroke-width: 2; }
 svg .marked text { fill: var(--bad); font-weight: bold; }
 svg path { fill: none; stroke: var(--dim); }

@@ -19,6 +19,10 @@ absl::Status WriteReports(Result result, const RunFolder& folder);
 std::string Markdown(const Result& result);
 std::string Html(const Result& result);
 std::string FindingsText(const Findings& findings);
+// Each line follows a line end. The launchers of findings are named if the run's `folder` is given.
+std::string ProfileText(const Profile& profile, const Path& folder = {});
+// Sections of report.html.
+std::string ProfileHtml(const Profile& profile);
 
 std::string TriageTable(const Triage& triage, size_t width);
 std::string TriageJson(const Triage& triage);

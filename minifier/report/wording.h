@@ -26,6 +26,8 @@ std::vector<std::pair<std::string, std::string>> VersionFacts(const Result& resu
 // The lines that the compiler blamed, one a line.
 std::string BlamedText(const Result& result);
 // With a capital and a full stop, which a message in a terminal lacks.
+// The time or memory that it cost the run.
+std::string CostText(const RankedCost& finding);
 std::string Sentence(std::string words);
 
 // The outcome as Python would have printed it, without source lines and without the sandbox's own frames.

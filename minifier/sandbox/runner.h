@@ -36,6 +36,7 @@ struct Job {
   bool ours_alone = false;     // It holds no code of the user's, so nothing in it depends on when torch is imported.
   Names settings;              // Those that it makes.
   Switches switches;
+  Path timing_lock;  // If set, jobs with the same one keep off this machine while the script's `measure` runs.
   std::function<bool()> unwanted;  // Once this is true, the job is ended, and its status is Aborted.
 };
 

@@ -156,6 +156,7 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
                                   {"imports_from_home", job.imports_from_home},
                                   {"stop_at_build", job.stop_at_build},
                                   {"relayed", relayed},
+                                  {"timing_lock", job.timing_lock},
                                   {"switches", job.switches}};
   worker.process->WriteLine(DumpJson(request));
   const absl::StatusOr<std::string> reply = AwaitAnswer(*worker.process, job, stop);

@@ -13,7 +13,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::kToolError, "tool error"},
                                        {Verdict::kPasses, "passes"},
                                        {Verdict::kInvalid, "invalid"},
                                        {Verdict::kTimedOut, "timed out"}})
-MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, before_build, provisional, seconds, gates, options)
+MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, before_build, provisional, seconds, gates, options,
+                       measurements)
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const Path& path) {
   std::unique_ptr<Journal> journal(new Journal(path));

@@ -34,7 +34,8 @@ struct Trial {
   bool provisional = false;
   double seconds = 0;
   std::vector<GateUse> gates;
-  Keywords options;  // What the script passed to torch.compile, in a bisection.
+  Keywords options;           // What the script passed to torch.compile, in a bisection.
+  Measurements measurements;  // In a bisection.
 };
 
 // An oracle never changes its rules. A status other than OK ends the search: Cancelled asks it to stop, and any other

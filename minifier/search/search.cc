@@ -143,7 +143,7 @@ absl::StatusOr<bool> Search::Apply(const std::vector<Edit>& edits) {
 
 Edits Search::Propose(const Reduction& reduction) const {
   const Step& step = best();
-  const bool slow = reduction.fine && TooSlowToPolish();
+  const bool slow = reduction.fine && (TooSlowToPolish() || (policy().coarse && reduction.tier == Tier::kDetails));
   const bool idle = reduction.tier == Tier::kOps && reduction.shortcut && SizeOf(step.subject) <= 1;
   if (slow || idle || spent_.contains(reduction.propose)) return {};
   return reduction.propose(

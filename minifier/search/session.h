@@ -42,6 +42,8 @@ class Session {
   Observer& observer;
   const int jobs;
   const absl::Time started = absl::Now();
+  const Path timing_lock = runner.NewFolder();
+  Runner* baseline = nullptr;             // On the PyTorch that a regression is measured against.
   std::atomic<double> slowest_eager = 0;  // The seconds of the slowest uncompiled run that passed.
 
  private:

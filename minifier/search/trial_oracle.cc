@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "minifier/case/loops.h"
 #include "minifier/case/values.h"
+#include "minifier/checks/performance.h"
 #include "minifier/search/shape_check.h"
 #include "support/document.h"
 #include "support/status_macros.h"
@@ -23,8 +25,16 @@ bool Mentions(const Outcome& outcome, const Failure& failure, const std::string&
 }
 
 std::string PolicyText(const TrialPolicy& policy) {
-  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stop_at_build] = policy;  // All of them.
+  // All of them. The last three follow from the script.
+  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stop_at_build, measures, timed, coarse] =
+      policy;
   return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", confirmations, " ", compares, alone, stop_at_build);
+}
+
+std::optional<std::string> FindFault(const Case& candidate) {
+  if (IsRolled(candidate) && !candidate.loop.carried.empty() && LiveCarries(candidate).empty())
+    return "no round of its loop depends on the one before";
+  return FindShapeFault(candidate);
 }
 
 }  // namespace
@@ -56,6 +66,23 @@ Trial TrialOracle::Matched(Trial trial) const {
   return trial;
 }
 
+// The outcome has the other PyTorch's measurements too, and the case's limits.
+absl::StatusOr<Outcome> TrialOracle::RunBesideBaseline(Case probe, Job job) const {
+  if (session_.baseline == nullptr || !rules_.reference || rules_.reference->check->calibrate == nullptr) {
+    return absl::FailedPreconditionError(
+        "this case is timed against another PyTorch. Name it again, with --python or --torch.");
+  }
+  ASSIGN_OR_RETURN(const Outcome baseline, session_.baseline->Run(job, stop_));
+  if (rules_.reference->check->figures(baseline.measurements).empty())
+    return Outcome{.caveats = {"it does not run on the other PyTorch"}};
+  rules_.reference->check->calibrate(baseline, probe);
+  job.script = ScriptOf(probe);
+  ASSIGN_OR_RETURN(Outcome outcome, session_.runner.Run(job, stop_));
+  for (const auto& [name, value] : baseline.measurements) outcome.measurements["baseline_" + name] = value;
+  for (const auto& [name, value] : probe.limits) outcome.measurements[name] = {value};
+  return outcome;
+}
+
 absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& policy, Job job) const {
   using Ending = Outcome::Ending;
   const std::function<bool()> unwanted = std::exchange(job.unwanted, {});
@@ -80,7 +107,8 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
   job.mode = policy.compares ? Job::Mode::kCompared : Job::Mode::kCompiled;
   job.stop_at_build = policy.stop_at_build && !policy.compares;
   job.unwanted = unwanted;
-  ASSIGN_OR_RETURN(const Outcome compiled, session_.runner.Run(job, stop_));
+  ASSIGN_OR_RETURN(const Outcome compiled,
+                   NeedsBaseline(probe) ? RunBesideBaseline(probe, job) : session_.runner.Run(job, stop_));
   if (compiled.ending == Ending::kLost) return Trial{.caveats = {compiled.output}};
 
   Trial trial = {.verdict = Verdict::kPasses,
@@ -103,7 +131,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
 
 absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
                                          const std::function<bool()>& unwanted) const {
-  if (const auto fault = rules_.least == Match::kSame ? FindShapeFault(candidate) : std::nullopt) {
+  if (const auto fault = rules_.least == Match::kSame ? FindFault(candidate) : std::nullopt) {
     return Trial{.verdict = Verdict::kInvalid, .failure = {.type = "RuntimeError", .message = *fault}};
   }
   TrialPolicy policy = PolicyFor(candidate, rules_.reference);
@@ -115,6 +143,7 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
   }
   Job job = JobFor(probe, ScriptOf(probe));
   job.unwanted = unwanted;
+  if (policy.timed) job.timing_lock = session_.timing_lock;
   // The user's test may have been edited since the last command.
   const std::string key = Digest(absl::StrCat(job.script, PolicyText(policy), "\n", rules_.check_text, "\n",
                                               rules_.test ? absl::FormatTime(session_.started) : ""));
@@ -128,7 +157,7 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
   ASSIGN_OR_RETURN(Trial trial, known ? Matched(*known) : session_.Conduct(key, SizeOf(candidate), policy.alone, run));
   // A weaker form of the reference is not another bug, and nor is running out of a trial's own allowance.
   if (trial.verdict == Verdict::kOther && rules_.reference && !Resembles(*rules_.reference, trial.failure) &&
-      !Exhausts(trial.failure) && !IsWholeScript(candidate)) {
+      !Exhausts(trial.failure) && !IsWholeScript(candidate) && !trial.failure.check->performance) {
     session_.AddOther(Fingerprint(trial.failure), candidate, trial.failure);
   }
   return trial;
@@ -138,6 +167,7 @@ absl::Status TrialOracle::Observe(Case& subject) const {
   ForgetObservations(subject);
   const Script script = EmitObserver(subject);
   Job job = Uncompiled(JobFor(subject, script.text), Job::Mode::kObserve, subject.attempts);
+  if (PolicyFor(subject, rules_.reference).timed) job.timing_lock = session_.timing_lock;
   std::vector<Definition*> parsed;
   for (Definition& definition : subject.definitions) {
     if (!subject.source_level || std::ranges::count(script.definitions, definition) == 0) continue;

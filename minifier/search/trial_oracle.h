@@ -41,6 +41,7 @@ class TrialOracle : public Oracle {
  private:
   absl::StatusOr<Trial> Judge(const Case& candidate, bool remember, const std::function<bool()>& unwanted = {}) const;
   absl::StatusOr<Trial> Run(const Case& probe, const TrialPolicy& policy, Job job) const;
+  absl::StatusOr<Outcome> RunBesideBaseline(Case probe, Job job) const;
   Job JobFor(const Case& probe, std::string script) const;
   Job Uncompiled(Job job, Job::Mode mode, int attempts) const;
   Trial Matched(Trial trial) const;

@@ -54,7 +54,7 @@ std::vector<std::string> Labels(const Triage& triage, const Group& group) {
   if (failure.stage == Stage::kUser) return {};
   const Findings* findings = FindingsOf(triage, group);
   std::vector<std::string> labels = {"oncall: pt2", Label(failure)};
-  if (failure.check->asserted) labels.emplace_back("module: correctness (silent)");
+  if (failure.check->asserted && !failure.check->performance) labels.emplace_back("module: correctness (silent)");
   if (absl::StartsWith(failure.type, "SIG") && !Exhausts(failure)) labels.emplace_back("module: crash");
   if (findings != nullptr && !findings->first_bad.empty()) labels.emplace_back("module: regression");
   if (WorkaroundFor(triage, group) != nullptr) labels.emplace_back("has workaround");

@@ -36,6 +36,7 @@ _library = ctypes.PyDLL(str(NATIVE / "libmatchstick_probe.so"))
 _library.matchstick_compare.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_size_t, ctypes.c_double, ctypes.c_void_p]
 _library.matchstick_tolerance.argtypes = [ctypes.c_double]
 _library.matchstick_tolerance.restype = ctypes.c_double
+_library.matchstick_recompile_count.restype = ctypes.c_double
 _callbacks: list[object] = []
 
 tolerance = _library.matchstick_tolerance
@@ -43,6 +44,7 @@ enter = _library.matchstick_enter
 fail_now = _library.matchstick_fail_now
 detach = _library.matchstick_detach
 records_variable = _library.matchstick_records_variable
+recompile_count = _library.matchstick_recompile_count
 adopt_orphans = _library.matchstick_adopt_orphans
 kill_descendants = _library.matchstick_kill_descendants
 
@@ -84,3 +86,9 @@ def same_layout(sizes: Sequence[int], compiled: Sequence[int], eager: Sequence[i
 
 def is_minor(aspect: str) -> bool:
     return bool(_library.matchstick_is_minor(aspect.encode()))
+
+
+def timed_enough(eager: Sequence[float], compiled: Sequence[float]) -> bool:
+    """Whether these pairs of seconds settle the engine's question, or more are not worth their time."""
+    arrays = [(ctypes.c_double * len(side))(*side) for side in (eager, compiled)]
+    return bool(_library.matchstick_timed_enough(*arrays, ctypes.c_size_t(len(eager))))

@@ -13,7 +13,8 @@ def answer(folder, script, start="fresh", role=(), **changes):
     job = {"folder": str(folder), "home": str(folder), "mode": "eager", "seconds": 300, "memory_bytes": 1 << 34}
     job |= {"aspect": "none", "whole_calls": False}
     job |= dict.fromkeys(
-        ("confined", "imports_from_home", "relayed", "sample_seconds", "stop_at_build", "switches"), False
+        ("confined", "imports_from_home", "relayed", "sample_seconds", "stop_at_build", "switches", "timing_lock"),
+        False,
     )
     command = [sys.executable, "-m", "matchstick.trial.worker", start, folder / "own", folder / "shared", *role]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:

@@ -30,7 +30,9 @@ GRAPHS = [
     "torch.nn.functional.gelu(x @ x).log_softmax(0)",
 ]
 FIELDS = {"seconds": 600, "memory_bytes": 1 << 40, "sample_seconds": 0, "sources": [], "aspect": "", "switches": None}
-FLAGS = dict.fromkeys(("whole_calls", "confined", "imports_from_home", "stop_at_build", "relayed"), False)
+FLAGS = dict.fromkeys(
+    ("whole_calls", "confined", "imports_from_home", "stop_at_build", "relayed", "timing_lock"), False
+)
 
 
 def main() -> None:

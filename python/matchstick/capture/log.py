@@ -39,6 +39,7 @@ class Request:
     suppressed: bool = False
     recompiles: bool = False
     non_finite: bool = False
+    performance: bool = False
     check_from: int = 0
     check_every: int = 1
     rerun: dict[str, Any] | None = None  # The orders for one of the runs of --rerun.
@@ -75,6 +76,7 @@ class Request:
             suppressed=choice("REPRO_SUPPRESSED", ("0", "1"), "0") == "1",
             recompiles=choice("REPRO_RECOMPILES", ("0", "1"), "0") == "1",
             non_finite=choice("REPRO_NON_FINITE", ("0", "1"), "0") == "1",
+            performance=choice("REPRO_PERFORMANCE", ("0", "1"), "0") == "1",
             check_from=number("REPRO_CHECK_FROM", 0),
             check_every=number("REPRO_CHECK_EVERY", 1),
             rerun=json.loads(os.environ.get("MATCHSTICK_RERUN") or "null"),

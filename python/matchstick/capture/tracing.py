@@ -14,7 +14,7 @@ from matchstick.capture import copies
 from matchstick.capture.log import Log
 from matchstick.extract.functions import CodeKey, code_key, outer_values
 from matchstick.extract.literals import constant_code
-from matchstick.internals import configs, dynamo, hooks, tensors
+from matchstick.internals import dynamo, hooks, tensors
 from matchstick.places import Json, is_platform
 from matchstick.record import failures, sources, torch_calls
 from matchstick.record.sources import Invocation, Survey
@@ -122,13 +122,13 @@ def explain_ahead_of_time(log: Log, error: BaseException, call: dynamo.CompiledC
 
 
 class Recompiles:
-    """Keeps the last two calls that made each function compile, to show what differs between them."""
+    """Keeps the last few calls that made each function compile, to show what differs between them."""
 
-    def __init__(self) -> None:
+    def __init__(self, count: int = 2) -> None:
+        self._count = count
         self._calls: dict[types.CodeType, list[Invocation]] = {}
 
     def remember(self, frame: Any) -> None:
-        configs.configure("_dynamo", "fail_on_recompile_limit_hit", True)
         code = frame.f_code
         if is_platform(code.co_filename) or not sources.can_stand_alone(code):
             return
@@ -139,11 +139,11 @@ class Recompiles:
         call.args, call.kwargs = copy.deepcopy(arguments, {id(tensor): tensor for tensor in shared})
         outer = outer_values(call.function)
         call.constants = {name: value for name, value in outer.items() if constant_code(value) is not None}
-        self._calls[code] = [*self._calls.get(code, [])[-1:], call]
+        self._calls[code] = [*self._calls.get(code, []), call][-self._count :]
 
     def explain(self, log: Log, frame: Any) -> Json:
         calls, outermost = self._calls.get(frame.f_code, []), dynamo.outermost_compiled_call(sys._getframe())
-        if len(calls) < 2 or outermost is None:
+        if len(calls) < self._count or outermost is None:
             return {}
 
         def record() -> Json:

@@ -22,6 +22,7 @@ from matchstick.capture.exports import Exports
 from matchstick.capture.graphs import PendingBackward, RecordedGraph
 from matchstick.capture.log import Log, Request
 from matchstick.capture.packages import Packages
+from matchstick.capture.profiler import Profiler
 from matchstick.capture.reporter import Activity, Reporter
 from matchstick.internals import autograd, configs, dynamo, exporting, gpus, hooks, tensors
 from matchstick.places import Json
@@ -49,6 +50,7 @@ class Watch:
         self.checker = Checker(self.reporter) if request.level == 4 or request.non_finite else None
         self.crossings = Crossings(request.rerun) if request.rerun else None
         self.recompiles = tracing.Recompiles() if request.recompiles else None
+        self.profiler = Profiler(self.reporter, self._number_of) if request.performance else None
         self._pass = autograd.Pass()
         self._differentiable: Activity | None = None  # The latest backward whose gradients can be differentiated.
         self._calls = 0  # The outermost ones in progress.
@@ -91,6 +93,12 @@ class Watch:
         """For a method of one of the parts that `take_up` replaces."""
         return lambda *args, **kwargs: operator.attrgetter(method)(self)(*args, **kwargs)
 
+    def _number_of(self, code: types.CodeType) -> int:
+        return self._functions.setdefault(code, len(self._functions) + 1)
+
+    def _profiling(self) -> Profiler | None:
+        return None if self.reporter.muted else self.profiler
+
     def _note_read(self, line: str) -> None:
         if self.reporter.begin() is not None:
             self.reporter.note("read", line=line)
@@ -98,6 +106,7 @@ class Watch:
     def _after_fork(self) -> None:
         self.reporter.after_fork()
         self.checker = self.checker and Checker(self.reporter)
+        self.profiler = self.profiler and Profiler(self.reporter, self._number_of)
         self.exports.checker = self.exports.checker and self.checker
 
     def around_tracing(self, trace: Function, converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
@@ -110,11 +119,13 @@ class Watch:
         if self.request.suppressed or self.recompiles is not None:
             configs.configure("_dynamo", "suppress_errors", False)
         if self.recompiles is not None:
+            configs.configure("_dynamo", "fail_on_recompile_limit_hit", True)
             with self.reporter.recording():
                 self.recompiles.remember(frame)
         previous, self._thread.hooks = self.reporter.enter(Activity(Phase.TRACING)), converter.hooks
         try:
-            traced = trace(converter, frame, *args, **kwargs)
+            with profiler.tracing(frame) if (profiler := self._profiling()) else contextlib.nullcontext():
+                traced = trace(converter, frame, *args, **kwargs)
             if self._failed_compile is not None and not self.reporter.muted:
                 self.reporter.note("swallowed", text=cause_of(failures.chain_of(self._failed_compile[0])[-1]))
             return traced
@@ -146,7 +157,11 @@ class Watch:
                 graph = self._record(log, output_graph, module, inputs, boxed)
         if graph is None:
             return compile_graph(output_graph, module, inputs)
-        if graph.backend.is_inductor and self.request.after != "dynamo" and not self._inductor_is_hooked:
+        if (
+            graph.backend.is_inductor
+            and (self.request.after != "dynamo" or self.profiler)
+            and not self._inductor_is_hooked
+        ):
             self._inductor_is_hooked = True
             hooks.around_inductor(self.around_inductor)
         self.reporter.gpu_calls.note_memory()
@@ -171,24 +186,30 @@ class Watch:
             self.reporter.enter(previous)
 
     def _record(self, log: Log, output_graph: Any, module: Any, inputs: list[Any], boxed: bool) -> RecordedGraph:
-        function = self._functions.setdefault(dynamo.traced_code(output_graph), len(self._functions) + 1)
+        function = self._number_of(dynamo.traced_code(output_graph))
         backend = dynamo.with_guard_filter(dynamo.backend_of(output_graph), getattr(self._thread, "hooks", None))
         backend = self.direct.ahead or dynamo.under_ddp(backend)
         if boxed:
             with contextlib.suppress(Exception):  # It is then left to the ATen graph.
                 module, inputs = dynamo.flattened(module, inputs), _unboxed(inputs)
         graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, backend, function)
-        if self.checker is not None and (graph.signature or not boxed):
+        if (self.checker or self.profiler) and (graph.signature or not boxed):
             graph.uncompiled, graph.written = copy_module(module), dynamo.written_inputs(module)
+        if (profiler := self._profiling()) and not boxed:
+            profiler.add_graph(graph, output_graph)
         return graph
 
     def around_inductor(self, compile_graph: Function, module: Any, fakes: Any, *args: Any, **kwargs: Any) -> Any:
         activity = self.reporter.activity
-        if activity.graph is not None and self.reporter.begin() is not None:
+        if activity.graph is not None and self.request.after != "dynamo" and self.reporter.begin() is not None:
             with self.reporter.recording():
                 reals, backward = activity.args or (), bool(kwargs.get("is_backward"))
                 graphs.record_aten_graph(activity.graph, module, fakes, reals, backward)
-        return compile_graph(module, fakes, *args, **kwargs)
+        late = activity.graph if activity.phase == Phase.BACKWARD else None
+        with (
+            profiler.compiling_backward(late) if (profiler := self._profiling()) and late else contextlib.nullcontext()
+        ):
+            return compile_graph(module, fakes, *args, **kwargs)
 
     def _watched(self, graph: RecordedGraph, compiled: Function, boxed: bool = False) -> Function:
         def call(*args: Any) -> Any:
@@ -200,6 +221,8 @@ class Watch:
                 # A fork of the program has a log of its own, which does not hold this graph.
                 if graph.log is not self.reporter.log or self.reporter.off:
                     return compiled(*args)
+                if self.profiler and graph.id in self.profiler.graphs and not self.reporter.muted:
+                    return self.profiler.around_call(graph, compiled, args, self._run)
                 return self._run(graph, compiled, args)
             except BaseException as error:
                 hooks.hide_our_frames(error)
@@ -279,6 +302,8 @@ class Watch:
     def _begin_backward(self, previous: Activity, args: tuple[Any, ...]) -> bool:
         if previous.phase != Phase.IDLE or autograd.in_backward() or copies.inside():
             return False
+        if self.profiler and self.profiler.sampling:
+            return False
         self._pass = autograd.Pass.of(args)
         if self.checker is not None:
             with self.reporter.recording():
@@ -297,6 +322,8 @@ class Watch:
             if self.checker is not None:
                 with self.reporter.recording():
                     self.checker.after_backward(failed=error is not None)
+            if (profiler := self._profiling()) and error is None:
+                profiler.sample_waiting()
 
     def around_call(self, call: dynamo.CompiledCall, make_it: Callable[[], Any]) -> Any:
         if self.exports.busy or self.reporter.activity.phase != Phase.IDLE or self.reporter.muted:
@@ -321,6 +348,8 @@ class Watch:
                 self.crossings.at_exit(fatal)
 
     def finish(self) -> None:
+        if self.profiler is not None and self.reporter.log is not None:
+            self.profiler.finish()
         if self.checker is not None:
             with self.reporter.recording():
                 self.checker.coverage.write(always=True)

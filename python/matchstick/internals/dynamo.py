@@ -30,8 +30,12 @@ class CompiledCall:
     dynamic: bool | None
 
 
+def _is_compiled_call(frame: types.FrameType) -> bool:
+    return frame.f_code.co_name == "compile_wrapper" and frame.f_globals is vars(eval_frame)
+
+
 def compiled_call_in(frame: types.FrameType) -> CompiledCall | None:
-    if frame.f_code.co_name != "compile_wrapper" or frame.f_globals is not vars(eval_frame):
+    if not _is_compiled_call(frame):
         return None
     names = frame.f_locals
     context = names["self"]
@@ -39,12 +43,17 @@ def compiled_call_in(frame: types.FrameType) -> CompiledCall | None:
     return CompiledCall(names["fn"], context, names["args"], names["kwargs"], fullgraph, dynamic)
 
 
-def outermost_compiled_call(frame: types.FrameType | None) -> CompiledCall | None:
-    call = None
+def outermost_compiled_frame(frame: types.FrameType | None) -> types.FrameType | None:
+    outermost = None
     while frame is not None:
-        call = compiled_call_in(frame) or call
+        outermost = frame if _is_compiled_call(frame) else outermost
         frame = frame.f_back
-    return call
+    return outermost
+
+
+def outermost_compiled_call(frame: types.FrameType | None) -> CompiledCall | None:
+    outermost = outermost_compiled_frame(frame)
+    return outermost and compiled_call_in(outermost)
 
 
 def _rebind(frame: types.FrameType, name: str, value: Any) -> None:

@@ -3,10 +3,13 @@
 import ast
 import contextlib
 import faulthandler
+import fcntl
 import gc
 import json
+import math
 import os
 import resource
+import socket
 import sys
 import threading
 import time
@@ -42,16 +45,41 @@ def execute(script: Any, job: Json, names: Json) -> None:
     exec(compile(script, os.path.join(job["folder"], "repro.py"), "exec"), vars(main))
 
 
-def with_entry_points_hooked(script: bytes) -> ast.Module:
+def with_hooks(script: bytes, timed: bool) -> ast.Module:
     tree = ast.parse(script)
+    decorators = dict.fromkeys(ENTRY_POINTS, "entry_point") | ({"measure": "alone"} if timed else {})
     for statement in tree.body:
-        if isinstance(statement, ast.FunctionDef) and statement.name in ENTRY_POINTS:
-            statement.decorator_list.append(ast.copy_location(ast.Name("entry_point", ast.Load()), statement))
+        if isinstance(statement, ast.FunctionDef) and statement.name in decorators:
+            decorator = ast.Name(decorators[statement.name], ast.Load())
+            statement.decorator_list.append(ast.copy_location(decorator, statement))
     return tree
+
+
+def share_the_machine(lock: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Jobs compile side by side. The result decorates a function that waits for the others, and then keeps them out."""
+    machine = os.open(f"{lock}.{socket.gethostname()}", os.O_CREAT | os.O_RDWR)
+    fcntl.flock(machine, fcntl.LOCK_SH)
+
+    def alone(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            fcntl.flock(machine, fcntl.LOCK_EX)
+            return function(*args)
+
+        return call
+
+    return alone
+
+
+def script_figures() -> Json:
+    """A script that measures itself keeps its numbers in a dict of this name."""
+    figures = getattr(sys.modules["__main__"], "figures", None)
+    items = figures.items() if isinstance(figures, dict) else ()
+    return {str(name): value for name, value in items if isinstance(value, int | float) and math.isfinite(value)}
 
 
 def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
+    alone = share_the_machine(job["timing_lock"]) if job["timing_lock"] else None
     if job["confined"]:
         confining.confine(os.path.dirname(job["folder"]))
     if not warm:
@@ -76,30 +104,34 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
         switching.apply(job["switches"], Path(job["folder"], GATE_LOG), outcome)
     compared = comparing.every_call(job["aspect"], job["whole_calls"], outcome)
     with compared if job["mode"] == "compared" else contextlib.nullcontext():
-        return execute(with_entry_points_hooked(script), job, {"entry_point": hooks.entry_point})
+        names = {"entry_point": hooks.entry_point} | ({"alone": alone} if alone else {})
+        return execute(with_hooks(script, timed=bool(alone) and job["mode"] != "eager"), job, names)
 
 
-def sample_before_timeout(seconds: float, keep: Callable[[Any], bool]) -> None:
-    """Samples this thread in the second half of the limit, which starts anew when the script sets its timer."""
+def sample_before_timeout(seconds: float, save: Callable[[Json], bool]) -> None:
+    """Samples this thread in the second half of a limit: that of the job, if any, and then each that the script sets."""
     thread, set_timer = threading.get_ident(), faulthandler.dump_traceback_later
     starts = 0
 
-    def start() -> None:
+    def start(limit: float) -> None:
         nonlocal starts
         mine = starts = starts + 1
 
         def sample() -> None:
-            time.sleep(seconds / 2)
-            failures.sample_stacks(thread, seconds / 2, lambda stacks: mine == starts and keep(stacks))
+            time.sleep(limit / 2)
+            failures.sample_stacks(thread, limit / 2, lambda stacks: mine == starts and save({"stacks": stacks}))
 
         failures.in_background(sample)
 
-    def set_timer_and_start(*args: Any, **kwargs: Any) -> None:
-        set_timer(*args, **kwargs)
-        start()
+    def set_timer_and_start(timeout: float, *args: Any, **kwargs: Any) -> None:
+        if figures := script_figures():
+            save({"measurements": figures})
+        set_timer(timeout, *args, **kwargs)
+        start(timeout)
 
     faulthandler.dump_traceback_later = set_timer_and_start
-    start()
+    if seconds:
+        start(seconds)
 
 
 def run_job(job: Json, warm: bool, outcome: Json) -> None:
@@ -141,8 +173,7 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
         save({})
     probe.watch(report_crash)
     probe.enter(probe.Phase.RUNNING, 0, threading.get_native_id())
-    if job["sample_seconds"]:
-        sample_before_timeout(job["sample_seconds"], lambda stacks: save({"stacks": stacks}))
+    sample_before_timeout(job["sample_seconds"], save)
     try:
         run_in_mode(job, warm, outcome, before_build)
         ending: Json = {"ending": "finished"}
@@ -152,4 +183,6 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
         with failures.memory_limit_lifted():
             ending = failures.describe_exception(error)
     faulthandler.cancel_dump_traceback_later()
+    if figures := script_figures():
+        ending["measurements"] = figures | ending.get("measurements", {})
     save(ending | {"peak_bytes": failures.memory_bytes(), "imported": imported()})

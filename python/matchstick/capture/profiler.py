@@ -1,0 +1,188 @@
+"""--performance in a watched program: times its compiles, samples each graph once, and counts calls after that."""
+
+import collections
+import contextlib
+import sys
+import time
+import types
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from matchstick import probe
+from matchstick.accuracy.calls import CallCheck
+from matchstick.capture import tracing
+from matchstick.capture.graph_checks import GraphChecks
+from matchstick.capture.graphs import RecordedGraph
+from matchstick.capture.reporter import Reporter
+from matchstick.internals import autograd, costs, distributed, dynamo, hooks, provenance, tensors
+from matchstick.performance.sample import measure
+from matchstick.performance.steps import Steps
+from matchstick.places import Json, source_line
+
+Function = Callable[..., Any]
+
+GAPS_TO_TIME = 8  # After each graph break.
+RECOMPILES_TO_SHOW = 3
+
+
+@dataclass
+class _Graph:
+    recorded: RecordedGraph
+    line: Json
+    graph_break: Json | None
+    calls: int = 0
+    waiting: tuple[CallCheck, int] | None = None  # Its first call, until the program has made that one's backward.
+    gaps: list[float] = field(default_factory=list)
+
+
+def _first_line(code: types.CodeType) -> Json:
+    name = code.co_name.replace("torch_dynamo_resume_in_", "the rest of ").partition("_at_")[0]
+    return source_line(code.co_filename, code.co_firstlineno, name if name.startswith("the rest") else code.co_name)
+
+
+class Profiler:
+    def __init__(self, reporter: Reporter, number_of: Callable[[types.CodeType], int]) -> None:
+        self.sampling = False  # What is compiled or run meanwhile is not the program's.
+        self.graphs: dict[int, _Graph] = {}
+        self._reporter, self._number_of = reporter, number_of
+        self._start = time.monotonic()
+        self._next_report = 1.0
+        self._recompiles = tracing.Recompiles(RECOMPILES_TO_SHOW)
+        self._compiles: collections.Counter[types.CodeType] = collections.Counter()
+        self._traced: _Graph | None = None
+        self._gap: tuple[_Graph, Any, float] | None = None  # A graph that has ended at a break, its caller, and when.
+
+    @contextlib.contextmanager
+    def _timing(self, fields: Callable[[], Json]) -> Iterator[None]:
+        start, timers, self._gap = time.monotonic(), costs.timers(), None
+        yield
+        with self._reporter.recording():
+            times = {"start": start - self._start, "seconds": time.monotonic() - start}
+            if own := fields():
+                self._reporter.note("compile", **times, **costs.spent_since(timers), **own)
+
+    @contextlib.contextmanager
+    def tracing(self, frame: Any) -> Iterator[None]:
+        code, self._traced = frame.f_code, None
+        failures, timers = len(costs.guard_failures(code)), costs.timers()
+
+        def fields() -> Json:
+            recompile = costs.describe_recompile(costs.guard_failures(code)[failures:], frame)
+            if not recompile and costs.timers() == timers:
+                return {}  # The frame was skipped.
+            graph = self._traced.recorded.id if self._traced else 0
+            return {"function": self._number_of(code), "line": _first_line(code), "graph": graph} | recompile
+
+        with self._timing(fields):
+            yield
+        if len(costs.guard_failures(code)) > failures:
+            with self._reporter.recording():
+                self._note_recompile(frame)
+
+    def _note_recompile(self, frame: Any) -> None:
+        """The latest calls are recorded when they first count, and again each time that their number has doubled."""
+        self._compiles[frame.f_code] += 1
+        self._recompiles.remember(frame)
+        count, least = self._compiles[frame.f_code], max(int(probe.recompile_count()), RECOMPILES_TO_SHOW)
+        if self._reporter.log is not None and count % least == 0 and (count // least).bit_count() == 1:
+            place = {"call": self._traced.recorded.latest["id"]} if self._traced else {}
+            place |= self._recompiles.explain(self._reporter.log, frame)
+            self._reporter.note("recompiled", function=self._number_of(frame.f_code), **place)
+
+    def add_graph(self, graph: RecordedGraph, output_graph: Any) -> None:
+        line = _first_line(dynamo.traced_code(output_graph))
+        self._traced = self.graphs[graph.id] = _Graph(graph, line, costs.break_after(output_graph))
+        if graph.backend.is_inductor:
+            costs.watch_inductor()
+            provenance.start()
+
+    def compiling_backward(self, graph: RecordedGraph) -> contextlib.AbstractContextManager[None]:
+        line = self.graphs[graph.id].line if graph.id in self.graphs else {}
+        return self._timing(lambda: {"function": graph.function, "line": line, "graph": graph.id, "backward": True})
+
+    def around_call(self, recorded: RecordedGraph, compiled: Function, args: Sequence[Any], run: Function) -> Any:
+        """`run(recorded, compiled, args)` makes the call."""
+        graph = self.graphs[recorded.id]
+        graph.calls += 1
+        if self._gap is not None:
+            (earlier, caller, ended), self._gap = self._gap, None
+            seconds = time.perf_counter() - ended
+            earlier.gaps += [seconds] * (caller is _outermost_caller())
+        if graph.waiting is not None:  # No backward has come.
+            self._sample(graph)
+        if graph.calls == 1:
+            with self._reporter.recording():
+                self._keep_call(graph, compiled, args)
+        outputs = run(recorded, compiled, args)
+        if graph.waiting is not None and not any(each.requires_grad for each in tensors.tensors_in(outputs)):
+            self._sample(graph)
+        if time.monotonic() - self._start > self._next_report:
+            self._report_usage()
+        if graph.graph_break and graph.calls <= GAPS_TO_TIME:
+            self._gap = graph, _outermost_caller(), time.perf_counter()
+        return outputs
+
+    def _keep_call(self, graph: _Graph, compiled: Function, args: Sequence[Any]) -> None:
+        recorded = graph.recorded
+        checks, call = GraphChecks(recorded, set()), recorded.latest["id"]
+        why = (
+            "it calls collectives, which every rank would have to repeat"
+            if checks.known.communicates or distributed.may_free_weights()
+            else "it is a CUDA graph, whose earlier results another call would overwrite"
+            if costs.uses_cuda_graphs(recorded.backend.keywords.get("options"))
+            else "the program's own profiler was on"
+            if costs.is_profiling()
+            else ""
+        )
+        if why:
+            self._reporter.note("sample", graph=recorded.id, call=call, line=graph.line, skipped=why)
+        else:
+            graph.waiting = checks.begin(compiled, args), call
+
+    def sample_waiting(self, all_of_them: bool = False) -> None:
+        """Those whose backward has come, while the weights are still as they were."""
+        for graph in list(self.graphs.values()):
+            if graph.waiting is not None and (all_of_them or graph.recorded.backward["differentiated"]):
+                self._sample(graph)
+
+    def _sample(self, graph: _Graph) -> None:
+        if graph.waiting is None or autograd.in_backward():
+            return
+        (check, call), graph.waiting, recorded = graph.waiting, None, graph.recorded
+        outputs = recorded.signature.outputs if recorded.signature else []
+        positions = [at for at, name in enumerate(outputs) if name in recorded.backward["differentiated"]]
+        start, muted = time.monotonic(), self._reporter.muted
+        self.sampling = self._reporter.muted = True
+        try:
+            with hooks.tracing_stopped():
+                fields = measure(Steps(check, positions))
+        except Exception as error:
+            fields = {"skipped": f"it raised when it was called again ({type(error).__name__}: {error})"}
+        finally:
+            self.sampling, self._reporter.muted = False, muted
+            self._start += time.monotonic() - start  # The timeline is the program's own.
+        with self._reporter.recording():
+            self._reporter.note("sample", graph=recorded.id, call=call, line=graph.line, calls=graph.calls, **fields)
+
+    def finish(self) -> None:
+        self.sample_waiting(all_of_them=True)
+        self._report_usage()
+
+    def _report_usage(self) -> None:
+        """Ever more seldom, for a program that is killed; and at its end."""
+        seconds = time.monotonic() - self._start
+        self._next_report = 1.5 * seconds
+        breaks: dict[str, Json] = {}
+        for graph in self.graphs.values():
+            if graph.graph_break and graph.gaps:
+                entry = breaks.setdefault(str(graph.graph_break), graph.graph_break | {"seconds": 0})
+                entry["seconds"] += graph.calls * sorted(graph.gaps)[(len(graph.gaps) - 1) // 2]
+        calls = {number: graph.calls for number, graph in self.graphs.items()}
+        with self._reporter.recording():
+            self._reporter.note("usage", seconds=seconds, calls=calls, breaks=list(breaks.values()))
+
+
+def _outermost_caller() -> Any:
+    """The frame of the program's call of what torch.compile returned."""
+    return dynamo.outermost_compiled_frame(sys._getframe())

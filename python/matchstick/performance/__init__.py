@@ -1,0 +1,1 @@
+"""Measures a compiled graph beside eager: its time, its kernels and its memory."""

@@ -1,0 +1,154 @@
+"""What each of Inductor's kernels takes and holds, beside what its ops take in eager."""
+
+import bisect
+import collections
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+
+from matchstick.internals import autograd, provenance, tensors
+from matchstick.internals.provenance import Kernel
+from matchstick.performance.steps import Clock, Steps
+from matchstick.places import Json
+
+RUNS = 3  # Each figure is the least of these.
+MOST_REGIONS = 8
+
+
+@contextlib.contextmanager
+def _following_wrappers(on_line: Callable[[FrameType, Any], None]) -> Iterator[None]:
+    """`on_line` is called before each line of a wrapper, and then with what the wrapper returns."""
+
+    def on_event(frame: FrameType, _event: str, result: Any) -> Any:
+        on_line(frame, result)
+        return on_event
+
+    outer = sys.gettrace()
+    sys.settrace(lambda frame, _event, _argument: on_event if provenance.is_wrapper(frame.f_code) else None)
+    try:
+        with torch.autograd.set_multithreading_enabled(False):
+            yield
+    finally:
+        sys.settrace(outer)
+
+
+def _kernel_seconds(steps: Steps, clock: Clock) -> dict[Any, float]:
+    seconds: dict[Kernel | None, float] = collections.defaultdict(float)
+    running: Kernel | None = None
+    start = 0.0
+
+    def on_line(frame: FrameType, _result: Any) -> None:
+        nonlocal running, start
+        seconds[running] += clock() - start
+        running, start = provenance.kernels_by_line(frame.f_code.co_filename).get(frame.f_lineno), clock()
+
+    step = steps.prepare(steps.check.compiled)
+    with _following_wrappers(on_line):
+        step()
+    return {kernel: spent for kernel, spent in seconds.items() if kernel is not None}
+
+
+class _TimedRun(torch.fx.Interpreter):  # type: ignore[misc]
+    """Times each node, and each of autograd's nodes for the one that made it."""
+
+    def __init__(self, module: Any, clock: Clock) -> None:
+        super().__init__(module)
+        self.seconds: dict[tuple[str, bool], float] = collections.defaultdict(float)
+        self._clock, self._start = clock, 0.0
+        self._firsts: list[tuple[int, str]] = []
+
+    def run_node(self, node: Any) -> Any:
+        self._firsts.append((autograd.next_node_number(), provenance.key_of(node)))
+        start = self._clock()
+        result = super().run_node(node)
+        self.seconds[provenance.key_of(node), False] += self._clock() - start
+        return result
+
+    def follow_backward(self, outputs: list[Any]) -> None:
+        def begin(_sent: Any) -> None:
+            self._start = self._clock()
+
+        def end(key: str, _produced: Any, _sent: Any) -> None:
+            self.seconds[key, True] += self._clock() - self._start
+
+        for node in autograd.inner_nodes(outputs, self._firsts[0][0]):
+            _, key = self._firsts[
+                bisect.bisect_right(self._firsts, autograd.number(node), key=lambda each: each[0]) - 1
+            ]
+            node.register_prehook(begin)
+            node.register_hook(functools.partial(end, key))
+
+
+def _node_seconds(steps: Steps, clock: Clock) -> dict[Any, float]:
+    run = _TimedRun(steps.check.eager, clock)
+    steps.prepare(run.run, run.follow_backward)()
+    return run.seconds
+
+
+def _least(measure: Callable[[], dict[Any, float]]) -> dict[Any, float]:
+    runs = [measure() for _ in range(RUNS)]
+    return {key: min(run.get(key, first) for run in runs) for key, first in runs[0].items()}
+
+
+def _names(module: Any, keys: set[str]) -> list[str]:
+    return [node.name for node in module.graph.nodes if node.op.startswith("call") and provenance.key_of(node) in keys]
+
+
+def regions(steps: Steps, clock: Clock) -> list[Json]:
+    """Those that lose most to eager. A node counts in full, forward and backward, for each kernel that has part of it."""
+    compiled = _least(lambda: _kernel_seconds(steps, clock))
+    eager = _least(lambda: _node_seconds(steps, clock)) if compiled else {}
+
+    def in_eager(kernel: Kernel) -> float:
+        return sum(eager.get((key, backward), 0) for key in kernel.keys() for backward in (False, True))  # noqa: SIM118
+
+    worst = sorted(compiled, key=lambda kernel: in_eager(kernel) - compiled[kernel])[:MOST_REGIONS]
+    return [
+        {
+            "kernel": each.name,
+            "nodes": _names(steps.check.eager, each.keys()),
+            "eager": in_eager(each),
+            "compiled": compiled[each],
+        }
+        for each in worst
+        if 0 < in_eager(each) < compiled[each]
+    ]
+
+
+def largest_buffer(steps: Steps) -> Json:
+    largest: Json = {"bytes": 0}
+    storage, keys = 0, set()
+    in_forward = True
+
+    def on_line(frame: FrameType, result: Any) -> None:
+        nonlocal largest, storage, keys
+        kernel = provenance.kernels_by_line(frame.f_code.co_filename).get(frame.f_lineno)
+        # Reading a frame's variables makes a copy that would keep them alive.
+        variables = dict(frame.f_locals) if kernel else {}
+        if sys.version_info < (3, 13):
+            frame.f_locals.clear()
+        for name, sources in kernel.buffers.items() if kernel else ():
+            if (
+                isinstance(value := variables.get(name), torch.Tensor)
+                and (size := value.untyped_storage().nbytes()) > largest["bytes"]
+            ):
+                largest = {"name": f"{name}, {tensors.dtype_name(value.dtype)}{list(value.shape)}", "bytes": size}
+                storage, keys = value.untyped_storage().data_ptr(), set(sources)
+        if in_forward and storage in {each.untyped_storage().data_ptr() for each in tensors.tensors_in(result)}:
+            largest["saved"] = True
+
+    def after_forward(outputs: list[Any]) -> None:
+        nonlocal in_forward
+        in_forward = False
+        if not outputs or storage in {each.untyped_storage().data_ptr() for each in outputs}:
+            largest["saved"] = False
+
+    step = steps.prepare(steps.check.compiled, after_forward)
+    with _following_wrappers(on_line):
+        step()
+    return largest | {"nodes": _names(steps.check.eager, keys)}
