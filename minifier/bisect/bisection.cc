@@ -133,7 +133,8 @@ class Bisector {
       findings().summary += ", but no longer in that way once its gates are watched";
       return Blame();
     }
-    ASSIGN_OR_RETURN(Blame blame, FindCulprits(experiment, failing, session_.jobs));
+    const bool of_cost = bisection_.failure && bisection_.failure->check->performance;
+    ASSIGN_OR_RETURN(Blame blame, FindCulprits(experiment, failing, session_.jobs, of_cost));
     findings().culprits = blame.culprits;
     findings().also_needed = blame.also_needed;
     if (blame.culprits.empty()) {

@@ -107,7 +107,7 @@ struct Cause {
 
 class CulpritSearch {
  public:
-  CulpritSearch(const Experiment& experiment, int jobs) : experiment_(experiment), jobs_(jobs) {}
+  CulpritSearch(const Experiment& experiment, int jobs, bool of_cost) : experiment_(experiment), jobs_(jobs), of_cost_(of_cost) {}
 
   absl::StatusOr<Blame> Run(const Trial& failing) {
     ASSIGN_OR_RETURN(const Cause whole, Examine({}, failing));
@@ -267,11 +267,11 @@ class CulpritSearch {
   }
 
   // The use of a gate that matters. If the failure needs several, the first of a minimal set.
-  absl::StatusOr<Culprit> Narrow(const Cause& cause, const std::string& gate) const {
+  absl::StatusOr<GateUse> Narrow(const Cause& cause, const std::string& gate) const {
     const std::vector<GateUse> uses = Uses(cause, gate);
     List keys;
     for (const GateUse& use : uses) {
-      if (use.unfinished) return Culprit{.name = gate, .application = use.what, .before = use.before};
+      if (use.unfinished) return GateUse{.use = use.use, .what = use.what, .before = use.before};
       keys.push_back(use.use);
     }
     ASSIGN_OR_RETURN(const List needed, MinimalPart(keys, VerdictIs(Verdict::kSame, [&](const List& on) {
@@ -281,25 +281,30 @@ class CulpritSearch {
                                                     })));
     const GateUse& use = uses[needed.empty() ? 0 : std::find(keys.begin(), keys.end(), needed[0]) - keys.begin()];
     const std::string more = needed.size() < 2 ? "" : absl::StrCat(" (with ", needed.size() - 1, " more of its uses)");
-    return Culprit{.name = gate, .application = use.what + more, .before = use.before, .after = use.after};
+    return GateUse{.use = use.use, .what = use.what + more, .before = use.before, .after = use.after};
   }
 
   absl::Status Explain(const Cause& cause) {
-    const List ranked = Ranked(cause);
+    List ranked = Ranked(cause);
+    // Where an op is slow only inside its users, taking either of them away would cure it too.
+    const bool inlined = of_cost_ && Has(cause.cures, "inlining") && !IsSpecific(ranked[0]);
+    if (inlined) ranked = {"inlining"};
     if (ranked.empty() || std::ranges::count(blame_.culprits, ranked[0], &Culprit::name) > 0) return absl::OkStatus();
     List partners;
+    List narrowest;
     ASSIGN_OR_RETURN(const bool confirmed, KeepsAlone(cause, partners));
     for (const std::string& gate : ranked) {
-      ASSIGN_OR_RETURN(Culprit culprit, Narrow(cause, gate));
-      culprit.cause = static_cast<int>(remedies_.size());
-      culprit.confirmed = confirmed;
-      blame_.culprits.push_back(std::move(culprit));
+      ASSIGN_OR_RETURN(const GateUse use, Narrow(cause, gate));
+      blame_.culprits.push_back({gate, static_cast<int>(remedies_.size()), confirmed, use.what, use.before, use.after});
+      for (const GateUse& other : cause.failing.gates) {
+        if (inlined && other.use == use.use && RankOf(other.gate) == Rank::kLowering) AddOnce(narrowest, other.remedy);
+      }
     }
     blame_.also_needed = Joined(Joined(blame_.also_needed, cause.cures), partners);
 
     List cures = Without(cause.cures, ranked);
     std::ranges::stable_sort(cures, {}, RankOf);
-    List& remedies = remedies_.emplace_back();
+    List& remedies = remedies_.emplace_back(std::move(narrowest));
     for (const std::string& gate : Joined(ranked, cures)) {
       for (const GateUse& use : Uses(cause, gate)) {
         if (!use.remedy.empty()) AddOnce(remedies, use.remedy);
@@ -325,14 +330,15 @@ class CulpritSearch {
 
   const Experiment& experiment_;
   const int jobs_;
+  const bool of_cost_;
   Blame blame_;
   std::vector<List> remedies_;  // By cause.
 };
 
 }  // namespace
 
-absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs) {
-  return CulpritSearch(experiment, jobs).Run(failing);
+absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs, bool of_cost) {
+  return CulpritSearch(experiment, jobs, of_cost).Run(failing);
 }
 
 }  // namespace matchstick

@@ -35,7 +35,7 @@ struct Blame {
 };
 
 // `failing` is the experiment's trial with every gate on, in detail.
-absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs);
+absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs, bool of_cost = false);
 
 struct Remedy {
   Workaround workaround;

@@ -19,7 +19,7 @@ constexpr size_t kMostFindings = 8;
 constexpr size_t kMostRegions = 2;
 constexpr size_t kMostGraphsToCompare = 3;
 constexpr double kBytesInMib = 1 << 20;
-// In a graph that wins as a whole, a kernel counts if it loses this share of the graph's time, and twice as clearly.
+// In a graph that wins as a whole, a kernel counts if it loses this share of the graph's time.
 constexpr double kLeastShareOfGraph = 0.1;
 
 // The compiler's stages, by the names under which PyTorch times them.
@@ -111,7 +111,7 @@ class CostFinder {
     const bool slow = timing.pace == Pace::kSlow;
     std::vector<RegionCost> regions = graph.regions;
     std::erase_if(regions, [&](const RegionCost& region) {
-      return region.nodes.empty() || !IsSlow((slow ? 1 : 2) * region.eager, region.compiled, thresholds_) ||
+      return region.nodes.empty() || !IsSlow(region.eager, region.compiled, thresholds_) ||
              region.compiled - region.eager < kLeastShareOfGraph * timing.compiled;
     });
     std::ranges::sort(regions, std::greater(), [](const RegionCost& region) { return region.compiled - region.eager; });
@@ -119,9 +119,11 @@ class CostFinder {
     if (!slow && regions.empty()) return;
     const std::optional<Case> whole = CaseOf(graph.graph, graph.call);
     std::vector<Case> cases;
-    if (slow) regions.push_back({.eager = timing.eager, .compiled = timing.compiled});
-    for (const RegionCost& region : whole ? regions : std::vector<RegionCost>())
+    if (slow) regions.push_back({.backward = true, .eager = timing.eager, .compiled = timing.compiled});
+    for (const RegionCost& region : whole ? regions : std::vector<RegionCost>()) {
       cases.push_back(region.nodes.empty() ? *whole : Part(*whole, region.nodes, "the ops of a slow kernel"));
+      cases.back().calls[0].backward &= region.backward;
+    }
     const RegionCost& worst = slow ? regions.back() : regions[0];
     const std::string graph_name = "the graph of " + FunctionText(graph.line);
     Failure failure = SlowFailure(slow ? graph_name : "a kernel in " + graph_name, worst.eager, worst.compiled);
@@ -175,7 +177,10 @@ class CostFinder {
     failure.remarks = {absl::StrCat("In the program's ", FunctionText(graph.line), ", ", failure.message, ".")};
     std::vector<Case> variants;
     if (const LargestBuffer& buffer = graph.buffer; buffer.bytes > 0 && !leaks) {
+      // The last of its nodes is the one that it holds.
       failure.blamed = LinesOf(whole, buffer.nodes);
+      std::ranges::reverse(failure.blamed);
+      std::stable_partition(failure.blamed.begin(), failure.blamed.end(), std::not_fn(&SourceLine::library));
       failure.remarks.push_back(absl::StrCat("Its largest buffer is ", buffer.name, ", of ", BytesText(buffer.bytes),
                                              buffer.saved ? ", saved for the backward" : "",
                                              failure.blamed.empty() ? "." : ", from " + PlaceText(failure.blamed[0])));

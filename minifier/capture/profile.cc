@@ -9,7 +9,7 @@ namespace matchstick {
 MATCHSTICK_DEFINE_JSON(Thresholds, slow_ratio, slow_ms, slow_compile, recompile_count, memory_ratio, memory_mib)
 MATCHSTICK_DEFINE_JSON(CompileCost, function, graph, backward, line, start, seconds, saved, startup, phases, guard,
                        guard_line, value)
-MATCHSTICK_DEFINE_JSON(RegionCost, kernel, nodes, eager, compiled)
+MATCHSTICK_DEFINE_JSON(RegionCost, kernel, nodes, backward, eager, compiled)
 MATCHSTICK_DEFINE_JSON(LargestBuffer, name, bytes, saved, nodes)
 MATCHSTICK_DEFINE_JSON(GraphCost, graph, call, calls, line, skipped, backward, one_thread, eager, compiled, regions,
                        eager_peak, compiled_peak, eager_kept, compiled_kept, buffer)

@@ -38,6 +38,7 @@ struct RegionCost {
 
   std::string kernel;
   NodeSet nodes;
+  bool backward = false;  // Its times then include eager's forward.
   double eager = 0;  // Seconds.
   double compiled = 0;
 };

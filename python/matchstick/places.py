@@ -56,3 +56,10 @@ def source_of(node: Any) -> Json:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
     outside = [frame for frame in frames if not is_platform(frame[0])] or frames
     return source_line(outside[-1][0], int(outside[-1][1]), outside[-1][2]) if outside else {}
+
+
+def outermost_forward(nodes: Any) -> Json:
+    """The line of the outermost `forward` that the last of these FX nodes was traced from, if there is one."""
+    traces = (node.meta.get("stack_trace") for node in reversed(nodes))
+    frames = [frame for frame in _FRAME.findall(next(filter(None, traces), "")) if frame[2] == "forward"]
+    return source_line(frames[0][0], int(frames[0][1]), frames[0][2]) if frames else {}

@@ -18,7 +18,7 @@ from matchstick.capture.reporter import Reporter
 from matchstick.internals import autograd, costs, distributed, dynamo, hooks, provenance, tensors
 from matchstick.performance.sample import measure
 from matchstick.performance.steps import Steps
-from matchstick.places import Json, source_line
+from matchstick.places import Json, outermost_forward, source_line
 
 Function = Callable[..., Any]
 
@@ -71,8 +71,8 @@ class Profiler:
             recompile = costs.describe_recompile(costs.guard_failures(code)[failures:], frame)
             if not recompile and costs.timers() == timers:
                 return {}  # The frame was skipped.
-            graph = self._traced.recorded.id if self._traced else 0
-            return {"function": self._number_of(code), "line": _first_line(code), "graph": graph} | recompile
+            graph, line = (self._traced.recorded.id, self._traced.line) if self._traced else (0, _first_line(code))
+            return {"function": self._number_of(code), "line": line, "graph": graph} | recompile
 
         with self._timing(fields):
             yield
@@ -90,8 +90,10 @@ class Profiler:
             place |= self._recompiles.explain(self._reporter.log, frame)
             self._reporter.note("recompiled", function=self._number_of(frame.f_code), **place)
 
-    def add_graph(self, graph: RecordedGraph, output_graph: Any) -> None:
+    def add_graph(self, graph: RecordedGraph, output_graph: Any, module: Any) -> None:
         line = _first_line(dynamo.traced_code(output_graph))
+        if line["library"] and line["function"] != "forward":  # A library's decorator says little.
+            line = outermost_forward(module.graph.nodes) or line
         self._traced = self.graphs[graph.id] = _Graph(graph, line, costs.break_after(output_graph))
         if graph.backend.is_inductor:
             costs.watch_inductor()

@@ -196,7 +196,7 @@ class Watch:
         if (self.checker or self.profiler) and (graph.signature or not boxed):
             graph.uncompiled, graph.written = copy_module(module), dynamo.written_inputs(module)
         if (profiler := self._profiling()) and not boxed:
-            profiler.add_graph(graph, output_graph)
+            profiler.add_graph(graph, output_graph, module)
         return graph
 
     def around_inductor(self, compile_graph: Function, module: Any, fakes: Any, *args: Any, **kwargs: Any) -> Any:

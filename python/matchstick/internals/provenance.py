@@ -11,7 +11,7 @@ import torch
 from matchstick.internals.hooks import before
 
 _MARK = "# matchstick: "
-_CACHE_TAG = "matchstick_provenance"  # A graph that was cached without the comments would not do.
+_CACHE_TAG = "matchstick_provenance_1"  # A graph that was cached without the comments would not do.
 
 
 def key_of(node: Any) -> str:
@@ -23,8 +23,13 @@ def key_of(node: Any) -> str:
 def _comment(scheduled: list[Any]) -> None:
     from torch._inductor.virtualized import V
 
+    def origins(part: Any) -> Any:
+        """A library's op has those of all that was still to be fused into its arguments, too."""
+        own = part.node.get_origin_node() if part.is_extern() else None
+        return [own] if own is not None and key_of(own) else part.node.get_origins()
+
     buffers = {
-        name: sorted({key_of(origin) for origin in part.node.get_origins()} - {""})
+        name: sorted({key_of(origin) for origin in origins(part)} - {""})
         for node in scheduled
         for part in node.get_nodes()
         for name in (part.get_buffer_names() if part.node is not None else ())
@@ -53,7 +58,11 @@ class Kernel:
     buffers: dict[str, list[str]]  # The keys of the nodes behind each one that it writes.
     name: str = ""
 
-    def keys(self) -> set[str]:
+    @property
+    def generated(self) -> bool:
+        return self.name.startswith(("cpp_", "triton_"))
+
+    def sources(self) -> set[str]:
         return {key for keys in self.buffers.values() for key in keys}
 
 

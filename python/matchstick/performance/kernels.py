@@ -4,6 +4,7 @@ import bisect
 import collections
 import contextlib
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -38,19 +39,20 @@ def _following_wrappers(on_line: Callable[[FrameType, Any], None]) -> Iterator[N
 
 
 def _kernel_seconds(steps: Steps, clock: Clock) -> dict[Any, float]:
-    seconds: dict[Kernel | None, float] = collections.defaultdict(float)
+    """By kernel, and whether it ran in the backward."""
+    seconds: dict[tuple[Kernel | None, bool], float] = collections.defaultdict(float)
     running: Kernel | None = None
-    start = 0.0
+    start, forwards = 0.0, []
 
     def on_line(frame: FrameType, _result: Any) -> None:
         nonlocal running, start
-        seconds[running] += clock() - start
+        seconds[running, bool(forwards)] += clock() - start
         running, start = provenance.kernels_by_line(frame.f_code.co_filename).get(frame.f_lineno), clock()
 
-    step = steps.prepare(steps.check.compiled)
+    step = steps.prepare(steps.check.compiled, lambda outputs: forwards.append(len(outputs)))
     with _following_wrappers(on_line):
         step()
-    return {kernel: spent for kernel, spent in seconds.items() if kernel is not None}
+    return {key: spent for key, spent in seconds.items() if key[0] is not None}
 
 
 class _TimedRun(torch.fx.Interpreter):  # type: ignore[misc]
@@ -100,24 +102,21 @@ def _names(module: Any, keys: set[str]) -> list[str]:
 
 
 def regions(steps: Steps, clock: Clock) -> list[Json]:
-    """Those that lose most to eager. A node counts in full, forward and backward, for each kernel that has part of it."""
+    """The kernels that lose most to eager. A node counts in full for each that has part of it."""
     compiled = _least(lambda: _kernel_seconds(steps, clock))
-    eager = _least(lambda: _node_seconds(steps, clock)) if compiled else {}
+    eager = collections.defaultdict(float, _least(lambda: _node_seconds(steps, clock)) if compiled else {})
+    # A generated kernel has only the views and the bias of a product that a library makes.
+    in_library = {key for kernel, _ in compiled if not kernel.generated for key in kernel.sources()}
 
-    def in_eager(kernel: Kernel) -> float:
-        return sum(eager.get((key, backward), 0) for key in kernel.keys() for backward in (False, True))  # noqa: SIM118
+    def region(kernel: Kernel, backward: bool) -> Json:
+        keys = kernel.sources() - in_library if kernel.generated else kernel.sources()
+        forward = sum(eager[key, False] for key in keys) if backward else 0  # A replay has to make that too.
+        times = {"eager": sum(eager[key, backward] for key in keys), "compiled": compiled[kernel, backward]}
+        return {"kernel": kernel.name, "nodes": keys, "backward": backward} | {side: forward + each for side, each in times.items()}
 
-    worst = sorted(compiled, key=lambda kernel: in_eager(kernel) - compiled[kernel])[:MOST_REGIONS]
-    return [
-        {
-            "kernel": each.name,
-            "nodes": _names(steps.check.eager, each.keys()),
-            "eager": in_eager(each),
-            "compiled": compiled[each],
-        }
-        for each in worst
-        if 0 < in_eager(each) < compiled[each]
-    ]
+    losing = [each for each in itertools.starmap(region, compiled) if 0 < each["eager"] < each["compiled"]]
+    losing.sort(key=lambda each: each["eager"] - each["compiled"])
+    return [each | {"nodes": _names(steps.check.eager, each["nodes"])} for each in losing[:MOST_REGIONS]]
 
 
 def largest_buffer(steps: Steps) -> Json:
@@ -128,13 +127,9 @@ def largest_buffer(steps: Steps) -> Json:
     def on_line(frame: FrameType, result: Any) -> None:
         nonlocal largest, storage, keys
         kernel = provenance.kernels_by_line(frame.f_code.co_filename).get(frame.f_lineno)
-        # Reading a frame's variables makes a copy that would keep them alive.
-        variables = dict(frame.f_locals) if kernel else {}
-        if sys.version_info < (3, 13):
-            frame.f_locals.clear()
         for name, sources in kernel.buffers.items() if kernel else ():
             if (
-                isinstance(value := variables.get(name), torch.Tensor)
+                isinstance(value := frame.f_locals.get(name), torch.Tensor)
                 and (size := value.untyped_storage().nbytes()) > largest["bytes"]
             ):
                 largest = {"name": f"{name}, {tensors.dtype_name(value.dtype)}{list(value.shape)}", "bytes": size}
