@@ -107,7 +107,8 @@ struct Cause {
 
 class CulpritSearch {
  public:
-  CulpritSearch(const Experiment& experiment, int jobs, bool of_cost) : experiment_(experiment), jobs_(jobs), of_cost_(of_cost) {}
+  CulpritSearch(const Experiment& experiment, int jobs, bool of_cost)
+      : experiment_(experiment), jobs_(jobs), of_cost_(of_cost) {}
 
   absl::StatusOr<Blame> Run(const Trial& failing) {
     ASSIGN_OR_RETURN(const Cause whole, Examine({}, failing));
@@ -287,7 +288,7 @@ class CulpritSearch {
   absl::Status Explain(const Cause& cause) {
     List ranked = Ranked(cause);
     // Where an op is slow only inside its users, taking either of them away would cure it too.
-    const bool inlined = of_cost_ && Has(cause.cures, "inlining") && !IsSpecific(ranked[0]);
+    const bool inlined = of_cost_ && Has(cause.cures, "inlining") && !ranked.empty() && !IsSpecific(ranked[0]);
     if (inlined) ranked = {"inlining"};
     if (ranked.empty() || std::ranges::count(blame_.culprits, ranked[0], &Culprit::name) > 0) return absl::OkStatus();
     List partners;

@@ -34,7 +34,7 @@ struct Blame {
   int gates = 0;                      // How many the failing compile used.
 };
 
-// `failing` is the experiment's trial with every gate on, in detail.
+// `failing` is the experiment's trial with every gate on, in detail. A failure `of_cost` is one of time or memory.
 absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs, bool of_cost = false);
 
 struct Remedy {

@@ -55,7 +55,7 @@ Match MatchRecompiles(const Failure& reference, const Failure& found) {
     const auto text = failure.measurements.find("failing_guard");
     return text == failure.measurements.end() ? "" : MaskGuard(text->second.text);
   };
-  if (!reference.frames.empty() || guard(reference).empty()) return MatchCauses(reference, found);
+  if (!reference.type.empty()) return MatchCauses(reference, found);
   return guard(reference) == guard(found) ? Match::kSimilar : Match::kDifferent;
 }
 

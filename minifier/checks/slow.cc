@@ -23,6 +23,8 @@ constexpr const char* kRegression = "regression";  // The least factor between t
 // A smaller case keeps this share of the loss, so that the search cannot slip to the overhead of a tiny call.
 constexpr double kKeptLoss = 1.0 / 3;
 
+constexpr double kEagersNoise = 1.2;
+
 constexpr const char* kPairs = R"(def measure(*steps):
     """Times eager and compiled in turn, until one answer leads by six pairs."""
     pairs, lead = [], 0
@@ -93,14 +95,16 @@ void EmitTiming(const Case& subject, Harness& harness) {
     harness.setup.emplace_back("torch.set_num_threads(1)  # Other processes do not disturb one thread's CPU time.");
   }
   // A regression may leave compiled code faster than eager, and then eager itself would not pass.
-  const std::string passes = absl::StrCat(
-      R"(figures["lead"] < 6)", NeedsBaseline(subject) ? R"( or not torch._dynamo.utils.counters["inductor"])" : "");
+  const bool beats_eager = NeedsBaseline(subject) && subject.limits.at(kRatio) < kEagersNoise;
+  const char* work = FindOption(subject.options, "backend") ? "stats" : "inductor";
+  const std::string passes =
+      absl::StrCat(R"(figures["lead"] < 6)",
+                   beats_eager ? absl::StrCat(" or not torch._dynamo.utils.counters[", Quote(work), "]") : "");
   harness.function = absl::StrReplaceAll(
       kPairs, {{"$step", on_gpu ? "lambda: (step(), torch.cuda.synchronize()), torch.cuda.synchronize" : "step"},
                {"$timer", one_thread ? ", timer=time.thread_time" : ""},
                {"$ratio", absl::StrFormat("%.2f", subject.limits.at(kRatio))},
                {"$loss", absl::StrFormat("%.2g", subject.limits.contains(kLoss) ? subject.limits.at(kLoss) : 0)}});
-  if (NeedsBaseline(subject)) harness.imports.emplace_back("import torch._dynamo");
   harness.steps = true;
   harness.compare = [passes](const std::string& eager, const std::string& compiled) {
     return Lines(absl::StrSplit(

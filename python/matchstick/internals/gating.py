@@ -29,7 +29,9 @@ WATCHING_FLAG = re.compile(
     r"|debug|verbose|metric|report|precompile)s?(?![a-z])"  # Whole words: an epilogue is no log.
 )
 # Most flags that are clear are features or debugging aids. These are the ones that make the compiler more cautious.
-CAUTIOUS_FLAG = re.compile(r"\b(emulate_|eager_numerics|fallback_random|specialize_|capture_|allow_unspec_)|same_precision")
+CAUTIOUS_FLAG = re.compile(
+    r"\b(emulate_|eager_numerics|fallback_random|specialize_|capture_|allow_unspec_)|same_precision"
+)
 # The remedies that change no config are not part of the caches' keys.
 FRESH_CACHES = 'torch.compiler.config.cache_key_tag = "workaround"'
 CONTEXT_LINES = 2

@@ -112,7 +112,9 @@ def regions(steps: Steps, clock: Clock) -> list[Json]:
         keys = kernel.sources() - in_library if kernel.generated else kernel.sources()
         forward = sum(eager[key, False] for key in keys) if backward else 0  # A replay has to make that too.
         times = {"eager": sum(eager[key, backward] for key in keys), "compiled": compiled[kernel, backward]}
-        return {"kernel": kernel.name, "nodes": keys, "backward": backward} | {side: forward + each for side, each in times.items()}
+        return {"kernel": kernel.name, "nodes": keys, "backward": backward} | {
+            side: forward + each for side, each in times.items()
+        }
 
     losing = [each for each in itertools.starmap(region, compiled) if 0 < each["eager"] < each["compiled"]]
     losing.sort(key=lambda each: each["eager"] - each["compiled"])
