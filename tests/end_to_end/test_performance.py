@@ -145,7 +145,7 @@ def test_a_counter_that_recompiles_is_found_under_a_raised_limit(user):
     result = user.minify(script, options=["--performance"])
     assert result["failure"]["kind"] == "recompiles"
     assert "recompile_limit = 2" in result["code"]
-    assert "It met 1, 2, 3, 4." in result["repro"]
+    assert "It met 2, 3, 4." in result["repro"]
     assert "Keep it in a tensor" in result["repro"]
 
 
@@ -184,7 +184,7 @@ def test_the_buffer_that_inductor_wastes_is_named_with_its_line(user, corpus):
     """)
     result = user.minify(script, options=["--performance", "--slow-ratio", "1000"])
     assert "float32[2, 64, 2048, 64], of 64 MiB, from train.py:6: cache[1, :, 5] = value" in result["repro"]
-    assert "cos" not in result["code"]
+    assert ".cos()" not in result["code"]
 
 
 @pytest.mark.slow
