@@ -26,7 +26,8 @@ struct Conclusion {
   int graphs = 0;
   std::vector<Path> graph_launchers;  // At level 3.
   Coverage coverage;
-  std::optional<Profile> profile;
+  std::optional<Profile> profile;   // Of several processes: one that leaves doubt, if any does.
+  std::optional<Profile> findings;  // Of several processes: the profile of the one whose case was kept.
 };
 
 // What --performance goes by.

@@ -18,6 +18,8 @@ namespace {
 constexpr size_t kMostFindings = 8;
 constexpr size_t kMostRegions = 2;
 constexpr size_t kMostGraphsToCompare = 3;
+constexpr double kLeastShareOfAll =
+    0.02;  // Of the time in compiled code. A graph that takes less is not worth a finding.
 constexpr double kBytesInMib = 1 << 20;
 // In a graph that wins as a whole, a kernel counts if it loses this share of the graph's time.
 constexpr double kLeastShareOfGraph = 0.1;
@@ -47,13 +49,18 @@ class CostFinder {
   CostFinder(const Events& events, const Thresholds& thresholds) : events_(events), thresholds_(thresholds) {}
 
   std::vector<CostlyCase> Find(bool regression) {
+    double in_all = 0;
+    for (const GraphCost& graph : events_.profile->graphs) in_all += SecondsIn(graph);
     for (const GraphCost& graph : events_.profile->graphs) {
-      if (!regression) FindSlowCode(graph);
+      if (!regression && SecondsIn(graph) >= kLeastShareOfAll * in_all) FindSlowCode(graph);
       FindMemoryUse(graph);
     }
     if (regression) SuspectRegressions();
     FindSlowCompiles();
-    for (const auto& [function, evidence] : events_.recompiled) FindRecompiles(function, evidence);
+    std::set<int> functions;
+    for (const CompileCost& compile : events_.profile->compiles) {
+      if (!compile.guard.empty() && functions.insert(compile.function).second) FindRecompiles(compile.function);
+    }
     std::ranges::stable_sort(found_, std::greater(), [](const CostlyCase& one) { return one.finding.share; });
     found_.resize(std::min(found_.size(), kMostFindings));
     return found_;
@@ -67,9 +74,18 @@ class CostFinder {
     found_.push_back({std::move(finding), std::move(failure), std::move(variants)});
   }
 
-  // The graph's call with its backward, if it can be replayed.
-  std::optional<Case> CaseOf(int graph, int call) const {
-    FailureEvent whole = events_.backwards.contains(graph) ? events_.backwards.at(graph) : FailureEvent();
+  int FirstCallOf(int graph) const {
+    const auto call = std::ranges::find(events_.calls, graph, [](const auto& entry) { return entry.second.graph; });
+    return call == events_.calls.end() ? 0 : call->first;
+  }
+
+  double SecondsIn(const GraphCost& graph) const {
+    return static_cast<double>(graph.calls) * TimingOf(graph, thresholds_).compiled;
+  }
+
+  // Nothing if the call cannot be replayed.
+  std::optional<Case> CaseOf(int graph, int call, bool backward) const {
+    FailureEvent whole = backward && events_.backwards.contains(graph) ? events_.backwards.at(graph) : FailureEvent();
     whole.call = call;
     std::vector<Case> variants = Variants(events_, whole, {});
     return variants.empty() ? std::nullopt : std::optional(std::move(variants[0]));
@@ -117,7 +133,7 @@ class CostFinder {
     std::ranges::sort(regions, std::greater(), [](const RegionCost& region) { return region.compiled - region.eager; });
     regions.resize(std::min(regions.size(), kMostRegions));
     if (!slow && regions.empty()) return;
-    const std::optional<Case> whole = CaseOf(graph.graph, graph.call);
+    const std::optional<Case> whole = CaseOf(graph.graph, graph.call, graph.backward);
     std::vector<Case> cases;
     if (slow) regions.push_back({.backward = true, .eager = timing.eager, .compiled = timing.compiled});
     for (const RegionCost& region : whole ? regions : std::vector<RegionCost>()) {
@@ -146,13 +162,11 @@ class CostFinder {
 
   void SuspectRegressions() {
     std::vector<GraphCost> graphs = events_.profile->graphs;
-    const auto spent = [&](const GraphCost& graph) {
-      return static_cast<double>(graph.calls) * TimingOf(graph, thresholds_).compiled;
-    };
+    const auto spent = [&](const GraphCost& graph) { return SecondsIn(graph); };
     std::ranges::stable_sort(graphs, std::greater(), spent);
     graphs.resize(std::min(graphs.size(), kMostGraphsToCompare));
     for (const GraphCost& graph : graphs) {
-      const std::optional<Case> whole = CaseOf(graph.graph, graph.call);
+      const std::optional<Case> whole = CaseOf(graph.graph, graph.call, graph.backward);
       if (!whole) continue;
       Add(RegressionFailure(FunctionText(graph.line)),
           OnOneThreadAndAll({*whole}, [&](size_t /*index*/, bool one_thread,
@@ -172,7 +186,7 @@ class CostFinder {
     if (!leaks && !exceeds(graph.eager_peak, graph.compiled_peak, 1)) return;
     const auto eager = static_cast<double>(leaks ? graph.eager_kept : graph.eager_peak);
     const auto compiled = static_cast<double>(leaks ? graph.compiled_kept : graph.compiled_peak);
-    const std::optional<Case> whole = CaseOf(graph.graph, graph.call);
+    const std::optional<Case> whole = CaseOf(graph.graph, graph.call, graph.backward);
     Failure failure = MemoryFailure(eager, compiled, leaks);
     failure.remarks = {absl::StrCat("In the program's ", FunctionText(graph.line), ", ", failure.message, ".")};
     std::vector<Case> variants;
@@ -231,8 +245,7 @@ class CostFinder {
     }
     for (const auto& [graph, compile] : by_graph) {
       if (compile.cold() < thresholds_.slow_compile) continue;
-      const auto call = std::ranges::find(events_.calls, graph, [](const auto& entry) { return entry.second.graph; });
-      const std::optional<Case> whole = call == events_.calls.end() ? std::nullopt : CaseOf(graph, call->first);
+      const std::optional<Case> whole = CaseOf(graph, FirstCallOf(graph), /*backward=*/true);
       Failure failure = SlowCompileFailure(FunctionText(compile.line), compile.cold());
       failure.remarks = {WhereTimeWent(compile)};
       std::vector<Case> variants = whole ? std::vector{*whole} : std::vector<Case>();
@@ -241,15 +254,19 @@ class CostFinder {
     }
   }
 
-  void FindRecompiles(int function, const FailureEvent& evidence) {
+  void FindRecompiles(int function) {
     constexpr size_t kMostValues = 6;
     std::map<std::string, std::vector<const CompileCost*>> by_guard;
+    FailureEvent evidence = events_.recompiled.contains(function) ? events_.recompiled.at(function) : FailureEvent();
+    bool at_limit = false;
     for (const CompileCost& compile : events_.profile->compiles) {
-      if (compile.function == function && !compile.guard.empty())
-        by_guard[MaskGuard(compile.guard)].push_back(&compile);
+      if (compile.function != function || compile.guard.empty()) continue;
+      by_guard[MaskGuard(compile.guard)].push_back(&compile);
+      if (compile.graph != 0) evidence.call = FirstCallOf(compile.graph);
+      at_limit |= compile.at_limit;
     }
     const auto most = std::ranges::max_element(by_guard, {}, [](const auto& entry) { return entry.second.size(); });
-    if (most == by_guard.end() || static_cast<double>(most->second.size()) < thresholds_.recompile_count) return;
+    if (!at_limit && static_cast<double>(most->second.size()) < thresholds_.recompile_count) return;
     double seconds = 0;
     Lines values;
     for (const CompileCost* compile : most->second) {
@@ -263,6 +280,7 @@ class CostFinder {
     failure.remarks = {absl::StrCat("In the program, that guard made ", FunctionText(last.line), " recompile ",
                                     Count(std::ssize(most->second), "time"), ", which took ", SecondsText(seconds), ".",
                                     values.empty() ? "" : " It met " + absl::StrJoin(values, ", ") + ".")};
+    if (at_limit) failure.remarks.emplace_back("It reached the recompile limit, and ran uncompiled from then on.");
     std::vector<Case> variants = Variants(events_, evidence, {});
     std::erase_if(variants, [](const Case& variant) { return variant.calls.size() < 3; });
     std::ranges::stable_partition(variants, &Case::source_level);

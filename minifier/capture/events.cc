@@ -57,7 +57,11 @@ void ReadCost(const std::string& kind, const Json& json, Events& events) {
   if (kind != "compile" && kind != "sample" && kind != "usage") return;
   Profile& profile = events.profile ? *events.profile : events.profile.emplace();
   if (kind == "usage") return ReadUsage(json, profile);
-  if (kind == "sample") return profile.graphs.push_back(json.get<GraphCost>());
+  if (kind == "sample") {
+    GraphCost graph = json;
+    std::erase_if(profile.graphs, [&](const GraphCost& earlier) { return earlier.graph == graph.graph; });
+    return profile.graphs.push_back(std::move(graph));
+  }
   const CompileCost& compile = profile.compiles.emplace_back(json.get<CompileCost>());
   profile.seconds = std::max(profile.seconds, compile.start + compile.seconds);
 }

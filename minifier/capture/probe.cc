@@ -153,8 +153,9 @@ MATCHSTICK_EXPORT int matchstick_same_layout(const int64_t* sizes, const int64_t
   return matchstick::SameLayout({sizes, rank}, {compiled, rank}, {eager, rank});
 }
 
-MATCHSTICK_EXPORT int matchstick_timed_enough(const double* eager, const double* compiled, size_t count) {
-  return matchstick::JudgePairs({eager, count}, {compiled, count}, matchstick::ThresholdsFromEnvironment()).settled;
+MATCHSTICK_EXPORT int matchstick_timed_enough(const double* eager, const double* compiled, size_t count, int backward) {
+  const auto thresholds = matchstick::WithBackward(matchstick::ThresholdsFromEnvironment(), backward != 0);
+  return matchstick::JudgePairs({eager, count}, {compiled, count}, thresholds).settled;
 }
 
 MATCHSTICK_EXPORT double matchstick_recompile_count() {

@@ -8,7 +8,7 @@
 namespace matchstick {
 MATCHSTICK_DEFINE_JSON(Thresholds, slow_ratio, slow_ms, slow_compile, recompile_count, memory_ratio, memory_mib)
 MATCHSTICK_DEFINE_JSON(CompileCost, function, graph, backward, line, start, seconds, saved, startup, phases, guard,
-                       guard_line, value)
+                       guard_line, value, at_limit)
 MATCHSTICK_DEFINE_JSON(RegionCost, kernel, nodes, backward, eager, compiled)
 MATCHSTICK_DEFINE_JSON(LargestBuffer, name, bytes, saved, nodes)
 MATCHSTICK_DEFINE_JSON(GraphCost, graph, call, calls, line, skipped, backward, one_thread, eager, compiled, regions,
@@ -18,7 +18,7 @@ MATCHSTICK_DEFINE_JSON(RankedCost, text, seconds, bytes, share, folder)
 MATCHSTICK_DEFINE_JSON(Profile, seconds, compiles, graphs, breaks, findings, thresholds)
 
 Timing TimingOf(const GraphCost& graph, const Thresholds& thresholds) {
-  return JudgePairs(graph.eager, graph.compiled, thresholds);
+  return JudgePairs(graph.eager, graph.compiled, WithBackward(thresholds, graph.backward));
 }
 
 bool LeavesDoubt(const Profile& profile) {

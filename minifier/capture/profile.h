@@ -30,6 +30,7 @@ struct CompileCost {
   std::string guard;                     // For a recompile: the one that failed, its line, and what it met.
   SourceLine guard_line;
   std::string value;
+  bool at_limit = false;  // The recompile limit is reached, so the function runs uncompiled from now on.
 };
 
 // A kernel, with the nodes of Dynamo's graph that it was made of.
@@ -39,7 +40,7 @@ struct RegionCost {
   std::string kernel;
   NodeSet nodes;
   bool backward = false;  // Its times then include eager's forward.
-  double eager = 0;  // Seconds.
+  double eager = 0;       // Seconds.
   double compiled = 0;
 };
 

@@ -41,6 +41,11 @@ Thresholds ThresholdsFromEnvironment() {
   return thresholds;
 }
 
+Thresholds WithBackward(Thresholds thresholds, bool backward) {
+  thresholds.slow_ms *= backward ? 3 : 1;
+  return thresholds;
+}
+
 bool IsSlow(double eager, double compiled, const Thresholds& thresholds) {
   return compiled >= thresholds.slow_ratio * eager && 1e3 * (compiled - eager) >= thresholds.slow_ms;
 }
@@ -61,6 +66,7 @@ Timing JudgePairs(std::span<const double> eager, std::span<const double> compile
   const size_t outside = count < kFewestPairs ? 0 : OutsideInterval(count);
   Timing timing = {.eager = MedianOf({eager.begin(), eager.end()}),
                    .compiled = MedianOf({compiled.begin(), compiled.end()}),
+                   .ratio = MedianOf(ratios),
                    .low = ratios[outside],
                    .high = ratios[count - 1 - outside]};
   if (count < kFewestPairs) return timing;

@@ -43,12 +43,16 @@ inline constexpr std::array<ThresholdName, 6> kThresholdNames = {{
 // A variable that is not a number in its range counts as unset.
 Thresholds ThresholdsFromEnvironment();
 
+// For a call with its backward, whose fixed overhead is about three times as high.
+Thresholds WithBackward(Thresholds thresholds, bool backward);
+
 enum class Pace { kUnsure, kFine, kSlow };
 
 struct Timing {
   double eager = 0;  // Medians, in seconds.
   double compiled = 0;
-  double low = 0;  // With 95% confidence, the median of compiled over eager is between these.
+  double ratio = 0;  // The median of compiled over eager.
+  double low = 0;    // With 95% confidence, that is between these.
   double high = 0;
   Pace pace = Pace::kUnsure;
   bool settled = false;  // No more pairs are wanted.

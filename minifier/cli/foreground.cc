@@ -2,6 +2,8 @@
 // the case's own traceback, and `compile`, which shows what our compiler makes of it.
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/commands.h"
 
@@ -10,9 +12,13 @@ namespace {
 
 absl::StatusOr<Path> WriteUnreduced(const RunFolder& folder, const Options& options) {
   ASSIGN_OR_RETURN(const Capture capture, LoadFitted(folder, options));
-  if (capture.variants.empty())
-    return absl::FailedPreconditionError("this capture holds no case. The launcher's `minify` says what is known.");
-  RETURN_IF_ERROR(WriteFile(folder.path / "unreduced.py", ScriptOf(capture.variants[0])));
+  const auto whole = std::ranges::find_if(capture.variants, [](const Case& variant) { return variant.focus.empty(); });
+  if (whole == capture.variants.end()) {
+    return absl::FailedPreconditionError(
+        capture.variants.empty() ? "this capture holds no case. The launcher's `minify` says what is known."
+                                 : "only a part of this graph is at fault. The launcher's `minify` cuts it out.");
+  }
+  RETURN_IF_ERROR(WriteFile(folder.path / "unreduced.py", ScriptOf(*whole)));
   return folder.path / "unreduced.py";
 }
 

@@ -67,7 +67,10 @@ absl::Status KeepDistinct(std::vector<Failed>& failed) {
     return LostItsPeer(failure) || (one.conclusion.stopped && one.conclusion.rank.size > 1);
   };
   std::ranges::sort(failed, {}, [&](const Failed& one) {
-    return std::tuple(one.conclusion.profile.has_value(), follows(one), one.conclusion.time);
+    const std::optional<Profile>& profile = one.conclusion.profile;
+    const bool tentative = one.conclusion.failure.value_or(Failure()).tentative;
+    const double order = profile && !profile->findings.empty() ? -profile->findings[0].share : one.conclusion.time;
+    return std::tuple(profile.has_value(), tentative, follows(one), order);
   });
   std::vector<Failed> distinct;
   std::vector<std::vector<int>> ranks;
@@ -148,7 +151,7 @@ absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& 
   if (!failed.empty()) {
     const Path& first = failed[0].folder;
     all.failure = failed[0].conclusion.failure;
-    all.profile = failed[0].conclusion.profile;
+    all.findings = failed[0].conclusion.profile;
     for (const Path& entry : ListFolder(first)) RETURN_IF_ERROR(Move(entry, out.path / entry.filename()));
     std::filesystem::remove(first, not_empty);
   }

@@ -26,7 +26,7 @@ absl::Status Promote(const RunFolder& out, Profile& profile) {
 }  // namespace
 
 absl::StatusOr<std::optional<int>> MinifyFindings(const RunFolder& out, const Options& options, const Conclusion& all) {
-  Profile profile = all.profile.value_or(Profile());
+  Profile profile = all.findings.value_or(Profile());
   Console().Say("what the compiler cost this run:" + ProfileText(profile, out.path));
   for (;;) {
     ASSIGN_OR_RETURN(const int status, MinifyFolder(out, options, all));

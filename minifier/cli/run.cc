@@ -27,10 +27,12 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
   }
   if (all.kept && options.rerun && all.failure && IsLateGpuFault(*all.failure))
     return Rerun(options, out, ending, all, {kNoRepro});
-  if (all.kept && all.profile) {
+  if (all.kept && all.findings) {
+    if (ending.status != 0)
+      Console().Say("the program has failed, outside the compiler, as it says above. Up to then:");
     ASSIGN_OR_RETURN(const std::optional<int> status, MinifyFindings(out, options, all));
     if (status) return *status;
-    all.profile->findings.clear();
+    if (all.profile) all.profile->findings.clear();
   } else if (all.kept) {
     ASSIGN_OR_RETURN(const int status, MinifyFolder(out, options, all));
     return options.rerun && !stop.interrupted() ? Rerun(options, out, ending, all, {status, Console().summary()})

@@ -26,8 +26,8 @@ std::string GraphLine(const GraphCost& graph, const Thresholds& thresholds) {
   }
   return absl::StrFormat("%s, %s%s: %s against eager's %s, a speed-up of %.2f (%.2f to %.2f).%s", name,
                          Count(graph.calls, "call"), graph.backward ? " with backward" : "",
-                         SecondsText(timing.compiled), SecondsText(timing.eager), timing.eager / timing.compiled,
-                         1 / timing.high, 1 / timing.low,
+                         SecondsText(timing.compiled), SecondsText(timing.eager), 1 / timing.ratio, 1 / timing.high,
+                         1 / timing.low,
                          std::max(graph.compiled_peak, graph.eager_peak) < kNotableBytes
                              ? ""
                              : absl::StrCat(" It peaks at ", BytesText(graph.compiled_peak), " against ",
@@ -74,8 +74,10 @@ std::string ProfileText(const Profile& profile, const Path& folder) {
     add("The machine was busy, so one thread's CPU time was counted. A loss of parallelism would not show in that.");
   for (size_t i = 0; i < std::min(profile.breaks.size(), kMostProfileRows); ++i) {
     const BreakCost& one = profile.breaks[i];
-    add(absl::StrCat("A graph break in ", FunctionText(one.line), " left ", SecondsText(one.seconds),
-                     " uncompiled: ", one.reason));
+    add(absl::StrCat("A graph break in ", FunctionText(one.line),
+                     one.seconds > 0 ? " left " + SecondsText(one.seconds) + " uncompiled: "
+                                     : " has no graph after it, and is not timed: ",
+                     one.reason));
   }
   return text;
 }

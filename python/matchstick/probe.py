@@ -88,7 +88,7 @@ def is_minor(aspect: str) -> bool:
     return bool(_library.matchstick_is_minor(aspect.encode()))
 
 
-def timed_enough(eager: Sequence[float], compiled: Sequence[float]) -> bool:
+def timed_enough(eager: Sequence[float], compiled: Sequence[float], backward: bool) -> bool:
     """Whether these pairs of seconds settle the engine's question, or more are not worth their time."""
     arrays = [(ctypes.c_double * len(side))(*side) for side in (eager, compiled)]
-    return bool(_library.matchstick_timed_enough(*arrays, ctypes.c_size_t(len(eager))))
+    return bool(_library.matchstick_timed_enough(*arrays, ctypes.c_size_t(len(eager)), backward))

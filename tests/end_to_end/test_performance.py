@@ -218,7 +218,7 @@ def test_timing_stops_when_the_machine_is_busy():
         eager = compiled = None
 
     class Steps:
-        check = Check()
+        check, differentiated = Check(), ()
 
         def prepare(self, _function):
             return lambda: None
@@ -229,3 +229,35 @@ def test_timing_stops_when_the_machine_is_busy():
 
     assert steps.time_pairs(Steps(), ticking(1), ticking(1)) is None
     assert steps.time_pairs(Steps(), ticking(1), ticking(0))["compiled"] == [1] * 6
+
+
+@pytest.mark.slow
+def test_sampling_leaves_hidden_writes_threads_and_a_profiler_alone(user):
+    script = user.write("""
+        import threading
+
+        @torch.library.custom_op("hidden::bump", mutates_args=())
+        def bump(weight: torch.Tensor) -> torch.Tensor:
+            weight.detach().numpy()[:] += 1
+            return torch.zeros(1)
+
+        bump.register_fake(lambda weight: torch.empty(1))
+        weight = torch.nn.Parameter(torch.zeros(3))
+        with torch.no_grad():
+            torch.compile(lambda weight: bump(weight) + 1, backend="eager")(weight)
+
+        functions = [torch.compile(each, backend="eager") for each in (lambda x: x.sin(), lambda x: x.cos())]
+        threads = [threading.Thread(target=each, args=[torch.ones(2**22)]) for each in functions]
+        for step in ("start", "join"):
+            for thread in threads:
+                getattr(thread, step)()
+
+        block = torch.compile(lambda x: x.tanh(), backend="eager")
+        loss = block(block(weight * 1)).sum()
+        with torch.profiler.profile() as profile:
+            loss.backward()
+        print(weight, len(profile.events()), torch._dynamo.utils.counters["stats"]["unique_graphs"])
+    """)
+    done = user.run(script, options=["--slow-ratio", "1000"], status=3)
+    assert done.stdout == user.python(script).stdout
+    assert "2 calls with backward" in done.stderr

@@ -139,7 +139,6 @@ class CostsTest : public testing::Test {
 
   void Recompile(const std::string& guard) {
     profile().compiles.push_back({.function = 1, .seconds = 2, .guard = guard});
-    events.recompiled[1] = {};
   }
 
   Profile& profile() { return *events.profile; }  // NOLINT(bugprone-unchecked-optional-access)
@@ -173,6 +172,8 @@ TEST_F(CostsTest, RecompilesCountOnlyForOneGuard) {
   Recompile("self.step == 3");
   EXPECT_THAT(Kinds(), testing::ElementsAre("recompiles"));
   EXPECT_THAT(Kinds({.recompile_count = 4}), testing::IsEmpty());
+  profile().compiles.back().at_limit = true;
+  EXPECT_THAT(Kinds({.recompile_count = 4}), testing::ElementsAre("recompiles"));
 }
 
 TEST_F(CostsTest, ACompileCountsWhatTheCachesSavedAndNotItsStart) {

@@ -50,7 +50,9 @@ class GraphChecks:
         self._decisions: list[Callable[..., Any] | None] = []
         self._shadow: tuple[Shadow, Callable[..., Any]] | None = None
 
-    def begin(self, compiled: Callable[..., Any], args: Sequence[Any]) -> CallCheck:
+    def begin(
+        self, compiled: Callable[..., Any], args: Sequence[Any], large: Callable[[Any], bool] = _is_large
+    ) -> CallCheck:
         """Weights and large buffers that the graph only reads are not copied."""
         args, compiled = [*args, *self.held], standing_in(compiled, self.held)
         given = {at: value for at, value in enumerate(args) if isinstance(value, torch.Tensor)}
@@ -58,7 +60,7 @@ class GraphChecks:
         shared = {
             at
             for at, value in given.items()
-            if at not in self.written and ((lasting and isinstance(value, torch.nn.Parameter)) or _is_large(value))
+            if at not in self.written and ((lasting and isinstance(value, torch.nn.Parameter)) or large(value))
         }
         storages = {at: set(map(tensors.storage_identity, subclasses.leaves(value))) for at, value in given.items()}
         copied = {identity for at in given if at not in shared for identity in storages[at]}

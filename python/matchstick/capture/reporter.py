@@ -58,6 +58,9 @@ class Activity:
         return self.recorded_place()
 
 
+_IDLE = Activity()
+
+
 class Reporter:
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -116,18 +119,19 @@ class Reporter:
 
     @property
     def activity(self) -> Activity:
-        return self._busy.get(threading.get_ident()) or Activity()
+        return self._busy.get(threading.get_ident(), _IDLE)
 
     @property
     def has_failed(self) -> bool:
         return self._failures > 0
 
     def _latest(self) -> Activity:
-        return next(reversed(list(self._busy.values())), None) or Activity()
+        busy = list(self._busy.values())
+        return busy[-1] if busy else _IDLE
 
     def enter(self, activity: Activity) -> Activity:
         """Returns the activity of this thread that it interrupts."""
-        previous = self._busy.pop(threading.get_ident(), None) or Activity()
+        previous = self._busy.pop(threading.get_ident(), _IDLE)
         if activity.phase != Phase.IDLE:
             activity.since = time.monotonic()
             self._busy[activity.thread] = activity
@@ -184,7 +188,7 @@ class Reporter:
                     self.offer_if_interactive()
             elif isinstance(error, KeyboardInterrupt):
                 stack = failures.stack_of(sys._getframe()) + outcome["exceptions"][0]["frames"]
-                waited = time.monotonic() - self.activity.since
+                waited = 0 if self.activity is _IDLE else time.monotonic() - self.activity.since
                 outcome = {"ending": "timed out", "stacks": [stack], "seconds": waited}
                 self.report(outcome, self.activity.recorded_place(), error)
 

@@ -97,7 +97,7 @@ class Watch:
         return self._functions.setdefault(code, len(self._functions) + 1)
 
     def _profiling(self) -> Profiler | None:
-        return None if self.reporter.muted else self.profiler
+        return None if self.profiler is None or self.reporter.muted or self.profiler.sampling else self.profiler
 
     def _note_read(self, line: str) -> None:
         if self.reporter.begin() is not None:
@@ -195,8 +195,8 @@ class Watch:
         graph = graphs.record_dynamo_graph(log, output_graph, module, inputs, backend, function)
         if (self.checker or self.profiler) and (graph.signature or not boxed):
             graph.uncompiled, graph.written = copy_module(module), dynamo.written_inputs(module)
-        if (profiler := self._profiling()) and not boxed:
-            profiler.add_graph(graph, output_graph, module)
+        if profiler := self._profiling():
+            profiler.add_graph(graph, output_graph, module, boxed)
         return graph
 
     def around_inductor(self, compile_graph: Function, module: Any, fakes: Any, *args: Any, **kwargs: Any) -> Any:
@@ -221,8 +221,8 @@ class Watch:
                 # A fork of the program has a log of its own, which does not hold this graph.
                 if graph.log is not self.reporter.log or self.reporter.off:
                     return compiled(*args)
-                if self.profiler and graph.id in self.profiler.graphs and not self.reporter.muted:
-                    return self.profiler.around_call(graph, compiled, args, self._run)
+                if (profiler := self._profiling()) and graph.id in profiler.graphs:
+                    return profiler.around_call(graph, compiled, args, self._run)
                 return self._run(graph, compiled, args)
             except BaseException as error:
                 hooks.hide_our_frames(error)

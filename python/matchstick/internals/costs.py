@@ -8,6 +8,7 @@ import os
 import re
 import time
 import types
+import weakref
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -68,7 +69,7 @@ def describe_recompile(failures: list[str], frame: Any) -> Json:
     if not reasons:
         return {}
     _, guard, text = max(reasons)
-    fields: Json = {"guard": guard}
+    fields: Json = {"guard": guard, "at_limit": len(reasons) >= torch._dynamo.config.recompile_limit}
     if frames := [each for each in _STACK_FRAME.findall(text) if not is_platform(each[0])]:
         fields["guard_line"] = source_line(frames[-1][0], int(frames[-1][1]), frames[-1][2])
     value: Any = None
@@ -123,5 +124,14 @@ def allocations() -> Iterator[list[int]]:
     sizes += filter(None, (event.nbytes() for event in events))
 
 
+@functools.cache
+def _profilers() -> "weakref.WeakSet[Any]":
+    """Those that have begun to warm up from now on."""
+    seen: weakref.WeakSet[Any] = weakref.WeakSet()
+    hooks.before(torch.autograd.profiler.profile, "_prepare_trace", seen.add)
+    return seen
+
+
 def is_profiling() -> bool:
-    return bool(torch._C._autograd._profiler_enabled())
+    warming = any(each.entered and each.kineto_results is None for each in _profilers())
+    return warming or bool(torch._C._autograd._profiler_enabled())

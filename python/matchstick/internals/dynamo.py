@@ -245,8 +245,14 @@ def written_inputs(module: Any) -> set[str]:
     for node in module.graph.nodes:
         name = str(getattr(node.target, "__name__", node.target)).partition(".")[0]
         in_place = (name.endswith("_") and name not in ("and_", "or_")) or name in _ASSIGNING_OPERATORS
+        in_place |= node.kwargs.get("inplace") is True
         unknown = isinstance(node.target, torch._ops.HigherOrderOperator) or "batch_norm" in name
-        operands = node.all_input_nodes if unknown else [node.args[:1] if in_place else (), node.kwargs.get("out")]
+        all_lists = in_place and name.startswith("_fused_")  # An optimizer's step.
+        operands = (
+            node.all_input_nodes
+            if unknown or all_lists
+            else [node.args[:1] if in_place else (), node.kwargs.get("out")]
+        )
         for operand in tensors.tree_leaves(operands) if node.op.startswith("call") else ():
             values = tensors.tensors_in(tensors.example_of(operand) if isinstance(operand, torch.fx.Node) else None)
             written |= {part for each in values if not (unknown and each.requires_grad) for part in _storages(each)}

@@ -34,7 +34,7 @@ def _comment(scheduled: list[Any]) -> None:
         for part in node.get_nodes()
         for name in (part.get_buffer_names() if part.node is not None else ())
     }
-    if not V.graph.cpp_wrapper:
+    if not V.graph.cpp_wrapper and not getattr(V.graph, "fx_wrapper", False):
         V.graph.wrapper_code.writeline(_MARK + json.dumps(buffers))
 
 

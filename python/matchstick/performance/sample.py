@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from matchstick.accuracy.draws import random_state_kept
+from matchstick.accuracy.draws import drew_since, random_state, random_state_kept
 from matchstick.internals import costs, hooks
 from matchstick.performance import kernels
 from matchstick.performance.steps import Steps, seconds_queued, time_pairs, wall_clock
@@ -34,9 +34,14 @@ def _memory(steps: Steps, function: Callable[..., Any]) -> tuple[int, int]:
 
 def measure(steps: Steps) -> Json:
     """The fields of a sample's event. The program's random state and tensors stay as they were."""
-    with random_state_kept(), hooks.without_saved_tensor_hooks(), contextlib.ExitStack() as stack:
-        for function in (steps.check.eager, steps.check.compiled):
-            steps.prepare(function)()
+    with hooks.without_saved_tensor_hooks(), contextlib.ExitStack() as stack:
+        with random_state_kept():
+            state = random_state()
+            for function in (steps.check.eager, steps.check.compiled):
+                steps.prepare(function)()
+            draws = drew_since(state)
+        if draws:  # Otherwise that would only undo the draws of other threads.
+            stack.enter_context(random_state_kept())
         clock = wall_clock
         times = time_pairs(steps, clock, None if torch.cuda.is_initialized() else seconds_queued)
         if busy := times is None:

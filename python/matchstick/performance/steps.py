@@ -60,7 +60,7 @@ def time_pairs(steps: Steps, clock: Clock, queued: Clock | None = None) -> dict[
     """Times eager and compiled in turn, until the engine's rule is sure. None if `queued` shows a busy machine."""
     times: dict[str, list[float]] = {"eager": [], "compiled": []}
     waited = queued() if queued else 0
-    while not probe.timed_enough(times["eager"], times["compiled"]):
+    while not probe.timed_enough(times["eager"], times["compiled"], bool(steps.differentiated)):
         for side, function in (("eager", steps.check.eager), ("compiled", steps.check.compiled)):
             step = steps.prepare(function)
             start = clock()
