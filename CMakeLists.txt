@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(matchstick VERSION ${version} LANGUAGES CXX)
+project(matchstick VERSION ${version} LANGUAGES NONE)
+include(cmake/requirements.cmake)
 
 option(MATCHSTICK_TESTS "Build the C++ tests" OFF)
 option(MATCHSTICK_FUZZ "Build the fuzzer, with Clang" OFF)
@@ -17,15 +18,6 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 include_directories(${PROJECT_SOURCE_DIR})
-
-find_package(Threads REQUIRED)
-find_package(absl REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS program_options)
-find_package(PkgConfig REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(EXPAT REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # Each folder is compiled as one unit: most of a file's cost is the headers that it shares with its neighbours.
 function(compile_by_folder target)
@@ -75,16 +67,16 @@ target_link_libraries(
   PRIVATE Boost::program_options PkgConfig::re2 ZLIB::ZLIB EXPAT::EXPAT Threads::Threads)
 
 add_executable(matchstick tools/matchstick.cc)
+set_target_properties(matchstick PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 include(cmake/self_contained.cmake)
 link_self_contained(matchstick matchstick_minifier matchstick_fake matchstick_ir matchstick_support)
 target_link_libraries(matchstick PRIVATE matchstick_minifier)
 
 # Loaded into the user's process, so it links nothing but the standard library and exports only its own functions.
-add_library(matchstick_probe MODULE minifier/capture/probe.cc minifier/case/variables.cc minifier/checks/comparison.cc
-                                    minifier/sandbox/descendants.cc)
+add_library(matchstick_probe MODULE minifier/capture/probe.cc minifier/case/secrets.cc minifier/case/variables.cc
+                                    minifier/checks/comparison.cc minifier/sandbox/descendants.cc)
 set_target_properties(matchstick_probe PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-set_target_properties(matchstick PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS matchstick matchstick_probe DESTINATION matchstick/native)
 install(FILES launcher_templates/minifier_launcher.py DESTINATION matchstick/native RENAME launcher.txt)
 install(DIRECTORY corpus DESTINATION matchstick/native PATTERN __pycache__ EXCLUDE)

@@ -17,4 +17,5 @@ function(link_self_contained target)
   target_link_libraries(${target} PRIVATE -Wl,--start-group ${ARGN} ${RE2_ARCHIVE} ${BOOST_ARCHIVE} ${abseil_archives}
                                           ${ZLIB_ARCHIVE} ${EXPAT_ARCHIVE} -Wl,--end-group)
   target_link_options(${target} PRIVATE -Wl,--as-needed)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
 endfunction()

@@ -43,9 +43,8 @@ absl::Status ReadDocument(std::string_view text, const std::string& name, JsonRe
     if (format <= kFormat) read(json);
   });
   if (format > kFormat) {
-    return absl::FailedPreconditionError(absl::StrCat(name, " has format ", format,
-                                                      ", and this Matchstick reads up to ", kFormat,
-                                                      ". Upgrade it: pip install -U torch-matchstick"));
+    return absl::FailedPreconditionError(absl::StrCat(
+        name, " has format ", format, ", and this Matchstick reads up to ", kFormat, ". Install a newer Matchstick."));
   }
   if (status.ok()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat(name, " is damaged: ", status.message(), ". ", next_step));

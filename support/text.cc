@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -35,6 +36,17 @@ std::set<std::string> UserNames() {
   // An account of that name gives nobody away, and PyTorch's own paths must stay as they are.
   names.erase("torch");
   return names;
+}
+
+// As it is set, with its links resolved, and each as a page spells it. The longest comes first.
+std::vector<std::string> HomeSpellings() {
+  std::error_code ignored;
+  const std::string home = GetEnv("HOME");
+  const std::string real = std::filesystem::canonical(home, ignored);
+  std::vector<std::string> spellings = {home, real, Escaped(home), Escaped(real)};
+  std::erase_if(spellings, [](const std::string& folder) { return folder.size() <= 1; });
+  std::ranges::sort(spellings, std::greater(), &std::string::size);
+  return spellings;
 }
 
 }  // namespace
@@ -114,7 +126,7 @@ std::string Anonymous(const std::string& text) {
   static const LazyRE2 kCache = {R"(\b(torchinductor_|pytest-of-)[\w.@-]+)", RE2::Latin1};
   std::string anonymous = text;
   RE2::GlobalReplace(&anonymous, *kEnvironment, R"(\1...\2)");
-  if (const std::string home = GetEnv("HOME"); home.size() > 1) {
+  for (const std::string& home : HomeSpellings()) {
     const std::string folder = RE2::QuoteMeta(std::string(absl::StripSuffix(home, "/")));
     RE2::GlobalReplace(&anonymous, RE2(absl::StrCat(R"((^|[^\w./~]|[\s=]-\w))", folder, R"(([^\w.-]|$))"), RE2::Latin1),
                        R"(\1~\2)");
@@ -124,9 +136,10 @@ std::string Anonymous(const std::string& text) {
   // Only in a folder's name or before a host: a name may also be a word of the code.
   for (const std::string& user : UserNames()) {
     const std::string name = RE2::QuoteMeta(user);
-    RE2::GlobalReplace(&anonymous,
-                       RE2(absl::StrCat(R"((/(?:[\w.-]*[_.-])?))", name, R"(((?:[_.-][\w.-]*)?/))"), RE2::Latin1),
-                       R"(\1user\2)");
+    RE2::GlobalReplace(
+        &anonymous,
+        RE2(absl::StrCat(R"((/(?:[\w.-]*[_.-])?))", name, R"(((?:[_.-][\w.-]*)?/|(?:[_-][\w-]*)?["'&]))"), RE2::Latin1),
+        R"(\1user\2)");
     RE2::GlobalReplace(&anonymous, RE2(absl::StrCat(R"(\b)", name, R"(@(\w))"), RE2::Latin1), R"(user@\1)");
   }
   return anonymous;

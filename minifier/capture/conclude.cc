@@ -98,7 +98,7 @@ Capture MakeCapture(const Events& events, const FailureEvent& event, const Path&
     } else if (graph != events.graphs.end() && !VerifyGraph(graph->second.subject.graph).ok()) {
       capture.caveats.push_back(absl::StrCat("This PyTorch's graph has a form that Matchstick does not know (",
                                              VerifyGraph(graph->second.subject.graph).message(),
-                                             "). Run: pip install -U torch-matchstick"));
+                                             "). Install a newer Matchstick."));
     }
   }
   capture.cache_hits = event.cache_hits;

@@ -1,5 +1,5 @@
 // The small library that Python loads into a watched program and into trials, for what Python cannot do: act on a fatal
-// signal, learn the exit status, and apply the engine's rule for wrong results. python/matchstick/probe.py binds it.
+// signal, learn the exit status, and apply the engine's rules. python/matchstick/probe.py binds it.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -12,9 +12,11 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <utility>
 
 #include "minifier/capture/state.h"
+#include "minifier/case/secrets.h"
 #include "minifier/case/variables.h"
 #include "minifier/checks/comparison.h"
 #include "minifier/sandbox/descendants.h"
@@ -63,7 +65,7 @@ void OnSignal(int signal) {
   if (getpid() == owner) {
     const bool busy = state->phase != ProcessState::Phase::kIdle && signal != SIGTERM;
     // A kernel often crashes on a pool thread, which has no Python stack and cannot take the GIL.
-    const bool passed_on = busy && gettid() != working && tgkill(owner, working, signal) == 0;
+    const bool passed_on = busy && syscall(SYS_gettid) != working && syscall(SYS_tgkill, owner, working, signal) == 0;
     if (passed_on || dying.exchange(true)) {
       while (true) pause();
     }
@@ -87,6 +89,16 @@ void InstallHandlers() {
   }
   on_exit([](int status, void* /*unused*/) { getpid() == owner ? End(ProcessState::Ending::kExit, status) : void(); },
           nullptr);
+}
+
+// Asked anew each time, since a program may load its secrets into its environment as it runs.
+std::vector<std::string> SecretsOfThisProcess() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+  std::vector<std::string> arguments;
+  std::ifstream command("/proc/self/cmdline");
+  for (std::string word; std::getline(command, word, '\0');) arguments.push_back(word);
+  return GivenSecrets(variables, arguments);
 }
 
 }  // namespace
@@ -152,6 +164,15 @@ MATCHSTICK_EXPORT int matchstick_same_layout(const int64_t* sizes, const int64_t
   return matchstick::SameLayout({sizes, rank}, {compiled, rank}, {eager, rank});
 }
 
+MATCHSTICK_EXPORT void matchstick_mask_secrets(char* text, size_t size) {
+  matchstick::MaskSecrets({text, size}, matchstick::SecretsOfThisProcess());
+}
+
+MATCHSTICK_EXPORT int matchstick_is_secret_under(const char* name, const char* text) {
+  return matchstick::IsSecretUnder(name, text);
+}
+
+MATCHSTICK_EXPORT int matchstick_is_prose(const char* text) { return matchstick::IsProse(text); }
 MATCHSTICK_EXPORT double matchstick_tolerance(double epsilon) { return matchstick::RelativeTolerance(epsilon); }
 MATCHSTICK_EXPORT int matchstick_is_minor(const char* aspect) { return matchstick::IsMinorAspect(aspect); }
 MATCHSTICK_EXPORT int matchstick_records_variable(const char* name) { return matchstick::IsRecordedVariable(name); }

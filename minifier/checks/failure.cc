@@ -9,6 +9,7 @@
 #include "minifier/outcome/message.h"
 #include "nlohmann/json.hpp"
 #include "re2/re2.h"
+#include "support/signals.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -97,10 +98,9 @@ Failure FromExceptions(const std::vector<Exception>& chain) {
 
 Failure FromSignal(const Outcome& outcome) {
   const Stack stack = outcome.stacks.empty() ? Stack() : outcome.stacks.back();
-  const char* name = sigabbrev_np(outcome.code);
   return {.stage = StageOf(stack),
-          .type = name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", outcome.code),
-          .message = name != nullptr ? sigdescr_np(outcome.code) : "",
+          .type = SignalName(outcome.code),
+          .message = strsignal(outcome.code),
           .compiling = IsCompiling(stack),
           .frames = InnermostFrames(stack, 1)};
 }
@@ -120,7 +120,8 @@ bool IsLateGpuFault(const Failure& failure) {
 bool LostItsPeer(const Failure& failure) {
   static const LazyRE2 kLost = {
       "Connection (closed|reset) by peer|NCCL communicator was aborted|remote process exited|Broken pipe"};
-  return RE2::PartialMatch(failure.message, *kLost);
+  return failure.type == "DistNetworkError" || failure.type == "BrokenPipeError" ||
+         RE2::PartialMatch(failure.message, *kLost);
 }
 
 bool LacksGpu(const Failure& failure) {

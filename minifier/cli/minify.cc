@@ -9,6 +9,7 @@
 #include "minifier/cli/commands.h"
 #include "minifier/cli/gpu_evidence.h"
 #include "minifier/cli/pytorch_minifier.h"
+#include "minifier/cli/toolchain.h"
 #include "minifier/report/report.h"
 #include "minifier/report/wording.h"
 
@@ -24,6 +25,7 @@ absl::StatusOr<int> Tell(Minified minified, OpenRun& run, const Options& options
   result.log = LogOf(minified.proof);
   const Failure failure = result.failure.value_or(Failure());
   if (result.failure) result.failure->measurements.erase("kernel_script");
+  if (!minified.earlier_stands && result.status != Result::Status::kNoFailure) AddToolchain(run, options, result);
   if (!minified.earlier_stands) RETURN_IF_ERROR(WriteReports(result, folder));
   if (result.status == Result::Status::kNoFailure) return Console().Finish(kNoFailure, result.summary);
   if (minified.earlier_stands && !result.repro.empty()) {
@@ -37,6 +39,7 @@ absl::StatusOr<int> Tell(Minified minified, OpenRun& run, const Options& options
     return Console().Finish(kNoRepro,
                             absl::StrCat(result.summary, " What is known is in ", folder.report().string(), "."));
   }
+  Console().Say("before you share it: of your program, the repro holds " + minified.disclosure);
   if (verified) SayIfKnown(failure, result.repro, options);
   if (const absl::Status added = verified ? AddGpuEvidence(failure, run, options) : absl::OkStatus(); !added.ok())
     Console().Say(std::string(added.message()));

@@ -1,18 +1,17 @@
 // What to tell the user of a run that left no case. It must claim no more than was checked.
 #include <sys/wait.h>
 
-#include <cstring>
-
 #include "absl/strings/str_cat.h"
 #include "minifier/cli/program.h"
 #include "minifier/pipeline/phases.h"
+#include "support/signals.h"
 
 namespace matchstick {
 namespace {
 
 std::string ExplainFailedProgram(const Options& options, int status, const Conclusion& all) {
   const std::string how = WIFEXITED(status) ? absl::StrCat("exits with status ", WEXITSTATUS(status))
-                                            : absl::StrCat("dies of SIG", sigabbrev_np(WTERMSIG(status)));
+                                            : absl::StrCat("dies of ", SignalName(WTERMSIG(status)));
   const std::string limit = options.memory_limit == 0
                                 ? ""
                                 : absl::StrCat(" If it ran out of memory, --memory-limit ",

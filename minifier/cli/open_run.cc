@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "minifier/capture/digests.h"
 #include "minifier/case/devices.h"
 #include "minifier/cli/console.h"
 #include "minifier/cli/pytorch_minifier.h"
@@ -93,6 +94,8 @@ absl::Status CheckSimulable(const Options& options, const Failure& failure) {
 absl::StatusOr<Capture> LoadFitted(const RunFolder& folder, const Options& options) {
   RETURN_IF_ERROR(BorrowSavedData(options.pytorch, folder));
   ASSIGN_OR_RETURN(Capture capture, LoadCapture(folder));
+  // `run` has only just written them. The search's own files count too, since a file that exists is not written again.
+  if (options.command != "run") RETURN_IF_ERROR(CheckDigests(folder.data(), [](const std::string&) { return true; }));
   if (options.pytorch.no_accuracy && capture.failure && capture.failure->diverges()) capture.failure.reset();
   if (capture.failure) RETURN_IF_ERROR(CheckSimulable(options, *capture.failure));
   for (Case& variant : capture.variants) {

@@ -1,8 +1,10 @@
 // Checks a repro.py against the failure that it records.
 #include <unistd.h>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "minifier/capture/digests.h"
 #include "minifier/cli/commands.h"
 #include "minifier/pipeline/verification.h"
 
@@ -20,6 +22,8 @@ absl::StatusOr<int> VerifyCommand(const Options& options) {
   }
   RETURN_IF_ERROR(CheckSimulable(options, record.failure));
   job.home = std::filesystem::absolute(path).parent_path();
+  RETURN_IF_ERROR(CheckDigests(RunFolder{job.home}.data(),
+                               [&](const std::string& blob) { return absl::StrContains(job.script, blob); }));
 
   std::error_code no_folder;
   // Other hosts do not see this one's temporary files.

@@ -1,5 +1,6 @@
 #include "minifier/pipeline/minify.h"
 
+#include "minifier/emit/disclosure.h"
 #include "minifier/emit/summary.h"
 #include "minifier/pipeline/phases.h"
 #include "support/status_macros.h"
@@ -110,7 +111,9 @@ absl::StatusOr<Minified> Minify(const Task& task) {
   ASSIGN_OR_RETURN(Reduced reduced, Reduce(task, *start, budget));
   // It takes another Ctrl-C to stop this.
   ASSIGN_OR_RETURN(const Proof proof, Prove(task, *start, std::move(reduced), Stop()));
-  return Store(task, {WithRepro(task, *start, proof), proof.verification.value_or(Verification()).compiled},
+  return Store(task,
+               {WithRepro(task, *start, proof), proof.verification.value_or(Verification()).compiled,
+                Disclosure(proof.repro.subject)},
                Blobs(proof.repro.subject));
 }
 

@@ -10,6 +10,7 @@ namespace matchstick {
 struct Minified {
   Result result;
   Outcome proof;                // What the repro did when it was verified.
+  std::string disclosure;       // What it holds of the user's code and data.
   bool earlier_stands = false;  // It did worse than an earlier command, whose repro and result are left as they are.
 };
 

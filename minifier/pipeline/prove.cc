@@ -91,6 +91,11 @@ class Prover {
     ASSIGN_OR_RETURN(
         const Verification verification,
         Verify(session.runner, job, {repro.failure, repro.subject.time_limit}, session.jobs, stop_, start_.rules.test));
+    // That says nothing about the repro, and is no reason to go back to a larger one.
+    if (verification.verdict == Verdict::kToolError) {
+      return absl::UnavailableError(absl::StrCat("each time that it is verified, the repro ", verification.finding(),
+                                                 ". Run the same command again, where nothing kills its processes."));
+    }
     if (verification.verified() || !proof_.verification) {
       proof_.reduced.steps.assign(search_.steps().begin(), search_.steps().begin() + static_cast<int64_t>(count));
       proof_.repro = std::move(repro);

@@ -61,6 +61,7 @@ nlohmann::json ResultJson(const Result& result) {
   json.update(nlohmann::json(result.variant));
   if (result.failure) (json["failure"] = *result.failure)["fingerprint"] = Fingerprint(*result.failure);
   if (!result.simulated_gpu.empty()) json["simulated_gpu"] = result.simulated_gpu;
+  for (const auto& [name, value] : result.toolchain) json["toolchain"].push_back({{"name", name}, {"value", value}});
   if (result.rate) json["rate"] = *result.rate;
   for (const Milestone& step : result.history) json["history"].push_back(Milestone{Tenths(step.seconds), step.size});
   if (!result.graph.nodes.empty()) json["graph"] = result.graph;
@@ -81,6 +82,8 @@ void ReadFields(const nlohmann::json& json, Result& result) {
   json.at("ops").at("unit").get_to(result.unit);
   result.machine = json.value("machine", "");
   result.simulated_gpu = json.value("simulated_gpu", "");
+  for (const nlohmann::json& fact : json.value("toolchain", nlohmann::json::array()))
+    result.toolchain.emplace_back(fact.at("name"), fact.at("value"));
   result.log = json.value("log", "");
   json.get_to(result.variant);
   result.minimal = json.value("minimal", false);

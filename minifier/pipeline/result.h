@@ -25,8 +25,9 @@ struct Result {
   std::string summary;
   std::optional<Failure> failure;
   std::string torch;
-  std::string machine;        // Empty stands for this one.
-  std::string simulated_gpu;  // Its architecture, if the trials ran on one.
+  std::string machine;                                         // Empty stands for this one.
+  std::string simulated_gpu;                                   // Its architecture, if the trials ran on one.
+  std::vector<std::pair<std::string, std::string>> toolchain;  // Names and versions, where the trials ran.
   Variant variant;
   std::string repro;
   std::string log;  // What the repro printed when it was verified.

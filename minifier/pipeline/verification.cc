@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "minifier/sandbox/kills.h"
 #include "minifier/search/search.h"
+#include "support/signals.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
@@ -24,7 +26,9 @@ absl::StatusOr<Verification> Verify(Runner& runner, Job job, const ReproRecord& 
     return false;
   }));
   for (const Outcome& outcome : outcomes) {
-    if (outcome.ending == Outcome::Ending::kLost) return Verification{Verdict::kToolError, "kills its sandbox"};
+    if (outcome.ending == Outcome::Ending::kLost) return Verification{Verdict::kToolError, "loses its sandbox"};
+    if (WasKilledFromOutside(outcome) && SignalName(outcome.code) != record.failure.type)
+      return Verification{Verdict::kToolError, "is killed, and not for want of memory", SignalName(outcome.code)};
   }
   if (const std::optional<Failure> eager = Classify(outcomes[1])) {
     const char* how = LacksGpu(*eager) ? "needs a GPU that this machine lacks" : "fails uncompiled too";

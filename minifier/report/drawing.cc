@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "minifier/report/dataflow.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -194,16 +195,19 @@ std::string DrawGraph(const Graph& graph, const NodeSet& marked) {
   const size_t centre = std::ranges::find_if(nodes, is_marked) - nodes.begin();
   const size_t end = std::min(nodes.size(), std::max(kMostDrawnNodes, centre + kMostDrawnNodes / 2));
   Layout layout;
+  Dataflow flow;
   for (size_t i = end - std::min(end, kMostDrawnNodes); i < end; ++i) {
     const Node& node = nodes[i];
     const bool input = node.kind == Node::Kind::kInput;
     const std::string label = !input ? OpName(node) : node.label.empty() ? node.name : node.label;
     const std::string tip = input ? "input" : absl::StrCat(node.target, "\n", node.source.code);
     const char* classes = is_marked(node) ? "marked" : input ? "input" : "op";
-    layout.Add(node.name, {.label = PrintableLine(label, kLabelWidth), .tip = tip, .classes = classes}, Operands(node));
+    layout.Add(node.name, {.label = PrintableLine(label, kLabelWidth), .tip = tip, .classes = classes},
+               flow.Sources(Operands(node)));
+    flow.Add(node);
   }
   if (end == nodes.size() && !Outputs(graph).empty())
-    layout.Add("return", {.label = "return", .classes = "input"}, Outputs(graph));
+    layout.Add("return", {.label = "return", .classes = "input"}, flow.Sources(Outputs(graph)));
   return layout.Draw();
 }
 

@@ -1,6 +1,7 @@
 // report.html: a result with its pictures, in one file that works offline.
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -31,6 +32,13 @@ std::string Header(const Result& result, const Failure& failure) {
                           {"raised in", failure.frames.empty() ? "" : failure.frames[0]},
                           {"needs", absl::StrJoin(result.needs, ", ")},
                           {"fingerprint", GroupKey(result)}});
+}
+
+std::string ReproPart(const std::string& repro) {
+  const std::string brief = WithoutLongLines(repro);
+  if (brief == repro) return Shown("pre", repro);
+  return absl::StrCat(Shown("pre", brief), "<details><summary>The repro to run, with all its values</summary>",
+                      Shown("pre", repro), "</details>\n");
 }
 
 std::string GraphPart(const Result& result, const Failure& failure) {
@@ -87,8 +95,10 @@ std::string CulpritPart(const Findings& findings) {
   for (const Culprit& culprit : findings.culprits) {
     absl::StrAppend(&html, "<article>", Element("h3", culprit.name),
                     Shown("p", CulpritRemark(findings, culprit), "dim"));
-    if (!culprit.before.empty()) absl::StrAppend(&html, Element("p", "Before it:"), Element("pre", culprit.before));
-    if (!culprit.after.empty()) absl::StrAppend(&html, Element("p", "After it:"), Element("pre", culprit.after));
+    for (const auto& [when, graph] : {std::pair("Before it:", culprit.before), std::pair("After it:", culprit.after)}) {
+      if (!absl::StripAsciiWhitespace(graph).empty())
+        html += Element("p", when) + Element("pre", WithoutLongLines(graph));
+    }
     html += "</article>\n";
   }
   if (!findings.also_needed.empty())
@@ -119,7 +129,7 @@ std::string Html(const Result& result) {
   const Failure failure = result.failure.value_or(Failure());
   const Findings findings = result.bisection.value_or(Findings());
   std::string body = Header(result, failure);
-  absl::StrAppend(&body, Section("Repro", Shown("pre", result.repro)), Section("Graph", GraphPart(result, failure)),
+  absl::StrAppend(&body, Section("Repro", ReproPart(result.repro)), Section("Graph", GraphPart(result, failure)),
                   Section("Ranks", Shown("p", failure.ranks)), Section("Divergence", DivergencePart(failure)),
                   Section("First wrong in the program", OnsetPart(failure.onset)),
                   Section("Stages", StagesPart(result, findings, failure)), Section("Culprit", CulpritPart(findings)),

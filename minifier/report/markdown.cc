@@ -1,6 +1,7 @@
 // report.md: a result, under the headings of PyTorch's form for torch.compile bugs.
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -39,7 +40,8 @@ class Writer {
 
  private:
   std::string Block(const std::string& text, const std::string& language = "text") const {
-    return CodeBlock(Abridged(text, room_), language);
+    if (absl::StripAsciiWhitespace(Printable(text)).empty()) return "";
+    return CodeBlock(Abridged(language == "python" ? WithoutLongLines(text) : text, room_), language);
   }
 
   size_t MostItems() const { return room_ / 500; }
@@ -51,10 +53,7 @@ class Writer {
     text_ += verified ? Standing(result_) + "\n\n" : "There is no verified repro:\n\n" + Block(result_.summary);
     if (!result_.needs.empty())
       absl::StrAppend(&text_, "It needs: ", CodeSpan(absl::StrJoin(result_.needs, ", ")), "\n\n");
-    const size_t room = std::min(kMostReproBytes, 8 * room_);
-    if (result_.repro.size() > room)
-      text_ += "The repro is too long for an issue, so this is only part of `repro.py`.\n\n";
-    if (!result_.repro.empty()) text_ += CodeBlock(Abridged(result_.repro, room), "python");
+    if (!result_.repro.empty()) WriteRepro();
     if (failure && !Advice(*failure).empty()) {
       text_ += Block(absl::StrJoin(Advice(*failure), "\n"));
     } else if (failure && !failure->blamed.empty()) {
@@ -69,15 +68,33 @@ class Writer {
     if (failure) absl::StrAppend(&text_, "Fingerprint: ", CodeSpan(GroupKey(result_)), "\n\n");
   }
 
+  // The one that runs comes first, where triage and people look for a script.
+  void WriteRepro() {
+    const size_t room = std::min(kMostReproBytes, 8 * room_);
+    const std::string brief = WithoutLongLines(result_.repro);
+    if (result_.repro.size() > room) {
+      absl::StrAppend(&text_, "The repro is too long for an issue, so this is only part of `repro.py`.\n\n",
+                      CodeBlock(Abridged(brief, room), "python"));
+    } else if (brief == result_.repro) {
+      text_ += CodeBlock(result_.repro, "python");
+    } else {
+      absl::StrAppend(&text_, "<details><summary>The repro to run, with all its values</summary>\n\n",
+                      CodeBlock(result_.repro, "python"), "</details>\n\nTo read, with its long literals cut:\n\n",
+                      Block(brief.substr(0, brief.rfind("\n# matchstick: ")), "python"));
+    }
+  }
+
   void WriteFindings(const Findings& findings) {
-    absl::StrAppend(&text_, "#### Culprit\n\n", findings.summary.empty() ? "" : Block(Sentence(findings.summary)));
+    absl::StrAppend(&text_, "#### Culprit\n\n", Block(Sentence(findings.summary)));
     for (size_t i = 0; i < std::min(findings.culprits.size(), MostItems()); ++i) {
       const Culprit& culprit = findings.culprits[i];
       absl::StrAppend(&text_, "**", CodeSpan(culprit.name), "**: ", CodeSpan(CulpritRemark(findings, culprit)), "\n\n");
-      if (culprit.before.empty() && culprit.after.empty()) continue;
-      const std::string after = culprit.after.empty() ? "" : Block(culprit.after, "python");
-      absl::StrAppend(&text_, "<details><summary>The graph before", after.empty() ? "" : " and after",
-                      " it</summary>\n\n", Block(culprit.before, "python"), after, "</details>\n\n");
+      const std::string before = Block(culprit.before, "python");
+      const std::string after = Block(culprit.after, "python");
+      if (before.empty() && after.empty()) continue;
+      const char* when = before.empty() ? "after" : after.empty() ? "before" : "before and after";
+      absl::StrAppend(&text_, "<details><summary>The graph ", when, " it</summary>\n\n", before, after,
+                      "</details>\n\n");
     }
     if (!findings.also_needed.empty()) {
       absl::StrAppend(&text_, "The failure also needs these, which rank lower: ",
@@ -86,7 +103,7 @@ class Writer {
     WriteVerdicts("Stage", findings.ladder);
     if (const std::optional<Workaround>& workaround = findings.workaround) {
       absl::StrAppend(&text_, "#### Workaround\n\n", Block(Sentence(workaround->words)),
-                      workaround->code.empty() ? "" : Block(workaround->code, "python"));
+                      Block(workaround->code, "python"));
       if (!workaround->checked.empty())
         absl::StrAppend(&text_, "It was seen to cure ", CodeSpan(workaround->checked), ".\n\n");
     }

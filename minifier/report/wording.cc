@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "minifier/corpus/identity.h"
 #include "minifier/outcome/message.h"
 #include "re2/re2.h"
@@ -96,16 +97,28 @@ std::string CulpritRemark(const Findings& findings, const Culprit& culprit) {
 }
 
 std::vector<std::pair<std::string, std::string>> VersionFacts(const Result& result) {
-  std::string python;
-  RE2::PartialMatch(result.log, R"(/python(3\.\d+)/)", &python);
+  const bool simulated = !result.simulated_gpu.empty();
   const Findings findings = result.bisection.value_or(Findings());
-  return {{"PyTorch version", result.torch},
-          {"Python version", python},
-          {"Platform", result.machine},
-          {"GPU", result.simulated_gpu.empty() ? "" : result.simulated_gpu + ", simulated: no kernel was run"},
-          {"Last good version", findings.last_good},
-          {"First bad version", findings.first_bad},
-          {"Matchstick version", MATCHSTICK_VERSION}};
+  std::vector<std::pair<std::string, std::string>> facts = {{"PyTorch version", result.torch},
+                                                            {"Platform", result.machine}};
+  for (const auto& fact : result.toolchain) {
+    if (!simulated || !fact.first.starts_with("GPU")) facts.push_back(fact);
+  }
+  facts.insert(facts.end(), {{"GPU", simulated ? result.simulated_gpu + ", simulated: no kernel was run" : ""},
+                             {"Last good version", findings.last_good},
+                             {"First bad version", findings.first_bad},
+                             {"Matchstick version", MATCHSTICK_VERSION}});
+  return facts;
+}
+
+std::string WithoutLongLines(const std::string& text) {
+  constexpr size_t kLongestLine = 800;
+  static const LazyRE2 kEnds = {R"((.{100}).*(.{40}))"};
+  std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  for (std::string& line : lines) {
+    if (line.size() > kLongestLine && !line.starts_with("# matchstick: ")) RE2::Replace(&line, *kEnds, R"(\1 ... \2)");
+  }
+  return absl::StrJoin(lines, "\n");
 }
 
 std::string Sentence(std::string words) {

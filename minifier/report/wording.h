@@ -25,6 +25,8 @@ std::string CulpritRemark(const Findings& findings, const Culprit& culprit);
 std::vector<std::pair<std::string, std::string>> VersionFacts(const Result& result);
 // The lines that the compiler blamed, one a line.
 std::string BlamedText(const Result& result);
+// The text without the middle of any line that would fill a page, such as a tensor's values. A repro's footer stays.
+std::string WithoutLongLines(const std::string& text);
 // With a capital and a full stop, which a message in a terminal lacks.
 std::string Sentence(std::string words);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "minifier/case/case_json.h"
 #include "minifier/case/variables.h"
 #include "minifier/outcome/outcome_json.h"
+#include "minifier/sandbox/kills.h"
 #include "minifier/sandbox/scratch.h"
 #include "minifier/sandbox/simulation.h"
 #include "nlohmann/json.hpp"
@@ -40,8 +40,8 @@ absl::StatusOr<std::string> AwaitAnswer(Process& process, const Job& job, const 
 // the cause, and the journal would remember it as the candidate's doing.
 int RunsToBelieve(const Outcome& outcome) {
   if (outcome.ending == Outcome::Ending::kLost) return 3;
-  const bool killed = outcome.code == SIGKILL || outcome.code == SIGTERM;
-  return outcome.ending == Outcome::Ending::kSignal && killed ? 2 : 1;
+  if (WasKilledFromOutside(outcome)) return 4;
+  return WasKilled(outcome) ? 2 : 1;
 }
 
 // A full disk makes any trial fail, and must not be taken for a verdict on the candidate.

@@ -22,7 +22,8 @@ std::optional<Occurrence> Complaint(const Prose& prose) {
   });
   static const LazyRE2 kBroken = {
       R"((?i)\bbreaks?\b|\bbroken?\b|(?:n'?t|not) work|incompatible|\b(?:cannot|can't|unable to) |\bbug\b)"
-      R"(|\b(?:issues?|problems?|regression|out.of.bounds)\b)",
+      R"(|\b(?:issues?|problems?|regression|out.of.bounds|explodes|blows up|chokes|mishandles|rejects|refuses)\b)"
+      R"(|\b(?:invalid|illegal|malformed|ill-formed|uncompilable|undeclared|undefined|unsupported|not supported)\b)",
       RE2::Latin1};
   static const LazyRE2 kWish = {
       R"((?i)^(?:\[[^\]]*\]:? *)*(?:add|improve|better|support|allow|document|make|show)\b)"

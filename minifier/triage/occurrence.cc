@@ -15,6 +15,7 @@
 #include "minifier/triage/stage_clues.h"
 #include "minifier/triage/traces.h"
 #include "re2/re2.h"
+#include "support/signals.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -267,7 +268,7 @@ int SignalOf(absl::string_view words) {
     if (absl::StartsWithIgnoreCase(words, start)) return signal;
   }
   for (int signal = 1; signal <= SIGSYS; ++signal) {
-    if (words.substr(3) == sigabbrev_np(signal)) return signal;
+    if (words == SignalName(signal)) return signal;
   }
   return SIGABRT;
 }

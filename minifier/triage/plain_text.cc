@@ -105,6 +105,8 @@ void Normalize(std::string& text) {
 }
 
 size_t FindWords(absl::string_view text, absl::string_view words) {
+  // memmem gains by skipping ahead, which it cannot for a few marks.
+  if (words.size() <= 4) return text.find(words);
   const void* found = text.empty() ? nullptr : memmem(text.data(), text.size(), words.data(), words.size());
   return found == nullptr ? absl::string_view::npos : static_cast<const char*>(found) - text.data();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/types/span.h"
 #include "minifier/triage/lines.h"
 #include "minifier/triage/plain_text.h"
 #include "re2/re2.h"
@@ -23,13 +26,69 @@ constexpr int kLinesWithout = 40;
 constexpr int kMostNestedPrefixes = 3;
 constexpr size_t kMostProcesses = 4000;
 
+struct LineStart {
+  const char* pattern;
+  const char* sign;  // Four bytes that every match has.
+};
+
 // What a program prints only at the start of a line.
-constexpr const char* kLineStarts =
-    R"((?:Original |Exception Group )?Traceback \(most recent call last\):|File "[^"\n]{1,400}", line \d)"
-    R"(|During handling of the|The above exception was|_ _ _ _ _ _ |-+> +\d+ |_{3,} [\w.]|(?:FAILED|ERROR) [^\s:]+\.py::|Fatal Python error: |PyTorch version: )"
-    R"(|torch\._dynamo hit config\.|WON'T CONVERT |terminate called |Segmentation fault|Aborted +\(core|Killed\b)";
+constexpr auto kLineStarts = std::to_array<LineStart>({
+    {R"((?:Original |Exception Group )?Traceback \(most recent call last\):)", "(mos"},
+    {R"(File "[^"\n]{1,400}", line \d)", "le \""},
+    {"During handling of the", "Duri"},
+    {"The above exception was", "abov"},
+    {"_ _ _ _ _ _ ", "_ _ "},
+    {R"(--+> +\d+ )", "--> "},
+    {R"(_{3,} [\w.])", "___ "},
+    {R"((?:FAILED|ERROR) [^\s:]+\.py::)", "py::"},
+    {"Fatal Python error: ", "Fata"},
+    {"PyTorch version: ", "PyTo"},
+    {R"(torch\._dynamo hit config\.)", "o hi"},
+    {"WON'T CONVERT ", "WON'"},
+    {"terminate called ", "rmin"},
+    {"Segmentation fault", "Segm"},
+    {R"(Aborted +\(core)", "Abor"},
+    {R"(Killed\b)", "Kill"},
+});
 // Prose and source code have these in the middle of a line too.
-constexpr const char* kExceptionStart = R"((?:torch\._\w+\.exc\.\w+|(?:\w+\.)*[A-Z]\w*(?:Error|Exception)): +[^\s#])";
+constexpr auto kExceptionStarts = std::to_array<LineStart>({
+    {R"(torch\._\w+\.exc\.\w+: +[^\s#])", "exc."},
+    {R"((?:\w+\.)*[A-Z]\w*Error: +[^\s#])", "ror:"},
+    {R"((?:\w+\.)*[A-Z]\w*Exception: +[^\s#])", "Exce"},
+});
+
+std::string AnyOfStarts(absl::Span<const LineStart> starts) {
+  return absl::StrJoin(starts, "|", [](std::string* text, const LineStart& start) { *text += start.pattern; });
+}
+
+// Nearly no line of a long log has a sign, and looking for those is several times faster than the patterns' automaton.
+class StartSigns {
+ public:
+  StartSigns() {
+    for (const LineStart& start : kLineStarts) marked_.at(SlotOf(start.sign)) = true;
+    for (const LineStart& start : kExceptionStarts) marked_.at(SlotOf(start.sign)) = true;
+  }
+
+  // Drops the lines before the first that may have one. False if none does.
+  bool SkipToLine(absl::string_view& text) const {
+    const char* const bytes = text.data();
+    for (size_t at = 0, size = text.size(); at + sizeof(uint32_t) <= size; ++at) {
+      if (!marked_[SlotOf(bytes + at)]) continue;
+      text.remove_prefix(text.substr(0, at).rfind('\n') + 1);
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  static size_t SlotOf(const char* bytes) {
+    uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof(word));
+    return (word * 0x9E3779B1U) >> 17;
+  }
+
+  std::array<bool, 1 << 15> marked_ = {};
+};
 
 bool IsFieldByte(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
@@ -157,7 +216,7 @@ size_t FieldsSharedAround(const LinePrefix& lead, absl::string_view above, absl:
 
 std::optional<LinePrefix> LearnPrefix(absl::string_view lead, absl::string_view start, absl::string_view above,
                                       absl::string_view below) {
-  static const RE2& line_start = *new RE2(kLineStarts, RE2::Latin1);
+  static const RE2& line_start = *new RE2(AnyOfStarts(kLineStarts), RE2::Latin1);
   if (std::ranges::none_of(lead, absl::ascii_isalnum)) return std::nullopt;
   const LinePrefix whole(BeforeKnownMargin(lead.substr(0, kLongestPrefix)));
   if (whole.size() == 0) return std::nullopt;
@@ -232,15 +291,22 @@ void RemoveRun(const LinePrefix& prefix, absl::string_view above, absl::string_v
 
 // Whether it found any.
 bool RemoveOuterPrefixes(std::string& text, ProcessLabels& labels) {
-  static const RE2& starts = *new RE2(absl::StrCat(kLineStarts, "|", kExceptionStart), RE2::Latin1);
+  static const RE2& starts = *new RE2(AnyOfStarts(kLineStarts) + "|" + AnyOfStarts(kExceptionStarts), RE2::Latin1);
+  static const StartSigns signs;
   Rewriter rewriter(text);
   const char* untouched = text.data();
   absl::string_view rest = text;
-  for (re2::StringPiece start; starts.Match({rest.data(), rest.size()}, 0, rest.size(), RE2::UNANCHORED, &start, 1);) {
-    rest.remove_prefix(rest.substr(0, start.data() - rest.data()).rfind('\n') + 1);
+  while (signs.SkipToLine(rest)) {
     const absl::string_view above(untouched, rest.data() - untouched);
     absl::string_view below = rest;
-    const absl::string_view lead = TakeLine(below).substr(0, start.data() - rest.data());
+    const absl::string_view line = TakeLine(below);
+    re2::StringPiece start;
+    const bool bare = absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "File \"");
+    if (bare || !starts.Match({line.data(), line.size()}, 0, line.size(), RE2::UNANCHORED, &start, 1)) {
+      rest = below;
+      continue;
+    }
+    const absl::string_view lead = line.substr(0, start.data() - line.data());
     if (const std::optional<LinePrefix> prefix = LearnPrefix(lead, {start.data(), start.size()}, above, below)) {
       RemoveRun(*prefix, above, rest, labels, rewriter);
       untouched = rest.data();

@@ -14,6 +14,7 @@
 #include "minifier/triage/prefixes.h"
 #include "minifier/triage/torch_trace.h"
 #include "minifier/triage/traces.h"
+#include "re2/re2.h"
 #include "support/status_macros.h"
 #include "support/text.h"
 
@@ -27,17 +28,16 @@ constexpr size_t kNeighbours = 4;
 
 // Launchers raise these when a worker has died, and they say nothing of why.
 bool OnlyReportsDeath(const Failure& failure) {
+  static const LazyRE2 kDeath = {
+      R"(^(?:Engine core initialization failed|Engine process failed to start)"
+      R"(|(?:-- )?[Pp]rocess \d+ (?:exited with error code|terminated with (?:exit code|the following error))))"};
   return failure.type == "ChildFailedError" || failure.type == "CalledProcessError" || failure.type == "SIGTERM" ||
          failure.type == "EngineDeadError" || failure.type == "SignalException" ||
-         absl::StartsWith(failure.message, "Engine core initialization failed") ||
-         absl::StartsWith(failure.message, "Engine process failed to start");
+         RE2::PartialMatch(failure.message, *kDeath);
 }
 
-// What the other ranks meet when one has failed.
-bool FollowsDeath(const Failure& failure) {
-  return failure.type == "DistBackendError" || failure.type == "DistNetworkError" || failure.type == "SIGABRT" ||
-         failure.type == "BrokenPipeError" || absl::StrContains(failure.message, "by peer");
-}
+// How NCCL ends the other ranks when one has failed. Alone, either may be a failure in its own right.
+bool IsNcclsEnding(const Failure& failure) { return failure.type == "DistBackendError" || failure.type == "SIGABRT"; }
 
 // Whether `later` is `earlier` again, after the compiler has logged it and raised it anew.
 bool RaisesAgain(const Occurrence& earlier, const Occurrence& later) {
@@ -265,6 +265,8 @@ class Collector {
       if (seen.echo || seen.aside()) continue;
       if (occurrence.evidence >= Evidence::kTraceback) shown.insert(gist(occurrence.failure()));
       any_piece |= IsPiece(occurrence) && IsCompilers(occurrence.failure());
+      // A wrapper's bare name is enough to account for a child's death.
+      any_whole |= IsCompilers(occurrence.failure()) && !occurrence.failure().type.empty();
       // A piece of a traceback says nothing of which exception it leads to.
       if (occurrence.evidence == Evidence::kFragment || (occurrence.failure().type.empty() && !occurrence.told))
         continue;
@@ -306,8 +308,8 @@ class Collector {
       if (seen_[i].aside()) continue;
       if (IsCompilers(occurrence.failure())) {
         cause = i;
-      } else if (cause &&
-                 (occurrence.consequence || seen_[*cause].occurrence.swallowed || FollowsDeath(occurrence.failure()))) {
+      } else if (cause && (occurrence.consequence || seen_[*cause].occurrence.swallowed ||
+                           LostItsPeer(occurrence.failure()) || IsNcclsEnding(occurrence.failure()))) {
         occurrence.symptom_of = cause;
       }
     }

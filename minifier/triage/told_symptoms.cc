@@ -37,11 +37,13 @@ const std::array<SymptomWords, 7> kSymptomWords = {{
       R"(|silent(?:ly)? (?:incorrect|wrong|correctness|corrupt|miscomp)|\bmiscompil)"
       R"(|\b(?:results?|outputs?|gradients?) (?:\S+ ){0,4}(?:differs?\b|diverges?\b|(?:is|are) (?:\w+ly )?(?:wrong|incorrect|different))"
       R"(|(?:do|does)(?:n't| not) match)|\b(?:differs?|diverges?|deviates?) (?:\w+ )?from (?:the )?eager)"
-      R"(|\b(?:results?|outputs?|gradients?|values?) mismatch|(?:does not|doesn't|do not|don't) match (?:the )?eager)"
+      R"(|\b(?:results?|outputs?|gradients?|values?|numeric(?:al)?) (?:mismatch|discrepanc|divergence))"
+      R"(|\b(?:mismatch|discrepancy|divergence|inconsistency) between (?:the )?(?:eager|compiled?)|(?:does not|doesn't|do not|don't) match (?:the )?eager)"
       R"(|\b(?:produces?|returns?|gives?|yields?|results? in|leads? to|becomes?) (?:all )?`?nans?\b)"},
      {R"((?i)\b(?:wrong|incorrect|inconsistent|inaccurate|different|divergent|stale|bad|unexpected|mismatch\w*|zero))"
       R"( (?:\S+ ){0,3}(?:results?|outputs?|gradients?|grads?|numerics|loss|behaviou?rs?|predictions?)\b)"
       R"(|\b(?:wrong|incorrect)\b|\bsilent|\bnans?\b|\bblack images?|\bdiscrepanc|\binconsistenc|\bdiverg)"
+      R"(|(?:compile|inductor)\S* mismatch)"
       R"(|\b(?:ignor(?:es|ed)|drop(?:s|ped)|loses|lost|stale|corrupts?|swallow(?:s|ed)|bypass(?:es|ed)|miscomput\w+)\b)"
       R"(|(?:n't|not|fails to|no longer) (?:raised?|thrown?|preserved?|respect|propagate|update|match)\b|\binstead of\b)"
       R"(|\b(?:accuracy|numeric\w*|precision|correctness|results?|outputs?|gradients?|values?) (?:issue|bug|problem|regression)"
@@ -62,9 +64,13 @@ const std::array<SymptomWords, 7> kSymptomWords = {{
 
 bool Affirms(const std::string& sentence, const RE2& words) {
   static const LazyRE2 kDenial = {R"((?i)(?:\b(?:no|not|never|without|avoids?|prevents?)|n't) (?:\w+ ){0,2}$)"};
+  // In "if it gives a wrong result, tell us", nothing has.
+  static const LazyRE2 kCondition = {R"((?i)^(?:if|unless|in case|should) [^,]*$)"};
   re2::StringPiece found;
-  return words.Match(sentence, 0, sentence.size(), RE2::UNANCHORED, &found, 1) &&
-         !HasMatch({sentence.data(), static_cast<size_t>(found.data() - sentence.data())}, *kDenial);
+  if (!words.Match(sentence, 0, sentence.size(), RE2::UNANCHORED, &found, 1)) return false;
+  const absl::string_view before(sentence.data(), found.data() - sentence.data());
+  const bool supposed = HasMatch(before, *kCondition) && sentence.find(", ", before.size()) != std::string::npos;
+  return !supposed && !HasMatch(before, *kDenial);
 }
 
 // The author has put eager's numbers beside the compiled ones, and speaks of no error.

@@ -26,7 +26,7 @@ def main() -> NoReturn:
 def launch(launcher: str, version: int, arguments: list[str]) -> NoReturn:
     """What a minifier_launcher.py calls. Stored launchers depend on this signature."""
     if version > LAUNCHER_FORMAT:
-        print(f"matchstick: {launcher} is from a newer version. Run: pip install -U torch-matchstick", file=sys.stderr)
+        print(f"matchstick: {launcher} is from a newer version. Install a newer Matchstick.", file=sys.stderr)
         sys.exit(2)
     named = bool(arguments) and arguments[0] in LAUNCHER_COMMANDS
     command = LAUNCHER_COMMANDS[arguments[0]] if named else "minify"

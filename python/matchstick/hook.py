@@ -23,7 +23,7 @@ def give_up(cause: str) -> None:
     """For a PyTorch whose hooks have moved. `matchstick run` is told, so that it does not report a healthy program."""
     message = (
         f"cannot watch torch {getattr(sys.modules.get('torch'), '__version__', '')}: {cause}. This Matchstick knows "
-        "the internals of torch 2.9 to 2.14. Run: pip install -U torch-matchstick"
+        "the internals of torch 2.9 to 2.14. Install a newer Matchstick."
     )
     try:
         with open(os.path.join(os.environ["MATCHSTICK_PROCESSES"], "unwatchable"), "w") as note:

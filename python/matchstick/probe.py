@@ -82,5 +82,23 @@ def same_layout(sizes: Sequence[int], compiled: Sequence[int], eager: Sequence[i
     return bool(_library.matchstick_same_layout(_span(sizes)[0], _span(compiled)[0], *_span(eager)))
 
 
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def is_secret_under(name: str, text: str) -> bool:
+    return bool(_library.matchstick_is_secret_under(_encoded(name), _encoded(text)))
+
+
+def is_prose(text: str) -> bool:
+    return bool(_library.matchstick_is_prose(_encoded(text)))
+
+
+def mask_secrets(text: str) -> str:
+    buffer = ctypes.create_string_buffer(_encoded(text))
+    _library.matchstick_mask_secrets(buffer, ctypes.c_size_t(len(buffer) - 1))
+    return buffer.raw[:-1].decode(errors="surrogatepass")
+
+
 def is_minor(aspect: str) -> bool:
     return bool(_library.matchstick_is_minor(aspect.encode()))

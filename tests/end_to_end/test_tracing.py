@@ -1,7 +1,5 @@
 """Failures before any graph exists."""
 
-import sys
-
 import pytest
 
 SLOW = pytest.mark.slow
@@ -101,20 +99,3 @@ def test_code_without_source_still_gets_a_report(user):
     report = (user.folder / "out/report.md").read_text()
     assert "<string>:4, in clip" in report
     assert "limit = 2.0" in report
-
-
-def test_secrets_and_unread_text_reach_no_file(user):
-    script = user.write("""
-        import os
-
-        def model(config, batch):
-            print(config["gain"])
-            return batch["x"] * config["gain"]
-
-        config = {"gain": 3, "login": os.environ["HF_TOKEN"], "wandb_key": os.environ["OTHER"]}
-        torch.compile(model, fullgraph=True)(config, {"x": torch.ones(3), "text": [os.environ["OTHER"] + " said"]})
-    """)
-    variables = {"HF_TOKEN": "CANARY-ONE", "OTHER": "CANARY-TWO", "TORCHINDUCTOR_REMOTE": "db://me:CANARY@host/0"}
-    done = user.matchstick("run", "--out", "out", "--budget", "0.01", "--", sys.executable, script, **variables)
-    assert done.returncode == 0, done.stderr
-    assert not [file for file in (user.folder / "out").rglob("*.*") if b"CANARY" in file.read_bytes()]

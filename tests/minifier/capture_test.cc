@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/conclude.h"
+#include "minifier/capture/digests.h"
 #include "minifier/capture/state.h"
 #include "minifier/cli/open_run.h"
 #include "minifier/cli/options.h"
@@ -151,6 +152,18 @@ TEST_F(CaptureTest, DataMustBeWhole) {
   EXPECT_THAT(CheckData(subject, folder).ToString(), HasSubstr("ab.bin is missing"));
   ASSERT_TRUE(WriteFile(folder / "ab.bin", "short").ok());
   EXPECT_THAT(CheckData(subject, folder).ToString(), HasSubstr("ab.bin is cut short"));
+}
+
+TEST_F(CaptureTest, AFlippedByteInADataFileIsNoticed) {
+  const std::string name = "ba7816bf8f01cfea414140de.bin";  // The start of the SHA-256 of "abc".
+  const Path data = folder / "it's a\\folder\n";
+  const auto check = [&](bool wanted) { return CheckDigests(data, [&](const std::string&) { return wanted; }); };
+  EXPECT_EQ(check(true), absl::OkStatus());
+  ASSERT_TRUE(MakeFolder(data).ok() && WriteFile(data / name, "abc").ok() && WriteFile(data / "own.bin", "").ok());
+  EXPECT_EQ(check(true), absl::OkStatus());
+  ASSERT_TRUE(WriteFile(data / name, "abb").ok());
+  EXPECT_THAT(check(true).ToString(), HasSubstr(name + " is damaged"));
+  EXPECT_EQ(check(false), absl::OkStatus());
 }
 
 TEST_F(CaptureTest, AnEarlierRunIsNeverClaimedOrShared) {

@@ -52,7 +52,7 @@ TEST_F(TeamsCorpus, RefusesWhatItCouldNotKeep) {
 TEST_F(TeamsCorpus, LosesOnlyTheEntryThatIsDamagedOrNewer) {
   ASSERT_TRUE(Add(kLoweringLog, "a").ok());
   ASSERT_TRUE(Add(kGraphBreakLog, "b").ok());
-  for (const auto& [text, words] : {std::pair("{", "Mend it"), std::pair(R"({"format": 99})", "Upgrade it")}) {
+  for (const auto& [text, words] : {std::pair("{", "Mend it"), std::pair(R"({"format": 99})", "a newer Matchstick")}) {
     ASSERT_TRUE(WriteFile(folder / "corpus/a/entry.json", text).ok());
     EXPECT_EQ(Load().entries.size(), 1);
     EXPECT_THAT(Load().problems, ElementsAre(AllOf(HasSubstr("a/entry.json"), HasSubstr(words))));

@@ -124,7 +124,7 @@ TEST(Repro, RecordSurvivesEditorsAndIsVersioned) {
             "KeyError");
   EXPECT_THAT(ReadRecord("print(1)\n", "r").status().ToString(), HasSubstr("records no failure"));
   EXPECT_THAT(ReadRecord(absl::StrReplaceAll(repro, {{"\"format\":1", "\"format\":2"}}), "r").status().ToString(),
-              HasSubstr("Upgrade"));
+              HasSubstr("a newer Matchstick"));
 }
 
 TEST(Values, SeededValuesKeepTheRange) {

@@ -28,7 +28,7 @@ TEST_F(OracleTest, CachesVerdictsKeepsOtherFailuresAndResumes) {
     ASSERT_TRUE((*Journal::Open(file))->AddBest({Chain(2), ours, 9}).ok());
   }
   ASSERT_TRUE(AppendToFile(file, "{\"format\": 2}\n").ok());
-  EXPECT_THAT(Journal::Open(file).status().ToString(), testing::HasSubstr("Upgrade"));
+  EXPECT_THAT(Journal::Open(file).status().ToString(), testing::HasSubstr("a newer Matchstick"));
 }
 
 TEST_F(OracleTest, AVerdictHoldsOnlyUnderItsOwnRules) {

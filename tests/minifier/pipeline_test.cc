@@ -100,6 +100,15 @@ TEST_F(PipelineTest, SaysSoIfNoStepVerifiesAndKeepsAnEarlierReproThatDid) {
   EXPECT_EQ(ReproOnDisk(), verified);
 }
 
+TEST_F(PipelineTest, AVerifierThatIsKilledIsOutOfMemoryOnlyIfTheKernelSaysSo) {
+  Outcome killed = {.ending = Outcome::Ending::kSignal, .code = SIGKILL};
+  runner.fresh = [&](const Job& job) { return Calls(job, "op_4") ? Buggy(job) : killed; };
+  EXPECT_THAT(Attempt().status().ToString(), HasSubstr("Run the same command again"));
+  RemoveTree(RunFolder{folder}.journal());
+  killed.measurements["oom_kills"] = {1};
+  EXPECT_THAT(Run().repro, HasSubstr("op_4("));
+}
+
 TEST_F(PipelineTest, AFailureOfSomeInterpretersSaysSo) {
   int interpreters = 0;
   runner.fresh = [&](const Job& job) { return ++interpreters == 1 ? Outcome() : Buggy(job); };

@@ -1,8 +1,10 @@
 #include "minifier/report/report.h"
 
 #include "absl/strings/str_cat.h"
+#include "minifier/report/dataflow.h"
 #include "minifier/report/drawing.h"
 #include "minifier/report/wording.h"
+#include "support/machine.h"
 #include "support/text.h"
 #include "tests/cases.h"
 
@@ -23,6 +25,7 @@ Result BisectedResult() {
       .failure =
           Failure{.stage = Stage::kInductor, .type = "KeyError", .message = "'buf3'", .op = "aten.cumsum.default"},
       .torch = "2.14.1",
+      .toolchain = {{"C++ compiler", "g++ 12"}},
       .repro = "import torch\nprint('the repro')\n",
       .log = "Traceback: the log\n",
       .ops_before = 300,
@@ -39,8 +42,9 @@ Result BisectedResult() {
 TEST(Reports, HoldTheReproTheErrorAndTheBisection) {
   const Result result = BisectedResult();
   for (const std::string& report : {Markdown(result), Html(result)}) {
-    for (const char* words : {"[inductor] KeyError", "the repro", "the log", "from 300 ops to 2", "aot_eager",
-                              "pass:remove_noop_ops", "y = clone(x)", "config.fuse = False", "2.12.0", "2.14.1"}) {
+    for (const char* words :
+         {"[inductor] KeyError", "the repro", "the log", "from 300 ops to 2", "aot_eager", "pass:remove_noop_ops",
+          "y = clone(x)", "config.fuse = False", "2.12.0", "2.14.1", "g++ 12"}) {
       EXPECT_THAT(report, HasSubstr(words));
     }
   }
@@ -99,6 +103,45 @@ TEST(Reports, FitIntoAnIssue) {
   EXPECT_THAT(report, AllOf(HasSubstr("only part of `repro.py`"), HasSubstr("value_8999"), HasSubstr("2.14.1")));
 }
 
+TEST(Reports, HaveNoEmptyBlock) {
+  Result result = BisectedResult();
+  result.log = "\n";
+  result.bisection = Findings{.culprits = {{.name = "a", .after = "y = x"}, {.name = "b", .before = " \n"}},
+                              .workaround = Workaround{"config.fuse = False"}};
+  EXPECT_THAT(Markdown(result),
+              AllOf(HasSubstr("The graph after it"), Not(testing::ContainsRegex("```[a-z]+\n[ \n]*```"))));
+  EXPECT_THAT(Html(result), Not(HasSubstr("Before it")));
+}
+
+TEST(Reports, FoldAPageOfValuesAwayAndKeepItWhole) {
+  Result result = BisectedResult();
+  result.repro = "x = torch.tensor([";
+  for (int i = 0; i < 500; ++i) absl::StrAppend(&result.repro, i, ", ");
+  result.repro += "])\n";
+  for (std::string report : {Markdown(result), Html(result)}) {
+    const size_t whole = report.find(result.repro);
+    const size_t fold = report.rfind("<details>", whole);
+    ASSERT_LT(fold, whole);
+    report.erase(fold, report.find("</details>", fold) - fold);
+    EXPECT_THAT(report, AllOf(HasSubstr("tensor([0, 1, "), HasSubstr(" ... "), Not(HasSubstr(", 250, "))));
+  }
+}
+
+TEST(Reports, ShowThatAnOpReadsWhatAWriteLeft) {
+  Case subject;
+  AddInput(subject, "x", {4});
+  AddOp(subject, "copy", "torch.clone", {"x"});
+  AddOp(subject, "early", "torch.transpose", {"x"});
+  AddOp(subject, "set", "operator.setitem", {"x", "copy"});
+  AddOp(subject, "late", "torch.unsqueeze", {"x"});
+  Dataflow flow;
+  for (const Node& node : subject.graph.nodes) flow.Add(node);
+  EXPECT_THAT(flow.Sources({"x", "copy", "late"}), testing::ElementsAre("set", "copy", "late"));
+  EXPECT_THAT(flow.Sources({"early"}), testing::ElementsAre("early", "set"));
+  flow.Add(AddOp(subject, "through_view", "torch.relu_", {"late"}));
+  EXPECT_THAT(flow.Sources({"x"}), testing::ElementsAre("x", "through_view"));
+}
+
 TEST(Reports, KeepTheUsersTextAsText) {
   Result result = BisectedResult();
   result.log = "```\n</pre><script>@team\x1B[2J\n";
@@ -114,6 +157,18 @@ TEST(Reports, NameNoHomeFolderOrUser) {
   for (const std::string& report : {Markdown(result), Html(result)}) {
     EXPECT_THAT(report, HasSubstr(R"(~/a.py ~/b.py ~\c.py /tmp/torchinductor_user/d.py .../lib/python3.11/site-pack)"));
   }
+}
+
+TEST(Reports, NameNoOddHomeFolderAndNoUserAtTheEndOfAPath) {
+  const std::map<const char*, std::string> before = {{"HOME", GetEnv("HOME")}, {"LOGNAME", GetEnv("LOGNAME")}};
+  setenv("HOME", "/srv/Pat O'Neill", 1);
+  setenv("LOGNAME", "poneill", 1);
+  Result result = BisectedResult();
+  result.log = "/srv/Pat O'Neill/a.py sys.path.append('/scratch/poneill')";
+  for (const std::string& report : {Markdown(result), Html(result)}) {
+    EXPECT_THAT(report, AllOf(HasSubstr("~/a.py"), HasSubstr("/scratch/user"), Not(HasSubstr("eill"))));
+  }
+  for (const auto& [name, value] : before) setenv(name, value.c_str(), 1);
 }
 
 using ResultFiles = FolderTest;

@@ -105,6 +105,13 @@ TEST_F(SandboxTest, AJobThatIsKilledFromOutsideIsRunAgain) {
   EXPECT_EQ(Run("import os; os.kill(os.getpid(), 9)").code, SIGKILL);
 }
 
+TEST_F(SandboxTest, AJobThatIsKilledTwiceIsRunAgain) {
+  const Outcome outcome = Run(absl::StrCat("import os\nos.chdir('", folder.string(), "')\nfor name in 'ab':\n",
+                                           "  if not os.path.exists(name):\n    os.mkdir(name)\n",
+                                           "    os.kill(os.getpid(), 9)\nprint('third')"));
+  EXPECT_EQ(outcome.output, "third\n");
+}
+
 TEST_F(SandboxTest, ALostWorkerDoesNotConfirmAKill) {
   const Outcome outcome = Run(absl::StrCat("import os, time\nos.chdir('", folder.string(), "')\n",
                                            "for name, victim in ('worker', os.getppid()), ('trial', os.getpid()):\n",

@@ -101,6 +101,10 @@ TEST(Accounts, TellOfFailuresThatPrintNothing) {
            {"# Inductor gives incorrect gradients for pooling\n", "accuracy"},
            {"# Pooling\nThe compiled output differs from eager.\n", "accuracy"},
            {"# IndexError is not raised once compiled\n", "accuracy"},
+           {"# torch.compile mismatch for pooling\n", "accuracy"},
+           {"# Pooling in Inductor\nThere is a mismatch between eager and it.\n", "accuracy"},
+           {"# Pooling\nIf I compile it, the results differ.\n", "accuracy"},
+           {"# Inductor writes an invalid kernel for pooling\n", "error"},
            {"# Compiled code ignores my hook\n", "accuracy"},
            {"# Inductor and flip\n```\neager: [1, 2]\ncompiled: [2, 2]\n```\n", "accuracy"},
            {"# torch.compile segfaults on an empty batch\n", "crash"},
@@ -119,12 +123,20 @@ TEST(Accounts, TellOfFailuresThatPrintNothing) {
 TEST(Accounts, AreNotReadIntoDenialsWishesOrLogs) {
   for (const char* text :
        {"# A question on compiling\nThe compiled model never gives wrong results.\n",
+        "# Inductor's new pass\nIf it gives a wrong result, write to us.\n",
         "# Improve the error message of torch.compile\n",
         "# Inductor and flip\n```\neager: 3 ms\ncompiled: 2 ms\n```\n", "# The loader gives wrong values\n",
         "torch.compile is on\nstep 1 loss nan\nretrying after ConnectionError: reset\n"}) {
     EXPECT_THAT(Gists(text), IsEmpty()) << text;
   }
   EXPECT_EQ(Gists("# torch.compile hangs, and then gives wrong results\n" + Fenced(kLoweringLog)), Gists(kLoweringLog));
+}
+
+TEST(Echoes, AParentThatSaysItsChildDiedIsOne) {
+  EXPECT_EQ(Gists(absl::StrCat(kTracebackStart, "RuntimeError: Process 1 exited with error code 10 and exception:\n",
+                               "torch._dynamo.exc.Unsupported: a generator\n"))
+                .size(),
+            1);
 }
 
 TEST(Echoes, OfOneMessageAreOneFailure) {

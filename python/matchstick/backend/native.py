@@ -32,7 +32,7 @@ def cache_folder() -> Path:
     try:
         ask = ctypes.CDLL(str(library)).matchstick_cache_folder
     except OSError as error:
-        raise BuildError(f"Cannot load the backend's compiler: {error}. Install torch-matchstick again.") from error
+        raise BuildError(f"Cannot load the backend's compiler: {error}. Install Matchstick again.") from error
     ask.restype = ctypes.c_char_p
     return Path(os.fsdecode(ask()))
 

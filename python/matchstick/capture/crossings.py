@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import os
 import sys
 import types
@@ -12,6 +11,7 @@ from typing import Any
 
 import torch
 
+from matchstick import secrecy
 from matchstick.accuracy import screen
 from matchstick.accuracy.draws import random_state, same_random_state
 from matchstick.accuracy.observations import Observer
@@ -103,8 +103,8 @@ class Crossings:
 
     def _write(self, event: str, **fields: Any) -> None:
         path = self._path if self._path is not None and self._process == os.getpid() else self._open()
-        with path.open("a", errors="replace") as file:
-            file.write(json.dumps({"format": FORMAT, "event": event, **fields}, ensure_ascii=False) + "\n")
+        with path.open("ab") as file:
+            file.write(secrecy.json_line({"format": FORMAT, "event": event, **fields}))
 
     def _stop_if_past(self) -> None:
         if self._process != os.getpid():

@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from matchstick import probe
+from matchstick import probe, secrecy
 from matchstick.command import ENGINE, NATIVE, engine_environment
 from matchstick.internals import gpus
 from matchstick.record.surroundings import current_environment
@@ -122,9 +122,9 @@ class Log:
         return next(self._ids)
 
     def add(self, event: str, **fields: Any) -> None:
-        line = json.dumps({"format": FORMAT, "event": event, **fields}, ensure_ascii=False)
+        line = secrecy.json_line({"format": FORMAT, "event": event, **fields})
         with open(self.folder / "events.jsonl", "ab") as events:
-            events.write(line.encode(errors="replace") + b"\n")
+            events.write(line)
 
     def leave_to_parent(self) -> None:
         """In a fork, which must not keep the watcher waiting."""

@@ -12,7 +12,8 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from matchstick.extract import functions, literals, secrets
+from matchstick import secrecy
+from matchstick.extract import functions, literals
 from matchstick.places import ENTRY_POINTS, Json, is_installed, is_platform
 
 MAX_DEFINITIONS = 2000
@@ -123,8 +124,10 @@ class Definitions(abc.ABC):
         return self.once(("module", name), define)
 
     def expression(self, value: Any, hint: str = "value") -> str:
-        if type(value) is str and (secrets.is_secret(value, hint) or (self.unread and secrets.is_prose(value))):
-            value = secrets.masked(value)
+        if type(value) is str:
+            value = secrecy.stand_in(value, hint, self.unread)
+        elif type(value) is bytes:
+            value = secrecy.stand_in(value.decode("latin-1"), hint, self.unread).encode("latin-1")
         if (code := literals.constant_code(value)) is not None:
             return code
         if id(value) not in self._known:

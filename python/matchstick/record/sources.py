@@ -59,8 +59,8 @@ class Invocation:
 
 def describe_arguments(code: types.CodeType, local: dict[str, Any]) -> str:
     def brief(value: Any) -> str:
-        if isinstance(value, str):  # It may be a token or a private record.
-            return "a str"
+        if isinstance(value, str | bytes):  # It may be a token or a private record.
+            return f"a {type(value).__name__}"
         if isinstance(value, torch.Tensor) and not subclasses.is_transparent(value):
             return f"a {kind_of(value)}, which has no __tensor_flatten__ and is replayed as a plain tensor"
         if isinstance(value, torch.Tensor):

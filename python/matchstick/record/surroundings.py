@@ -7,7 +7,6 @@ from dataclasses import replace
 import torch
 
 from matchstick import exporter, probe
-from matchstick.extract import secrets
 from matchstick.extract.extractor import Extractor
 from matchstick.internals import configs, distributed, dynamo, gpus, tensors
 from matchstick.places import Json
@@ -90,4 +89,4 @@ def how_compiled(backend: dynamo.Backend, extractor: Extractor) -> Json:
 
 def current_environment() -> dict[str, str]:
     recorded = {name: value for name, value in os.environ.items() if probe.records_variable(os.fsencode(name))}
-    return {name: value for name, value in recorded.items() if not secrets.is_secret(value, "")}
+    return {name: value for name, value in recorded.items() if probe.mask_secrets(value) == value}

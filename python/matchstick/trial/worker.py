@@ -20,7 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from matchstick import gates, probe
+from matchstick import gates, probe, secrecy
 from matchstick.places import Json
 from matchstick.trial import caches, warming, zygote
 from matchstick.trial.job import GATE_LOG, OUTCOME, run_job
@@ -88,8 +88,15 @@ def supervise(child: int, output: int, requests: int, seconds: float) -> tuple[i
             return status if ended else None, tail
 
 
+def oom_kills() -> int:
+    """How many processes this host's kernel has killed for want of memory, a control group's included."""
+    with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
+        return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
+    return 0
+
+
 def serve(job: Json, child: Child, requests: int) -> Json:
-    started = time.monotonic()
+    started, earlier_kills = time.monotonic(), oom_kills()
     with contextlib.suppress(BrokenPipeError), open(child.orders, "w") as order:
         json.dump(job, order)
     status, tail = supervise(child.process, child.output, requests, job["seconds"])
@@ -108,6 +115,8 @@ def serve(job: Json, child: Child, requests: int) -> Json:
         outcome["ending"] = "timed out"
     elif code < 0:
         outcome |= {"ending": "signal", "code": -code}
+        if kills := oom_kills() - earlier_kills:
+            outcome.setdefault("measurements", {})["oom_kills"] = kills
     elif code > 0 or "ending" not in outcome:
         outcome |= {"ending": "exited", "code": code or 1}
     return outcome | {
@@ -163,7 +172,7 @@ def main() -> None:
     requests, replies = os.fdopen(private[0], "rb"), os.fdopen(private[1], "wb")
 
     def reply(message: Json) -> None:
-        replies.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+        replies.write(secrecy.json_line(message))
         replies.flush()
 
     reply(greeting)
