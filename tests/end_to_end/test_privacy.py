@@ -17,14 +17,15 @@ class Model(torch.nn.Module):
     def __init__(self, config):
         super().__init__()
         self.config, self.login = config, parser.parse_args().api_key
+        self.history = [os.environ["OTHER"] + " came earlier"]
 
-    def forward(self, batch, password="CANARY-default"):
+    def forward(self, batch, notes, password="CANARY-default"):
         hidden = (batch["x"] * self.config["gain"]).cos()
         return {failing}  # Fetched with hf_CANARY0123456789abcdefghij.
 
 config = {{"gain": 3, "login": os.environ["HF_TOKEN"], "wandb_key": os.environ["OTHER"]}}
 batch = {{"x": torch.ones(3), "text": [os.environ["OTHER"] + " said"], "raw": os.environ["OTHER"].encode() + b" too"}}
-torch.compile(Model(config), {how})(batch)
+torch.compile(Model(config), {how})(batch, [os.environ["OTHER"] + " noted"])
 """
 FAILURES = {
     "graph": {"failing": "hidden.sinh()", "how": "backend=picky"},
@@ -50,7 +51,7 @@ def run_with_secrets(user, script, *options, **variables):
 @pytest.mark.parametrize(
     ("form", "budget"),
     [
-        ("graph", ()),
+        pytest.param("graph", (), marks=SLOW),
         pytest.param("graph", ("--budget", "1"), marks=SLOW),
         pytest.param("source", (), marks=SLOW),
         pytest.param("source", ("--budget", "1"), marks=SLOW),

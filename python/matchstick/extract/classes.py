@@ -200,7 +200,7 @@ def instance(extractor: Definitions, value: Any, hint: str) -> str:
     for key, member in members.items():
         if not (whole or extractor.wanted(key)) or (isinstance(value, types.ModuleType) and key.startswith("__")):
             continue
-        code = extractor.expression(member, key.strip("_"))
+        code = extractor.member(key, member, key.strip("_"))
         plain = key.isidentifier() and not keyword.iskeyword(key)
         if guarded and not isinstance(value, types.ModuleType):
             lines.append(f"object.__setattr__({name}, {key!r}, {code})")
@@ -211,7 +211,7 @@ def instance(extractor: Definitions, value: Any, hint: str) -> str:
     if isinstance(value, dict):
         base = extractor.expression(collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict)
         for key, item in dict.items(value):
-            entry = f"{extractor.expression(key)}, {extractor.expression(item, str(key))}"
+            entry = f"{extractor.expression(key)}, {extractor.member(key, item, str(key))}"
             lines.append(f"{base}.__setitem__({name}, {entry})")
     elif isinstance(value, list):
         lines.append(f"list.extend({name}, {extractor.expression(list(value), hint)})")

@@ -30,16 +30,20 @@ class TooMuchToExtract(Exception):
 
 class Definitions(abc.ABC):
     """Without `ran`, the user's own code is extracted whole and libraries are imported. With it, any code that ran is
-    extracted, the libraries' too, and objects keep only the attributes that such code mentions."""
+    extracted, the libraries' too, and objects keep only the attributes that such code mentions.
+
+    Either way, free text is kept only under a key that is among `attributes`, if those are given.
+    """
 
     def __init__(self, ran: set[functions.CodeKey] | None = None, attributes: set[str] | None = None) -> None:
         self.ran = ran
         self.attributes = attributes or set()
+        self._knows_keys = attributes is not None
         self.mentioned: set[str] = set()
         self.last_lines: dict[types.CodeType, int] = {}  # Of the functions that are extracted only in part.
         self.definitions: list[Json] = []
         self.pinned: set[int] = set()  # The objects that need a name, since a later statement changes them.
-        self.unread = False  # While a value is written whose key no extracted code spells.
+        self.unread = False  # While a value is written whose key no code that ran spells.
         self.instantiated: set[type] = set()  # The classes that extracted code names, and so may call.
         self.unwritten: dict[str, str] = {}  # The statements that create the objects now being extracted.
         self._files = {file for file, _, _ in ran or ()}
@@ -85,12 +89,12 @@ class Definitions(abc.ABC):
     def whether_it_ran_or_not(self) -> Iterator[None]:
         """For what only the compiler calls, such as a backend or a pass."""
         self.finish()
-        ran, self.ran = self.ran, None
+        before, self.ran, self._knows_keys = (self.ran, self._knows_keys), None, False
         try:
             yield
             self.finish()
         finally:
-            self.ran = ran
+            self.ran, self._knows_keys = before
 
     def met(self) -> list[Any]:
         return [value for key, (value, _) in self._known.items() if isinstance(key, int)]
@@ -139,6 +143,20 @@ class Definitions(abc.ABC):
         if expression in self.unwritten:  # An object that refers back to itself must exist before its attributes do.
             self.define(expression, self.unwritten.pop(expression))
         return expression
+
+    def member(self, key: Any, value: Any, hint: str) -> str:
+        """Like `expression`, for an item or an attribute."""
+        unread = self._knows_keys and key not in self.attributes if isinstance(key, str) else self.unread
+        with self.reading(not unread):
+            return self.expression(value, hint)
+
+    @contextlib.contextmanager
+    def reading(self, read: bool) -> Iterator[None]:
+        before, self.unread = self.unread, not read
+        try:
+            yield
+        finally:
+            self.unread = before
 
     def named(self, code: str, hint: str, note: str = "") -> str:
         name = self.name(hint)

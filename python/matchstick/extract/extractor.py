@@ -81,7 +81,7 @@ class Extractor(Definitions):
             return f"[{items}]" if type(value) is list else f"{type(value).__name__}([{items}])"
         if type(value) in (dict, collections.OrderedDict, collections.defaultdict):
             self.remember(value, "None")
-            entries = [(self.expression(key), self._entry(key, item)) for key, item in list(value.items())]
+            entries = [(self.expression(key), self.member(key, item, str(key))) for key, item in list(value.items())]
             code = "{" + ", ".join(f"{key}: {item}" for key, item in entries) + "}"
             if isinstance(value, collections.defaultdict):
                 code = f"{self.expression(value.default_factory)}, {code}"
@@ -100,13 +100,6 @@ class Extractor(Definitions):
             array = f"{self.module('numpy')}.array({self.expression(value.tolist())}, dtype={str(value.dtype)!r})"
             return array if value.ndim else f"{array}[()]"
         return None
-
-    def _entry(self, key: Any, item: Any) -> str:
-        unread, self.unread = self.unread, isinstance(key, str) and not self.wanted(key)
-        try:
-            return self.expression(item, str(key))
-        finally:
-            self.unread = unread
 
     def _wrapper(self, value: Any, hint: str) -> str | None:
         """What Python or torch makes out of another function."""
@@ -155,14 +148,17 @@ class Extractor(Definitions):
 
 
 def extract_what_ran(
-    ran: set[functions.CodeKey] | None, build: Callable[[Extractor], Built]
+    ran: set[functions.CodeKey] | None, build: Callable[[Extractor], Built], spelt: set[str] | None = None
 ) -> tuple[Built, list[Json]]:
-    """Builds again until the code that is extracted mentions no attribute that was left out."""
-    attributes: set[str] = set()
+    """Builds again until the code that is extracted mentions no attribute that was left out.
+
+    Without `ran` the libraries' code is not seen, and `spelt` may say what that mentions.
+    """
+    attributes = (spelt or set()) if ran is None else set()
     while True:
         extractor = Extractor(ran, attributes)
         built = build(extractor)
         definitions = extractor.finish_with_patches()
-        if ran is None or extractor.mentioned <= attributes:
+        if extractor.mentioned <= attributes:
             return built, drop_what_cannot_run(definitions)
         attributes = attributes | extractor.mentioned

@@ -87,6 +87,20 @@ def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _nested_code(item)
 
 
+def spelt_names(code: types.CodeType) -> set[str]:
+    """As `mentioned_attributes`, for code whose source is not read."""
+    constants = [item for each in code.co_consts for item in (each if isinstance(each, tuple | frozenset) else [each])]
+    return {*code.co_names, *(constant for constant in constants if isinstance(constant, str))}
+
+
+def unread_parameters(code: types.CodeType) -> set[str]:
+    node = _find(code, code.co_filename)
+    names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)} if node else {"locals"}
+    # super() reads the first by itself.
+    parameters = code.co_varnames["super" in names : code.co_argcount + code.co_kwonlyargcount]
+    return set() if "locals" in names else set(parameters) - names
+
+
 def outer_values(function: types.FunctionType) -> dict[str, object]:
     """What the function reads from its globals and its closure, by name."""
     names = [

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from matchstick.extract.extractor import Extractor, extract_what_ran
-from matchstick.extract.functions import CodeKey, code_key, has_source, outer_values
+from matchstick.extract.functions import CodeKey, code_key, has_source, outer_values, spelt_names, unread_parameters
 from matchstick.extract.literals import constant_code
 from matchstick.extract.rehearsal import with_state_marked
 from matchstick.internals import autograd, dynamo, subclasses, tensors
@@ -85,6 +85,7 @@ class Pick:
 @dataclass
 class Survey:
     ran: set[CodeKey] = field(default_factory=set)
+    spelt: set[str] = field(default_factory=set)  # The attributes and keys that such code may read.
     picks: dict[CodeKey, Pick] = field(default_factory=dict)
     arguments: dict[int, str] = field(default_factory=dict)  # Of each ranked function, in words.
     failure: Json | None = None
@@ -137,6 +138,8 @@ def survey(
         code = frame.f_code
         if is_platform(code.co_filename):
             return None
+        if code not in counts:
+            found.spelt |= spelt_names(code)
         found.ran.add(code_key(code))
         counts[code] = counts.get(code, -1) + 1
         if (place := rank(code)) is not None and place not in found.arguments:
@@ -174,7 +177,8 @@ def cases(
             return
         # Some object may resist, and another function's case may still do.
         with contextlib.suppress(Exception):
-            recorded.append((rank, case_of([call], ran, backend, Store(data), tracked, None if lines else no_setups)))
+            setups = None if lines else no_setups
+            recorded.append((rank, case_of([call], ran, backend, Store(data), tracked, setups, found.spelt)))
 
     def on_call(frame: types.FrameType, _event: str, _argument: Any) -> None:
         code = frame.f_code
@@ -222,19 +226,22 @@ def case_of(
     store: Store,
     tracked: Any = None,
     setups: Callable[[Extractor], list[list[str]]] | None = None,
+    spelt: set[str] | None = None,
 ) -> Json:
-    """`tracked` is that of a `Pick`.
+    """`tracked` is that of a `Pick`, and `spelt` that of a `Survey`.
 
     A case that is to be compared with eager has `setups`, which gives the statements before each call. Its arguments
     get names, and its objects are made anew for each run.
     """
     last = calls[-1]
+    unread = unread_parameters(last.function.__code__)
     outputs = {"result" if key is None else f"result.{key}": key for key in tracked or [None]}
 
     def call_record(extractor: Extractor, call: Invocation, setup: list[str]) -> Json:
         def code(value: Any, label: str) -> str:
             named = setups is not None and constant_code(value) is None
-            return extractor.variable(value, label) if named else extractor.expression(value, label)
+            with extractor.reading(label not in unread):
+                return extractor.variable(value, label) if named else extractor.expression(value, label)
 
         def tensor(value: Any) -> Json:
             return store.subclass(value, extractor) if subclasses.is_subclass(value) else store.describe(value)
@@ -275,5 +282,5 @@ def case_of(
             **how_compiled(backend, extractor),
         }
 
-    case, definitions = extract_what_ran(ran, build)
+    case, definitions = extract_what_ran(ran, build, spelt)
     return case | {"definitions": with_state_marked(definitions) if setups else definitions, "storages": store.storages}
