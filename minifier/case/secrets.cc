@@ -6,7 +6,7 @@
 namespace matchstick {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
+using Spellings = std::initializer_list<std::string_view>;
 
 constexpr size_t kShortestSecret = 8;
 constexpr size_t kShortestCredential = 16;  // After its prefix.
@@ -20,7 +20,7 @@ bool IsNumeral(char c) { return c >= '0' && c <= '9'; }
 bool IsInName(char c) { return IsAlphanumeric(c) || c == '_' || c == '-'; }
 
 // In small letters, and without what parts its words: "apikey" for API_KEY, apiKey and --api-key.
-std::string Joined(std::string_view name) {
+std::string Squeezed(std::string_view name) {
   std::string joined;
   for (const char c : name) {
     if (IsAlphanumeric(c)) joined += static_cast<char>(std::tolower(c));
@@ -30,11 +30,11 @@ std::string Joined(std::string_view name) {
 
 // Only its end counts, since `api_key_file` and `secret_dir` hold paths. `pad_token` and `sort_key` are no secrets.
 bool NamesSecret(std::string_view name) {
-  const Words ends = {"hftoken",      "hubtoken",     "apitoken",    "accesstoken",  "authtoken",
-                      "sessiontoken", "refreshtoken", "githubtoken", "apikey",       "wandbkey",
-                      "accesskey",    "accountkey",   "privatekey",  "secretkey",    "secret",
-                      "password",     "passwd",       "passphrase",  "authorization"};
-  const std::string joined = Joined(name.substr(name.rfind('.') + 1));
+  const Spellings ends = {"hftoken",      "hubtoken",     "apitoken",    "accesstoken",  "authtoken",
+                          "sessiontoken", "refreshtoken", "githubtoken", "apikey",       "wandbkey",
+                          "accesskey",    "accountkey",   "privatekey",  "secretkey",    "secret",
+                          "password",     "passwd",       "passphrase",  "authorization"};
+  const std::string joined = Squeezed(name.substr(name.rfind('.') + 1));
   return joined == "token" || std::ranges::any_of(ends, [&](std::string_view end) { return joined.ends_with(end); });
 }
 
@@ -48,7 +48,7 @@ bool IsCommonplace(std::string_view value) {
 bool IsSecretVariable(std::string_view name, std::string_view value) {
   if (IsSecretUnder(name, value)) return true;
   const std::string padded = "_" + std::string(name) + "_";
-  const auto has = [&](Words words) {
+  const auto has = [&](Spellings words) {
     return std::ranges::any_of(words, [&](std::string_view word) { return padded.find(word) != padded.npos; });
   };
   // Under such a name, what is spelt like an identifier or a path is an option.
@@ -61,8 +61,8 @@ bool IsSecretVariable(std::string_view name, std::string_view value) {
 // How much at the end of a word is a credential, by the prefix that its issuer gives it.
 size_t CredentialIn(std::string_view word) {
   for (const std::string_view prefix :
-       Words{"hf_", "sk-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xoxa-", "xoxb-", "xoxp-",
-             "AKIA", "ASIA", "AIza", "wandb_v1_", "pypi-"}) {
+       Spellings{"hf_", "sk-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xoxa-", "xoxb-",
+                 "xoxp-", "AKIA", "ASIA", "AIza", "wandb_v1_", "pypi-"}) {
     if (!word.starts_with(prefix) || word.size() < prefix.size() + kShortestCredential) continue;
     // `hf_model_name_or_path` and `hf_BigBirdForMaskedLM` are identifiers.
     const std::string_view rest = word.substr(prefix.size());
