@@ -42,6 +42,7 @@ def test_a_real_error_in_a_llama_is_minified_and_bisected(tmp_path, name):
     assert result["culprits"]
     assert "on a simulated GPU (sm_90)" in console
     assert "triton.compile(" in (tmp_path / "out/kernel.py").read_text()
+    assert "Triton version: " in (tmp_path / "out/report.md").read_text()
 
 
 @pytest.mark.parametrize(
