@@ -12,9 +12,11 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <utility>
 
 #include "minifier/capture/state.h"
+#include "minifier/case/secrets.h"
 #include "minifier/case/variables.h"
 #include "minifier/checks/comparison.h"
 #include "minifier/checks/timing.h"
@@ -64,7 +66,7 @@ void OnSignal(int signal) {
   if (getpid() == owner) {
     const bool busy = state->phase != ProcessState::Phase::kIdle && signal != SIGTERM;
     // A kernel often crashes on a pool thread, which has no Python stack and cannot take the GIL.
-    const bool passed_on = busy && gettid() != working && tgkill(owner, working, signal) == 0;
+    const bool passed_on = busy && syscall(SYS_gettid) != working && syscall(SYS_tgkill, owner, working, signal) == 0;
     if (passed_on || dying.exchange(true)) {
       while (true) pause();
     }
@@ -88,6 +90,16 @@ void InstallHandlers() {
   }
   on_exit([](int status, void* /*unused*/) { getpid() == owner ? End(ProcessState::Ending::kExit, status) : void(); },
           nullptr);
+}
+
+// Asked anew each time, since a program may load its secrets into its environment as it runs.
+std::vector<std::string> SecretsOfThisProcess() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+  std::vector<std::string> arguments;
+  std::ifstream command("/proc/self/cmdline");
+  for (std::string word; std::getline(command, word, '\0');) arguments.push_back(word);
+  return GivenSecrets(variables, arguments);
 }
 
 }  // namespace
@@ -161,6 +173,15 @@ MATCHSTICK_EXPORT int matchstick_timed_enough(const double* eager, const double*
 MATCHSTICK_EXPORT double matchstick_recompile_count() {
   return matchstick::ThresholdsFromEnvironment().recompile_count;
 }
+MATCHSTICK_EXPORT void matchstick_mask_secrets(char* text, size_t size) {
+  matchstick::MaskSecrets({text, size}, matchstick::SecretsOfThisProcess());
+}
+
+MATCHSTICK_EXPORT int matchstick_is_secret_under(const char* name, const char* text) {
+  return matchstick::IsSecretUnder(name, text);
+}
+
+MATCHSTICK_EXPORT int matchstick_is_prose(const char* text) { return matchstick::IsProse(text); }
 MATCHSTICK_EXPORT double matchstick_tolerance(double epsilon) { return matchstick::RelativeTolerance(epsilon); }
 MATCHSTICK_EXPORT int matchstick_is_minor(const char* aspect) { return matchstick::IsMinorAspect(aspect); }
 MATCHSTICK_EXPORT int matchstick_records_variable(const char* name) { return matchstick::IsRecordedVariable(name); }

@@ -3,7 +3,6 @@
 import sys
 
 import pytest
-
 from matchstick.performance import steps
 
 # Each reading of a clock takes a millisecond, and a graph with sinh takes $SINH_MS more.

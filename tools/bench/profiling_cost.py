@@ -24,9 +24,10 @@ rows, weight = torch.randn(512, 1024), torch.randn(1024)
 config = transformers.LlamaConfig(
     vocab_size=512, hidden_size=64, intermediate_size=128, num_hidden_layers=2, num_attention_heads=4, use_cache=False
 )
+mlp = nn.Sequential(nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 8))
 steps = {
     "one fused kernel": lambda: norm(rows, weight),
-    "a small MLP, training": training(nn.Sequential(nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 8)), torch.randn(64, 256)),
+    "a small MLP, training": training(mlp, torch.randn(64, 256)),
     "a 2-layer Llama, training": training(
         transformers.LlamaForCausalLM(config), torch.randint(512, (4, 32)), loss=lambda out: out.logits.square().mean()
     ),
@@ -60,9 +61,8 @@ def main() -> None:
     for name in pairs[0][0]:
         added = sorted(watched[name] / plain[name] - 1 for plain, watched in pairs)
         alone = 1000 * statistics.median(plain[name] for plain, _ in pairs)
-        print(
-            f"{name}: {alone:.2f} ms alone, {statistics.median(added):+.1%} watched ({added[0]:+.1%} to {added[-1]:+.1%})"
-        )
+        middle = statistics.median(added)
+        print(f"{name}: {alone:.2f} ms alone, {middle:+.1%} watched ({added[0]:+.1%} to {added[-1]:+.1%})")
 
 
 if __name__ == "__main__":

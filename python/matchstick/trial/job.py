@@ -109,7 +109,7 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
 
 
 def sample_before_timeout(seconds: float, save: Callable[[Json], bool]) -> None:
-    """Samples this thread in the second half of a limit: that of the job, if any, and then each that the script sets."""
+    """Samples this thread in the second half of a limit: the job's, if any, and then each that the script sets."""
     thread, set_timer = threading.get_ident(), faulthandler.dump_traceback_later
     starts = 0
 
