@@ -13,9 +13,26 @@ configure_file(codegen/preludes.h.in ${PROJECT_BINARY_DIR}/generated/compiler/co
 
 # All but runtime/, which links LibTorch and so is built on the user's machine, for the user's torch. The headers that
 # it includes from here use the standard library alone.
-file(GLOB compiler_sources CONFIGURE_DEPENDS guards/*.cc passes/*.cc loops/*.cc codegen/*.cc codegen/*/*.cc driver/*.cc)
+file(GLOB compiler_sources CONFIGURE_DEPENDS guards/*.cc passes/*.cc loops/*.cc codegen/*.cc codegen/*/*.cc
+     routines/*.cc driver/*.cc)
+list(FILTER compiler_sources EXCLUDE REGEX "routines/blocks.cc$")
 add_library(matchstick_compiler SHARED ${compiler_sources})
 compile_by_folder(matchstick_compiler)
+
+# The routines' vector code is built once for each size of vector, with the flags that ChooseIsa gives to kernels.
+function(add_blocks bytes)
+  add_library(matchstick_blocks${bytes} OBJECT routines/blocks.cc)
+  set_target_properties(matchstick_blocks${bytes} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_definitions(matchstick_blocks${bytes} PRIVATE MATCHSTICK_VECTOR_BYTES=${bytes})
+  target_compile_options(matchstick_blocks${bytes} PRIVATE -O2 -ffp-contract=fast -fno-strict-aliasing -Wno-psabi ${ARGN})
+  target_link_libraries(matchstick_compiler PRIVATE matchstick_blocks${bytes})
+endfunction()
+add_blocks(16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  add_blocks(32 -mavx2 -mfma -mf16c)
+  add_blocks(64 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mbmi2)
+endif()
+
 target_include_directories(matchstick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(matchstick_compiler PRIVATE -fno-semantic-interposition)
 target_link_libraries(matchstick_compiler PRIVATE matchstick_fake matchstick_support absl::flat_hash_map

@@ -7,11 +7,11 @@ if(TARGET Matchstick::compiler)
 endif()
 get_filename_component(matchstick_native "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 
-set(matchstick_sources observing operators pool executor fake_tensor inference tracer matchstick)
+set(matchstick_sources observing operators pool executor multipliers fake_tensor inference tracer matchstick)
 list(TRANSFORM matchstick_sources REPLACE ".+" "${matchstick_native}/include/compiler/runtime/\\0.cc")
 add_library(matchstick_runtime STATIC ${matchstick_sources})
 # In two units, since nearly all the time goes on LibTorch's headers.
-set_target_properties(matchstick_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+set_target_properties(matchstick_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
 target_compile_features(matchstick_runtime PUBLIC cxx_std_20)
 target_include_directories(matchstick_runtime SYSTEM PUBLIC "${matchstick_native}/include")
 target_link_libraries(matchstick_runtime PRIVATE "${matchstick_native}/libmatchstick_compiler.so" ${CMAKE_DL_LIBS})

@@ -22,7 +22,7 @@ struct Launch {
   Expr items;                // What is shared out: among a CPU's threads, or as a GPU's blocks.
   Device device;
   bool on_gpu = false;
-  Expr work;                 // On a CPU: roughly its instructions, or 0 if it must run on one thread.
+  Expr work;                 // On a CPU: roughly its instructions.
   int threads = 0;           // On a GPU: those of a block.
   bool narrow = false;       // On a GPU: its integers have 32 bits.
   void* function = nullptr;  // A CpuFunction or a CUfunction, once it is loaded.

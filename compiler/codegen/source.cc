@@ -107,7 +107,8 @@ std::string Source::Scalar(const Instruction& instruction, const Spelling& spell
                                                                               : absl::StrCat("read(", element, ")");
     }
     case Op::kChecked:
-      return absl::StrCat("checked(", operands[0], ", ", Index(instruction.index, spelling), ", errors)");
+      return absl::StrCat("checked(", operands[0], ", ", Index(instruction.index, spelling), ", ", instruction.bits,
+                          ", errors)");
     case Op::kCast: {
       const std::string type = RegisterType(instruction.dtype);
       const std::string wide = type == RegisterType(kernel_.code[instruction.operands[0]].dtype)

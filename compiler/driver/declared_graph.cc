@@ -73,7 +73,9 @@ class Vocabulary {
                                 [&](const Json& item, const Fake& own) { return Agrees(item, own, shapes); });
     }
     if (!value.contains("sizes") || ours.kind != Fake::Kind::kTensor || ours.tensor.opaque) return true;
-    return value["dtype"] == Name(ours.tensor.dtype) &&
+    // In mixed precision, some of PyTorch's fake kernels give another float than its real ones, which our rules follow.
+    const DType traced = DTypeNamed(value["dtype"].get<std::string>());
+    return (traced == ours.tensor.dtype || (IsFloating(traced) && IsFloating(ours.tensor.dtype))) &&
            std::ranges::equal(value["sizes"], ours.tensor.sizes, [&](const Json& size, const Expr& own) {
              const std::optional<Expr> known = Known(size);
              return !known || !shapes.IsBacked(*known - own) || shapes.Hint(*known - own) == 0;

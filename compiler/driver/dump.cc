@@ -16,9 +16,10 @@ std::string StepsText(const Plan& plan) {
       absl::StrAppend(&text, "allocate slot ", allocation.slot, ": ", ToString(Fake::Of(allocation.tensor)),
                       allocation.donor >= 0 ? absl::StrCat(", over slot ", allocation.donor) : "", "\n");
     }
+    if (step.routine != nullptr) absl::StrAppend(&text, "run the routine for ", step.place, "\n");
     if (step.launch)
-      absl::StrAppend(&text, "launch ", step.launch->name, " on slots ", absl::StrJoin(step.launch->buffers, ", "),
-                      "\n");
+      absl::StrAppend(&text, step.routine != nullptr ? "  and on each tile " : "launch ", step.launch->name,
+                      " on slots ", absl::StrJoin(step.launch->buffers, ", "), "\n");
     if (!step.target.empty()) absl::StrAppend(&text, "call ", step.place, "\n");
     if (!step.releases.empty()) absl::StrAppend(&text, "release slots ", absl::StrJoin(step.releases, ", "), "\n");
   }

@@ -30,6 +30,7 @@ Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Dump&
   const auto inspect = [&](const char* pass) {
     for (const Task& task : schedule.tasks) {
       if (options.verify && task.kernel) VerifyKernel(*task.kernel);
+      if (options.verify && task.epilogue) VerifyKernel(task.epilogue->kernel);
     }
     dump.AddPass(pass, [&] { return ToString(schedule); });
   };
@@ -38,6 +39,8 @@ Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Dump&
   inspect("fusion");
   SplitReductions(schedule);
   inspect("splitting");
+  FuseEpilogues(schedule);
+  inspect("epilogues");
   return schedule;
 }
 
@@ -54,6 +57,8 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
                        const CompileOptions& options, Dump dump) {
   Context context;
   if (options.gate) context.gate = options.gate;
+  if (options.multipliers.sample && options.architecture == 0)
+    context.multipliers = std::bind_front(RankMultipliers, options.multipliers);
   Specialisation compiled = {.guards = FakeInputs(arguments, history, tracing.foreknowledge, context)};
   Builder builder(context);
   std::vector<Argument> inputs;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/driver/plan.h"
+#include "compiler/driver/ranking.h"
 #include "compiler/guards/inputs.h"
 #include "compiler/passes/builder.h"
 
@@ -29,7 +30,8 @@ struct CompileOptions {
   // If not 0, every kernel is CUDA's, for this architecture, wherever the tensors are.
   int architecture = 0;
   bool loads = true;
-  std::string show_in;  // A folder for each pass's graph, the guards and the kernels.
+  Multipliers multipliers;  // Without them, every matrix product is LibTorch's.
+  std::string show_in;      // A folder for each pass's graph, the guards and the kernels.
 };
 
 struct Fallback {

@@ -9,6 +9,7 @@
 
 #include "compiler/codegen/launch.h"
 #include "compiler/loops/schedule.h"
+#include "compiler/routines/routine.h"
 
 namespace matchstick::compiler {
 
@@ -30,6 +31,8 @@ struct Operand {
   std::vector<Operand> items;
   // Where it is yielded: for a size, or for each dimension, the symbol that learns its value from it, or -1.
   std::vector<int> binds;
+  // Where it is yielded: it is only handed back to LibTorch or to the caller, so it may keep the dtype that it has.
+  bool handed_on = false;
 };
 
 struct Allocation {
@@ -43,13 +46,17 @@ struct Step {
   std::vector<Allocation> allocations;
   // Either a kernel, whose buffers are slots here,
   std::optional<Launch> launch;
-  // or a call of an op or of a host function. With neither, the step only allocates.
+  // or a routine, whose arrays are `arguments` and whose epilogue is that kernel, if there is one,
+  Routine routine = nullptr;
+  std::vector<double> numbers;
+  int tile_symbols = -1;  // As in Epilogue. Its tile stands in the kernel's buffers as the slot -1.
+  // or a call of an op or of a host function. With none of them, the step only allocates.
   std::string target;
   int host = -1;
   std::vector<Operand> arguments;
   Operand result;
   bool aliases = false;  // The result is a view of an argument, and so cannot be copied to other strides.
-  bool fills = false;    // The result has been allocated, for the op's `out` form.
+  bool fills = false;    // The result has been allocated, and `target` is the op's `out` form.
 
   std::vector<int> releases;  // The slots that no later step needs.
   std::string place;          // The op and the user's line, for errors.

@@ -6,6 +6,7 @@
 #include "compiler/codegen/emitters.h"
 #include "compiler/driver/plan.h"
 #include "compiler/loops/phases.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 #include "ir/graph.h"
 
@@ -26,6 +27,15 @@ bool MayOverwrite(const Kernel& kernel, int input, int output) {
   });
 }
 
+static_assert(Tile::kStride == kTileStride);
+
+Routine RoutineFor(const std::string& target) {
+  static const auto& routines = *new std::map<std::string, Routine>{
+      {kMultiplyTarget, Multiply}, {kAttendTarget, Attend}, {kAttendBackwardTarget, AttendBackward}};
+  const auto found = routines.find(target);
+  return found == routines.end() ? nullptr : found->second;
+}
+
 class Planner {
  public:
   explicit Planner(const Schedule& schedule) : schedule_(schedule), graph_(*schedule.graph) {}
@@ -43,7 +53,11 @@ class Planner {
     inputs_ = plan_.slots;
     for (const Task& task : schedule_.tasks) {
       plan_.steps.emplace_back();
-      task.kernel ? AddLaunch(*task.kernel) : AddCall(task.node);
+      if (task.kernel) {
+        AddLaunch(*task.kernel);
+      } else {
+        RoutineFor(graph_.node(task.node).target) != nullptr ? AddRoutine(task) : AddCall(task.node);
+      }
     }
     plan_.steps.emplace_back();
     for (const Argument& result : graph_.graph().result.items)
@@ -54,6 +68,7 @@ class Planner {
     for (size_t i = 0; i < schedule_.tasks.size(); ++i) {
       if (const std::optional<Kernel>& kernel = schedule_.tasks[i].kernel; kernel) FindDonors(*kernel, plan_.steps[i]);
     }
+    for (Step& step : plan_.steps) MarkHandedOn(step.result);
     const auto allocates = [](const Step& step) { return !step.allocations.empty(); };
     plan_.pools_memory =
         !schedule_.all_on_gpu && std::ranges::any_of(plan_.steps, allocates) && graph_.IsOn("buffer_reuse:pool", "");
@@ -67,7 +82,8 @@ class Planner {
     if (added) {
       ++plan_.slots;
       const FakeTensor& tensor = schedule_.buffers.at(buffer);
-      if (!tensor.storage->foreign) plan_.steps.back().allocations.push_back({entry->second, tensor, Extent(tensor)});
+      if (!tensor.storage->foreign || of_routines_.contains(buffer))
+        plan_.steps.back().allocations.push_back({entry->second, tensor, Extent(tensor)});
     }
     last_uses_[entry->second] = plan_.steps.size() - 1;
     return entry->second;
@@ -85,9 +101,9 @@ class Planner {
     whole =
         whole && root.sizes == value.tensor.sizes && root.strides == value.tensor.strides && value.tensor.offset == 0;
     whole |= value.kind == Fake::Kind::kObject || value.tensor.opaque;
-    return {.kind = whole ? Operand::Kind::kSlot : Operand::Kind::kView,
-            .slot = Use(root.storage->id),
-            .tensor = value.tensor};
+    const int slot = Use(root.storage->id);
+    if (!whole) typed_.insert(slot);
+    return {.kind = whole ? Operand::Kind::kSlot : Operand::Kind::kView, .slot = slot, .tensor = value.tensor};
   }
 
   // A result that is a view must be an object of its own, however like its base it is.
@@ -121,17 +137,44 @@ class Planner {
     const Node& node = graph_.node(position);
     const Facts& facts = graph_.facts(position);
     Step& step = plan_.steps.back();
-    step.target = node.target;
+    const char* out_form = facts.opaque ? nullptr : FindRule(node.target)->out_form;
+    step.fills = out_form != nullptr;
+    step.target = step.fills ? Targets(out_form)[0] : node.target;
     step.host = facts.effects.host;
     for (const Argument& argument : node.args) step.arguments.push_back(Read(argument, /*as_result=*/false));
-    step.fills = !facts.opaque && OpName(node).ends_with("mm");
+    for (const Operand& operand : facts.opaque ? std::vector<Operand>() : step.arguments) typed_.insert(operand.slot);
     if (!facts.opaque && !step.fills) slots_[facts.value.tensor.storage->id] = plan_.slots++;
     step.result = Yielded(facts.value);
     step.aliases = facts.effects.aliases >= 0;
     step.place = OpAt(facts.op, node.source);
   }
 
-  void AddLaunch(const Kernel& kernel) {
+  void MarkHandedOn(Operand& result) const {
+    result.handed_on = !typed_.contains(result.slot);
+    for (Operand& item : result.items) MarkHandedOn(item);
+  }
+
+  void AddRoutine(const Task& task) {
+    const Node& node = graph_.node(task.node);
+    const Facts& facts = graph_.facts(task.node);
+    Step& step = plan_.steps.back();
+    step.routine = RoutineFor(node.target);
+    for (const Argument& argument : node.args[0].items) step.arguments.push_back(Read(argument, /*as_result=*/false));
+    for (const Argument& number : node.args[1].items)
+      step.numbers.push_back(std::get<double>(ParseLiteral(number.text)));
+    for (const Fake& result : facts.value.items.empty() ? std::vector{facts.value} : facts.value.items) {
+      of_routines_.insert(result.tensor.storage->id);
+      step.arguments.push_back(task.epilogue ? Operand{.kind = Operand::Kind::kSlot, .tensor = result.tensor}
+                                             : Read(result, /*whole=*/true));
+    }
+    for (const Operand& operand : step.arguments) typed_.insert(operand.slot);
+    step.place = OpAt(facts.op, node.source);
+    if (!task.epilogue) return;
+    step.tile_symbols = task.epilogue->symbols;
+    AddLaunch(task.epilogue->kernel, task.epilogue->tile);
+  }
+
+  void AddLaunch(const Kernel& kernel, int tile = -1) {
     Exprs reach;
     for (const Instruction& instruction : kernel.code) {
       if (!instruction.accesses()) continue;
@@ -142,7 +185,8 @@ class Planner {
     Step& step = plan_.steps.back();
     Launch launch = schedule_.IsGpu(kernel.device) ? EmitForCuda(kernel, reach, graph_.context())
                                                    : EmitForCpu(kernel, graph_.context());
-    for (int& buffer : launch.buffers) buffer = Use(buffer);
+    for (int& buffer : launch.buffers) buffer = buffer == tile ? -1 : Use(buffer);
+    typed_.insert(launch.buffers.begin(), launch.buffers.end());
     step.launch = std::move(launch);
     step.place = absl::StrJoin(kernel.ops, ", ");
   }
@@ -171,6 +215,8 @@ class Planner {
   std::map<int, std::string> roots_;  // By buffer: the node that made it.
   std::map<int, size_t> last_uses_;   // By slot: a step.
   std::set<int> bound_;               // The symbols that depend on data and have been given a value.
+  std::set<int> of_routines_;         // The buffers that routines fill.
+  std::set<int> typed_;               // The slots that some step takes to be of their traced dtype.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "compiler/fake/call.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -120,6 +121,13 @@ FakeTensor Call::New(DType dtype, Device device, const Exprs& sizes, const Dims&
 
 FakeTensor Call::New(DType dtype, Device device, const Exprs& sizes) const {
   return New(dtype, device, sizes, PlainOrder(static_cast<int64_t>(sizes.size())));
+}
+
+void Call::RequireFits(std::string_view name, DType dtype) const {
+  if (!Has(name) || IsTensor(name) || !IsFloating(dtype)) return;
+  const Number number = Scalar(name);
+  const double value = number.dtype == DType::kFloat64 ? number.real : static_cast<double>(number.whole.constant());
+  Require(!std::isfinite(value) || std::abs(value) <= Largest(dtype), "a number does not fit its dtype");
 }
 
 void Call::ExpectEqual(const Expr& left, const Expr& right, const char* what) const {

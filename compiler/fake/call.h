@@ -74,6 +74,8 @@ class Call {
   // A result with a dense storage of its own.
   FakeTensor New(DType dtype, Device device, const Exprs& sizes, const Dims& order) const;
   FakeTensor New(DType dtype, Device device, const Exprs& sizes) const;
+  // Eager refuses to fill a tensor with a finite number that is too large for its floats.
+  void RequireFits(std::string_view name, DType dtype) const;
   void ExpectEqual(const Expr& left, const Expr& right, const char* what) const;
 
  private:

@@ -1,5 +1,7 @@
 #include "compiler/fake/dtype.h"
 
+#include <cmath>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "ir/dtype.h"
@@ -35,6 +37,10 @@ bool Holds(DType integer, int64_t value) {
   if (integer == DType::kInt64) return true;
   const int64_t count = int64_t{1} << (8 * ItemSize(integer));
   return integer == DType::kUInt8 ? value >= 0 && value < count : value >= -count / 2 && value < count / 2;
+}
+
+double Largest(DType dtype) {
+  return std::ldexp(2 - std::ldexp(1.0, -RowOf(dtype).mantissa_bits), RowOf(dtype).exponent_bias);
 }
 
 DType Widened(DType dtype) {

@@ -31,6 +31,8 @@ int ItemSize(DType dtype);
 bool IsFloating(DType dtype);
 bool IsInteger(DType dtype);
 bool Holds(DType integer, int64_t value);
+// The largest finite value of a floating dtype.
+double Largest(DType dtype);
 // What arithmetic on it is done in: float32 for the narrow floats, and int32 for the narrow integers.
 DType Widened(DType dtype);
 DType Promote(DType left, DType right);

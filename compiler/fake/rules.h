@@ -28,7 +28,8 @@ struct Rule {
   const char* ops;  // Separated by spaces. "neg" is ATen's neg.default, and a name with a slash is a whole target.
   Signature signature;
   std::function<Fake(const Call&)> infer;
-  Family family = Family::kFree;  // Filled in by Rules, from the table that the row stands in.
+  const char* out_form = nullptr;  // For a library's op: its overload that fills a tensor which it is given.
+  Family family = Family::kFree;   // Filled in by Rules, from the table that the row stands in.
 };
 using RuleRows = std::vector<Rule>;
 

@@ -27,6 +27,7 @@ FakeTensor Created(const Call& call, const Exprs& sizes, DType dtype, bool like)
   Require(!call.Flag("pin_memory"), "it pins memory");
   const std::optional<FakeTensor> self = call.Has("self") ? std::optional(call.Tensor("self")) : std::nullopt;
   dtype = call.Get("dtype", self ? self->dtype : dtype);
+  call.RequireFits("fill_value", dtype);
   const Device device = call.Get("device", self ? self->device : Device());
   FakeTensor dense = call.New(dtype, device, sizes, OrderFor(call, like ? self : std::nullopt, std::ssize(sizes)));
   if (!call.Has("stride")) return dense;

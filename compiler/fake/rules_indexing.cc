@@ -71,6 +71,13 @@ Fake Flipped(const Call& call) {
   return Fake::Of(call.New(self.dtype, self.device, self.sizes, OrderOf(self, call.shapes())));
 }
 
+// Ours. Along each dimension, position i holds the element (i * scale + offset) // divisor, or else the nearest one.
+Fake Resampled(const Call& call) {
+  const FakeTensor self = call.Tensor("self");
+  Require(call.shapes().Less(0, self.numel()), "it is empty");
+  return Fake::Of(call.New(self.dtype, self.device, call.Sizes("size"), OrderOf(self, call.shapes())));
+}
+
 FakeTensor Written(const Call& call) {
   FakeTensor self = call.Tensor("self");
   for (int64_t dim = 0; dim < self.rank(); ++dim) {
@@ -142,6 +149,7 @@ RuleRows IndexingRules() {
       {"embedding", "weight indices padding_idx scale_grad_by_freq sparse", Embedded},
       {"index.Tensor _unsafe_index.Tensor", "self indices", Indexed},
       {"flip", "self dims", Flipped},
+      {"/matchstick.sample", "self size scale offset divisor", Resampled},
   };
 }
 

@@ -52,8 +52,9 @@ Fake Convolution(const Call& call) {
 
 RuleRows LibraryRules() {
   return {
-      {"mm bmm", "self mat2", MatrixProduct},
-      {"addmm", "self mat1 mat2 beta=1 alpha=1", MatrixProduct},
+      {"mm", "self mat2", MatrixProduct, "mm.out"},
+      {"bmm", "self mat2", MatrixProduct, "bmm.out"},
+      {"addmm", "self mat1 mat2 beta=1 alpha=1", MatrixProduct, "addmm.out"},
       {"convolution", "input weight bias stride padding dilation transposed output_padding groups", Convolution},
   };
 }

@@ -74,6 +74,14 @@ constexpr auto kPointwise = std::to_array<PointwiseRow>({
     {"hardtanh_backward", "grad_output self | min_val max_val", kCommon, kFloats},
     {"leaky_relu_backward", "grad_output self | negative_slope self_is_result", kCommon, kFloats},
     {"softplus_backward", "grad_output self | beta threshold", kCommon, kFloats},
+    {"deg2rad rad2deg sinc special_entr", "self", kReal, kAny},
+    {"logit", "self | eps", kReal, kAny},
+    {"logit_backward", "grad_output self | eps", kCommon, kFloats},
+    {"isposinf isneginf", "self", kTruth, kFloats},
+    {"logaddexp2", "self other", kCommon, kFloats},
+    {"special_xlog1py", "self other", kReal, kAny},
+    {"_prelu_kernel", "self weight", kCommon, kFloats},
+    {"mish_backward", "grad_output self", kCommon, kFloats},
     {"native_dropout_backward", "grad_output mask | scale", kCommon, kFloats},
 });
 
@@ -115,6 +123,8 @@ DType CommonDType(const Call& call) {
 Fake Pointwise(const Call& call) {
   const Yield yield = PointwiseRowOf(call).yield;
   const DType dtype = OperandDType(call);
+  if (yield == kOwn) call.RequireFits("value", dtype);
+  for (const char* bound : {"min", "max", "min_val", "max_val"}) call.RequireFits(bound, dtype);
   std::vector<FakeTensor> operands;
   Exprs sizes;
   for (const std::string& name : GivenOperands(call)) {

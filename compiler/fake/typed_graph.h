@@ -37,6 +37,9 @@ struct Facts {
 // make the decision called `name` at the place called `use`. It is asked only where the answer matters.
 using Gate = std::function<bool(const std::string& name, const std::string& use)>;
 
+// Who may multiply matrices on a CPU: our own routine, the BLAS of LibTorch's own op, or oneDNN.
+enum class Multiplier { kRoutine, kBlas, kOneDnn };
+
 // What all the graphs of one compilation share.
 struct Context {
   Shapes shapes;
@@ -44,6 +47,10 @@ struct Context {
   DType default_dtype = DType::kFloat32;
   bool deterministic = false;
   bool has_onednn = false;
+  // The fastest first, for products of this dtype with many rows or with few.
+  std::function<std::vector<Multiplier>(DType, bool skinny)> multipliers = [](DType /*dtype*/, bool /*skinny*/) {
+    return std::vector{Multiplier::kBlas};
+  };
   bool reads_storage = false;  // Some op looks at a storage behind its tensor's back, as as_strided does.
   // The results from this position on are only saved for a backward graph, and may have any strides.
   size_t fixed_results = SIZE_MAX;

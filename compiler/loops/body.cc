@@ -47,11 +47,12 @@ Value Body::Whole(DType dtype, const Expr& whole) {
   return Add({.op = Op::kCast, .dtype = dtype, .operands = {Whole(DType::kInt64, value).id}});
 }
 
-Expr Body::Checked(Value position, const Expr& size, bool wraps) {
+Expr Body::Checked(Value position, const Expr& size, bool wraps, KernelError error) {
   position = position.To(DType::kInt64);
   if (wraps) position = Select(position < 0, position + Whole(DType::kInt64, size), position);
-  return Expr::Value(Add({.op = Op::kChecked, .dtype = DType::kInt64, .operands = {position.id}, .index = size}).id,
-                     size);
+  return Expr::Value(
+      Add({.op = Op::kChecked, .dtype = DType::kInt64, .operands = {position.id}, .index = size, .bits = error}).id,
+      size);
 }
 
 std::vector<Value> Body::Replay(const std::vector<Instruction>& code, const Exprs& axes, const Interceptor& intercept) {

@@ -29,7 +29,7 @@ class Body {
   Value Real(DType dtype, double real);
   Value Whole(DType dtype, const Expr& whole);
   // The index that a tensor's element gives, as a symbol. With `wraps`, a negative one counts from the end.
-  Expr Checked(Value position, const Expr& size, bool wraps);
+  Expr Checked(Value position, const Expr& size, bool wraps, KernelError error);
 
   // May answer for an instruction, whose operands and index have been translated, in place of its being added.
   using Interceptor = std::function<std::optional<Value>(const Instruction&)>;

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_split.h"
 #include "compiler/fake/rules.h"
-#include "ir/dtype.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -91,7 +90,10 @@ Value Power(const FormulaTerms& t) {
   if (!t.call.IsTensor("exponent") && t.call.Raw("exponent").kind != Argument::Kind::kNode) {
     const double exponent = t.call.Real("exponent");
     if (exponent == 1 || exponent == 2 || exponent == 3) return exponent == 1 ? x : (exponent == 2 ? x * x : x * x * x);
-    if (t.floating() && std::abs(exponent) == 0.5) return exponent > 0 ? Apply("sqrt", {x}) : 1 / Apply("sqrt", {x});
+    // A root differs from a power at -inf and -0. On a CPU, eager takes it for every dtype but float16.
+    const bool roots = t.dtype != DType::kFloat16 || t.call.Tensor("self").device.kind != Device::Kind::kCpu;
+    if (t.floating() && roots && std::abs(exponent) == 0.5)
+      return exponent > 0 ? Apply("sqrt", {x}) : 1 / Apply("sqrt", {x});
     if (t.floating() && (exponent == -1 || exponent == -2)) return 1 / (exponent == -1 ? x : x * x);
   }
   return Apply(t.floating() ? "pow" : "power", {x, t["exponent"]});
@@ -132,8 +134,7 @@ Value Clamp(const FormulaTerms& t) {
 }
 
 Value NanToNum(const FormulaTerms& t) {
-  const Dtype& format = FindDtype(static_cast<int>(t.dtype));
-  const double largest = std::ldexp(2 - std::ldexp(1.0, -format.mantissa_bits), format.exponent_bias);
+  const double largest = Largest(t.dtype);
   const Value x = t.self();
   const auto given = [&](const char* name, double otherwise) { return t.call.Has(name) ? t[name] : x.Like(otherwise); };
   return Select(IsNan(x), given("nan", 0),
@@ -146,10 +147,34 @@ Value Lerp(const FormulaTerms& t) {
   return Select(Abs(weight) < 0.5, t.self() + weight * span, t["end"] - span * (1 - weight));
 }
 
-Value LogAddExp(const FormulaTerms& t) {
+// To the base whose natural logarithm is `scale`.
+Value LogAddExp(const FormulaTerms& t, double scale) {
   const Value a = t.self();
   const Value b = t.other();
-  return Select(Equal(Abs(a), a.Like(HUGE_VAL)) & Equal(a, b), a, Larger(a, b) + Apply("log1p", {Exp(-Abs(a - b))}));
+  return Select(Equal(Abs(a), a.Like(HUGE_VAL)) & Equal(a, b), a,
+                Larger(a, b) + Apply("log1p", {Exp(Abs(a - b) * -scale)}) * (1 / scale));
+}
+
+Value Logit(const FormulaTerms& t) {
+  Value x = t.self();
+  if (t.call.Has("eps")) {
+    const Value low = t["eps"];
+    const Value high = (1 - low).To(t.dtype).To(x.dtype());
+    x = Select(low < 0, x, Select(x < low, low, Select(x > high, high, x)));
+  }
+  return Apply("log", {x / (1 - x)});
+}
+
+Value LogitGradient(const FormulaTerms& t) {
+  const Value x = t.self();
+  const Value eps = t.call.Has("eps") ? t["eps"] : x.Like(-1);
+  const Value low = Larger(eps, t.zero());
+  return Select((x < low) | (x > 1 - low), Select(eps < 0, x.Like(NAN), t.zero()), t.gradient() / (x * (1 - x)));
+}
+
+Value MishGradient(const FormulaTerms& t) {
+  const Value tanh = Tanh(Apply("log1p", {Exp(t.self())}));
+  return t.gradient() * (tanh + t.self() * Sigmoid(t.self()) * (1 - tanh * tanh));
 }
 
 using Formula = Value (*)(const FormulaTerms&);
@@ -175,7 +200,7 @@ constexpr std::pair<const char*, Formula> kFormulas[] = {
     {"atan2 copysign hypot", FORMULA(Apply(t.call.op().c_str(), {t.self(), t.other()}))},
     {"xlogy",
      FORMULA(Select(Equal(t.self(), t.zero()) & !IsNan(t.other()), t.zero(), t.self() * Apply("log", {t.other()})))},
-    {"logaddexp", LogAddExp},
+    {"logaddexp", FORMULA(LogAddExp(t, 1))},
     {"bitwise_and logical_and", FORMULA(t.self() & t.other())},
     {"bitwise_or logical_or", FORMULA(t.self() | t.other())},
     {"bitwise_xor logical_xor", FORMULA(t.self() ^ t.other())},
@@ -237,6 +262,22 @@ constexpr std::pair<const char*, Formula> kFormulas[] = {
     {"leaky_relu_backward", FORMULA(Select(t.self() > 0, t.gradient(), Scaled(t, "grad_output", "negative_slope")))},
     {"softplus_backward", FORMULA(Select(Scaled(t, "self", "beta") > t.Precise("threshold"), t.gradient(),
                                          t.gradient() * Sigmoid(Scaled(t, "self", "beta"))))},
+    {"deg2rad", FORMULA(t.self() * (std::numbers::pi / 180))},
+    {"rad2deg", FORMULA(t.self() * (180 / std::numbers::pi))},
+    {"sinc", FORMULA(Select(Equal(t.self(), t.zero()), t.self().Like(1),
+                            Apply("sin", {t.self() * std::numbers::pi}) / (t.self() * std::numbers::pi)))},
+    {"special_entr",
+     FORMULA(Select(t.self() < 0, t.self().Like(-HUGE_VAL),
+                    Select(Equal(t.self(), t.zero()), t.zero(), -t.self() * Apply("log", {t.self()}))))},
+    {"logit", Logit},
+    {"logit_backward", LogitGradient},
+    {"isposinf", FORMULA(Equal(t.self(), t.self().Like(HUGE_VAL)))},
+    {"isneginf", FORMULA(Equal(t.self(), t.self().Like(-HUGE_VAL)))},
+    {"logaddexp2", FORMULA(LogAddExp(t, std::numbers::ln2))},
+    {"special_xlog1py",
+     FORMULA(Select(Equal(t.self(), t.zero()) & !IsNan(t.other()), t.zero(), t.self() * Apply("log1p", {t.other()})))},
+    {"_prelu_kernel", FORMULA(Select(t.self() > 0, t.self(), t["weight"] * t.self()))},
+    {"mish_backward", MishGradient},
     {"native_dropout_backward", FORMULA(t.gradient() * t.Mask("mask").To(Widened(t.dtype)) * t.Precise("scale"))},
 };
 

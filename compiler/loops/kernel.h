@@ -32,8 +32,9 @@ enum class Op {
   kFunction,  // `name` is a function of the kernels' prelude, or of <math.h>.
 };
 
-// What a kernel reports through its error flag.
-enum KernelError { kNoError, kBadIndex, kDivisionByZero, kNoMemory };
+// What a kernel reports through its error flag. Eager raises an IndexError for a bad index, but for a bad position,
+// which is the same fault in another op, a RuntimeError.
+enum KernelError { kNoError, kBadIndex, kDivisionByZero, kNoMemory, kBadPosition };
 
 // Arithmetic is done only in bool, int32, int64, float32 and float64. A value of a narrower dtype is held in the next
 // of those, and a cast to it rounds or wraps.
@@ -51,7 +52,7 @@ struct Instruction {
   std::vector<int> operands;  // Earlier instructions.
   Expr index;
   int buffer = -1;   // A FakeStorage's id.
-  int64_t bits = 0;  // Of a constant: an integer, or the bits of a double.
+  int64_t bits = 0;  // Of a constant: an integer, or the bits of a double. Of a kChecked: its KernelError.
   std::string name;
 };
 

@@ -12,10 +12,17 @@
 namespace matchstick::compiler {
 namespace {
 
+// It goes by the op that the user called, and not by what that was decomposed into.
+KernelError ErrorOf(const Facts& facts) {
+  static const auto& positional = *new std::vector(
+      Targets("gather scatter.src scatter.value scatter_add scatter_.src scatter_.value scatter_add_"));
+  return std::ranges::count(positional, facts.op, ShortName) > 0 ? kBadPosition : kBadIndex;
+}
+
 // A kernel that is being written, over the elements of some tensor.
 struct Stage {
   Stage(Reader& reader, const Facts& facts, const FakeTensor& domain, const Shapes& shapes, const Dims& reduced = {})
-      : reader(reader), shapes(shapes), at(domain.rank(), 0) {
+      : reader(reader), shapes(shapes), error(ErrorOf(facts)), at(domain.rank(), 0) {
     kernel = {.device = domain.device, .ops = {facts.op}, .origin = facts.origin};
     for (const int64_t dim : OrderOf(domain, shapes)) {
       if (domain.sizes[dim] == 1) continue;
@@ -29,6 +36,11 @@ struct Stage {
     return reader.Read(body, kernel, tensor, indices, avoided);
   }
   Value Read(const FakeTensor& tensor) { return Read(tensor, at); }
+
+  // The position that an element of an index tensor gives.
+  Expr Checked(const FakeTensor& index, const Exprs& indices, const Expr& size, bool wraps = false) {
+    return body.Checked(Read(index, indices), size, wraps, error);
+  }
 
   Kernel Finish(const FakeTensor& target, const Exprs& indices, Value value, Op op = Op::kStore) {
     if (!kernel.Reduces()) value = NeedingEveryCheck(value, PositionOf(target, indices));
@@ -57,22 +69,35 @@ struct Stage {
 
   Reader& reader;
   const Shapes& shapes;
+  KernelError error;
   Exprs at;  // The present point, by dimension.
   Kernel kernel;
   Body body;
   std::set<int> avoided;
 };
 
-Value Filler(const Call& call, Stage& stage, const FakeTensor& result) {
-  if (call.op() != "arange") {
-    const int64_t plain = call.op().find("ones") != std::string::npos ? 1 : 0;
-    return ValueOfNumber(stage.body, call.Scalar(call.op() == "scalar_tensor" ? "s" : "fill_value", plain),
-                         result.dtype);
-  }
+// What the ops that make each element of their result on its own compute.
+
+Value Formulated(const Call& call, Stage& stage, DType /*dtype*/) {
+  return ComputePointwise(call, stage.body, [&](const FakeTensor& operand) { return stage.Read(operand); });
+}
+
+Value Unchanged(const Call& call, Stage& stage, DType /*dtype*/) { return stage.Read(call.Tensor("self")); }
+
+template <int kValue>
+Value Uniform(const Call& /*call*/, Stage& stage, DType dtype) {
+  return stage.body.Whole(dtype, kValue);
+}
+
+Value GivenNumber(const Call& call, Stage& stage, DType dtype) {
+  return ValueOfNumber(stage.body, call.Scalar(call.Has("s") ? "s" : "fill_value"), dtype);
+}
+
+Value Counted(const Call& call, Stage& stage, DType dtype) {
   const Number start = call.Scalar("start", 0);
   const Number step = call.Scalar("step", 1);
   if (start.dtype == DType::kInt64 && step.dtype == DType::kInt64)
-    return stage.body.Whole(result.dtype, start.whole + step.whole * stage.at[0]);
+    return stage.body.Whole(dtype, start.whole + step.whole * stage.at[0]);
   const auto real = [&](const Number& each) { return ValueOfNumber(stage.body, each, DType::kFloat64); };
   return real(start) + real(step) * stage.body.Whole(DType::kFloat64, stage.at[0]);
 }
@@ -84,38 +109,56 @@ Exprs Picked(const AdvancedIndex& index, const FakeTensor& self, Stage& stage) {
   Exprs picked(self.rank());
   for (size_t i = 0; i < index.indexed.size(); ++i) {
     const int64_t dim = index.indexed[i];
-    picked[dim] = stage.body.Checked(stage.Read(index.indices[i], among), self.sizes[dim], /*wraps=*/true);
+    picked[dim] = stage.Checked(index.indices[i], among, self.sizes[dim], /*wraps=*/true);
   }
   for (int64_t i = 0; i < std::ssize(index.others); ++i)
     picked[index.others[i]] = stage.at[i < index.first ? i : i + among.size()];
   return picked;
 }
 
-Value Fetched(const Call& call, Stage& stage) {
-  const FakeTensor self = call.Tensor(call.op() == "embedding" ? "weight" : "self");
+Value AtIndices(const Call& call, Stage& stage, DType /*dtype*/) {
+  return stage.Read(call.Tensor("self"), Picked(ReadAdvancedIndex(call), call.Tensor("self"), stage));
+}
+
+Value RowOfWeight(const Call& call, Stage& stage, DType /*dtype*/) {
+  const FakeTensor weight = call.Tensor("weight");
+  const Exprs token(stage.at.begin(), stage.at.end() - 1);
+  return stage.Read(weight, {stage.Checked(call.Tensor("indices"), token, weight.sizes[0]), stage.at.back()});
+}
+
+// The index has an element for each of the result's, or else one for each position along `dim`.
+template <bool kWhole>
+Value AlongDim(const Call& call, Stage& stage, DType /*dtype*/) {
+  const FakeTensor self = call.Tensor("self");
+  const int64_t dim = call.Dim("dim", self.rank());
   Exprs at = stage.at;
-  const auto checked = [&](const char* name, const Exprs& where, int64_t dim) {
-    return stage.body.Checked(stage.Read(call.Tensor(name), where), self.sizes[dim], /*wraps=*/false);
-  };
-  if (call.op() == "embedding") {
-    at = {checked("indices", Exprs(at.begin(), at.end() - 1), 0), at.back()};
-  } else if (call.op() == "flip") {
-    for (const int64_t dim : call.Ints("dims").empty() ? Dims() : call.ReducedDims("dims", self.rank()))
-      at[dim] = self.sizes[dim] - 1 - at[dim];
-  } else if (call.Has("dim")) {
-    const int64_t dim = call.Dim("dim", self.rank());
-    at[dim] = checked("index", call.op() == "gather" ? at : Exprs{at[dim]}, dim);
-  } else {
-    at = Picked(ReadAdvancedIndex(call), self, stage);
-  }
+  at[dim] = stage.Checked(call.Tensor("index"), kWhole ? at : Exprs{at[dim]}, self.sizes[dim]);
   return stage.Read(self, at);
 }
 
-Op ReductionOp(const std::string& op, DType dtype) {
-  if (op == "prod" || op == "all") return dtype == DType::kBool ? Op::kMinimum : Op::kProduct;
-  if (op == "sum" || op == "mean" || op == "any") return dtype == DType::kBool ? Op::kMaximum : Op::kSum;
-  return op.ends_with("max") ? Op::kMaximum : Op::kMinimum;
+Value Mirrored(const Call& call, Stage& stage, DType /*dtype*/) {
+  const FakeTensor self = call.Tensor("self");
+  Exprs at = stage.at;
+  for (const int64_t dim : call.Ints("dims").empty() ? Dims() : call.ReducedDims("dims", self.rank()))
+    at[dim] = self.sizes[dim] - 1 - at[dim];
+  return stage.Read(self, at);
 }
+
+Value Sampled(const Call& call, Stage& stage, DType /*dtype*/) {
+  const FakeTensor self = call.Tensor("self");
+  const Exprs scales = call.Ints("scale"), offsets = call.Ints("offset"), divisors = call.Ints("divisor");
+  Exprs at = stage.at;
+  for (int64_t dim = 0; dim < self.rank(); ++dim)
+    at[dim] = Min(Max(FloorDiv(at[dim] * scales[dim] + offsets[dim], divisors[dim]), 0), self.sizes[dim] - 1);
+  return stage.Read(self, at);
+}
+
+// What a reduction does to numbers, and to bools, which it takes as 0 and 1.
+struct Reducer {
+  Op of_numbers;
+  Op of_bools;
+  bool averages = false;
+};
 
 class Lowering {
  public:
@@ -129,24 +172,59 @@ class Lowering {
     if (facts.opaque || family == Family::kLibrary) return AddCall(position);
     if (!family || family == Family::kFree || facts.value.tensor.numel() == 0) return;
     const Call call(node, FindRule(node.target)->signature, graph_);
-    if (family == Family::kReduction) return Reduce(call, facts);
-    if (family == Family::kMutation) return call.op() == "copy_" ? CopyInto(call, facts) : Scatter(call, facts);
-    if (call.op().find("empty") != std::string::npos) return;
+    if (family == Family::kPointwise) return Map(call, facts, Formulated);
+    const auto found = Rows().find(node.target);
+    if (found == Rows().end()) throw InternalError(node.target + " has a rule, but no lowering");
+    found->second.lower(*this, call, facts);
+  }
 
+ private:
+  using Element = Value (*)(const Call&, Stage&, DType);
+  using Lowerer = std::function<void(Lowering&, const Call&, const Facts&)>;
+  struct Row {
+    const char* ops;  // As in Rule.
+    Lowerer lower;
+  };
+
+  // Pointwise ops have their rows in formulas.cc.
+  static const std::map<std::string, Row>& Rows() {
+    using std::placeholders::_1, std::placeholders::_2, std::placeholders::_3;
+    const auto map = [](Element element) { return std::bind(&Lowering::Map, _1, _2, _3, element); };
+    const auto reduce = [](Reducer reducer) { return std::bind(&Lowering::Reduce, _1, _2, _3, reducer); };
+    const auto scatter = [](bool adds) { return std::bind(&Lowering::Scatter, _1, _2, _3, adds); };
+    static const auto& rows = *ByTarget<Row>({{
+        {"clone lift_fresh_copy _to_copy", map(Unchanged)},
+        {"empty.memory_format empty_strided new_empty new_empty_strided empty_like", [](auto&... /*all*/) {}},
+        {"zeros new_zeros zeros_like", map(Uniform<0>)},
+        {"ones new_ones ones_like", map(Uniform<1>)},
+        {"full new_full full_like scalar_tensor", map(GivenNumber)},
+        {"arange arange.start arange.start_step", map(Counted)},
+        {"index.Tensor _unsafe_index.Tensor", map(AtIndices)},
+        {"embedding", map(RowOfWeight)},
+        {"gather", map(AlongDim<true>)},
+        {"index_select", map(AlongDim<false>)},
+        {"flip", map(Mirrored)},
+        {"/matchstick.sample", map(Sampled)},
+        {"sum sum.dim_IntList", reduce({Op::kSum, Op::kMaximum})},
+        {"mean mean.dim", reduce({Op::kSum, Op::kMaximum, /*averages=*/true})},
+        {"prod prod.dim_int", reduce({Op::kProduct, Op::kMinimum})},
+        {"max amax any any.dim any.dims", reduce({Op::kMaximum, Op::kMaximum})},
+        {"min amin all all.dim all.dims", reduce({Op::kMinimum, Op::kMinimum})},
+        {"copy_", &Lowering::CopyInto},
+        {"scatter_.src index_put_", scatter(false)},
+        {"scatter_add_", scatter(true)},
+    }});
+    return rows;
+  }
+
+  void Map(const Call& call, const Facts& facts, Element element) {
     const FakeTensor& result = facts.value.tensor;
     Stage stage(reader_, facts, result, graph_.shapes());
-    const auto compute = [&] {
-      if (family == Family::kCopy) return stage.Read(call.Tensor("self"));
-      if (family == Family::kFill) return Filler(call, stage, result);
-      if (family == Family::kIndexing) return Fetched(call, stage);
-      return ComputePointwise(call, stage.body, [&](const FakeTensor& operand) { return stage.Read(operand); });
-    };
-    const Kernel kernel = stage.Finish(result, stage.at, compute());
+    const Kernel kernel = stage.Finish(result, stage.at, element(call, stage, result.dtype));
     Add(kernel);
     if (kernel.code.back().index == FlatIndex(kernel)) reader_.OfferForInlining(result.storage->id);
   }
 
- private:
   void Register(const Fake& value) {
     if (value.tensor.storage) schedule_.buffers.try_emplace(value.tensor.storage->id, value.tensor);
     for (const Fake& item : value.items) Register(item);
@@ -168,18 +246,20 @@ class Lowering {
     Add(std::move(task));
   }
 
-  void Reduce(const Call& call, const Facts& facts) {
+  void Reduce(const Call& call, const Facts& facts, const Reducer& reducer) {
     const FakeTensor self = call.Tensor("self");
     const Dims dims = call.ReducedDims("dim", self.rank());
     Stage stage(reader_, facts, self, graph_.shapes(), dims);
     const DType dtype = ReductionDType(call);
     // Eager does not round a mean's operand to the dtype asked for.
     Value value = stage.Read(self)
-                      .To(call.op() == "mean" ? Widened(dtype) : dtype)
+                      .To(reducer.averages ? Widened(dtype) : dtype)
                       .To(dtype == DType::kBool ? DType::kInt32 : Widened(dtype));
     if (stage.kernel.Reduces())
-      value = stage.body.Add({.op = ReductionOp(call.op(), dtype), .dtype = value.dtype(), .operands = {value.id}});
-    if (call.op() == "mean") value = value / stage.body.Whole(value.dtype(), stage.kernel.RowLength());
+      value = stage.body.Add({.op = dtype == DType::kBool ? reducer.of_bools : reducer.of_numbers,
+                              .dtype = value.dtype(),
+                              .operands = {value.id}});
+    if (reducer.averages) value = value / stage.body.Whole(value.dtype(), stage.kernel.RowLength());
     Exprs kept;
     for (int64_t dim = 0; dim < self.rank(); ++dim) {
       if (call.Flag("keepdim") || !std::ranges::binary_search(dims, dim)) kept.push_back(stage.at[dim]);
@@ -211,7 +291,7 @@ class Lowering {
     Add(std::move(kernel));
   }
 
-  void Scatter(const Call& call, const Facts& facts) {
+  void Scatter(const Call& call, const Facts& facts, bool adds) {
     const FakeTensor self = call.Tensor("self");
     const std::optional<AdvancedIndex> index =
         call.Has("indices") ? std::optional(ReadAdvancedIndex(call)) : std::nullopt;
@@ -222,9 +302,9 @@ class Lowering {
     Exprs at = index ? Picked(*index, self, stage) : stage.at;
     if (!index) {
       const int64_t dim = call.Dim("dim", self.rank());
-      at[dim] = stage.body.Checked(stage.Read(call.Tensor("index")), self.sizes[dim], /*wraps=*/false);
+      at[dim] = stage.Checked(call.Tensor("index"), stage.at, self.sizes[dim]);
     }
-    const bool adds = call.op() == "scatter_add_" || call.Flag("accumulate");
+    adds |= call.Flag("accumulate");
     Add(stage.Finish(self, at, stage.Read(call.Tensor(index ? "values" : "src")), adds ? Op::kAddTo : Op::kStore));
   }
 

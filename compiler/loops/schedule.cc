@@ -48,6 +48,7 @@ std::string ToString(const Schedule& schedule) {
     const Node& node = schedule.graph->node(task.node);
     text +=
         task.kernel ? ToString(*task.kernel) : absl::StrCat("call ", ShortName(node.target), " for ", node.name, "\n");
+    if (task.epilogue) absl::StrAppend(&text, "and on each tile, the ", ToString(task.epilogue->kernel));
   }
   return text;
 }

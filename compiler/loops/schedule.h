@@ -13,6 +13,16 @@
 
 namespace matchstick::compiler {
 
+// From row to row of the tiles that an epilogue reads.
+inline constexpr int64_t kTileStride = 272;
+
+// A kernel that a matrix product runs on each tile of its result.
+struct Epilogue {
+  Kernel kernel;
+  int tile = 0;     // The buffer that stands for the tile.
+  int symbols = 0;  // The first of four size symbols: the tile's first row, its rows, its first column and its columns.
+};
+
 struct Task {
   std::optional<Kernel> kernel;
   size_t node = 0;  // Without a kernel: the position of the node that LibTorch runs.
@@ -20,6 +30,7 @@ struct Task {
   std::set<int> reads;
   std::set<int> writes;
   bool ordered = false;
+  std::optional<Epilogue> epilogue;
 };
 
 struct Schedule {
@@ -47,6 +58,8 @@ void Fuse(Schedule& schedule);
 bool WantsSplitting(const Kernel& kernel, const Schedule& schedule);
 // Makes of each such kernel one that reduces parts of rows, and one that reduces those.
 void SplitReductions(Schedule& schedule);
+// Makes a pointwise kernel the epilogue of the routine whose product it is the first to read. This pass must be last.
+void FuseEpilogues(Schedule& schedule);
 
 std::string ToString(const Schedule& schedule);
 

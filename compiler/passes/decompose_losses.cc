@@ -6,48 +6,60 @@ namespace {
 
 enum LossReduction { kEach, kMeanOfAll, kSumOfAll };
 
-// The targets, with a last dimension of size 1 to stand against the classes.
+// The targets, with a dimension of size 1 to stand against the classes.
 struct Classes {
+  int64_t dim;
   Ref counted;  // False where the target is ignored.
   Ref index;
   Ref weight;
 };
 
+template <bool kImages>
 Classes ClassesOf(const Parts& call) {
   const Ref self = call.Float("self");
-  Require((self.rank() == 1 || self.rank() == 2) && call["target"].rank() == self.rank() - 1, "its ranks are unusual");
+  Require(
+      (kImages ? self.rank() == 4 : self.rank() == 1 || self.rank() == 2) && call["target"].rank() == self.rank() - 1,
+      "its ranks are unusual");
   Require(call["target"].dtype() == DType::kInt64, "its target is not int64");
-  if (self.rank() == 2) call.ExpectEqual(self.sizes()[0], call["target"].sizes()[0], "the batches of input and target");
-  const Ref target = call["target"]("unsqueeze", -1);
+  const int64_t along = std::min<int64_t>(self.rank() - 1, 1);
+  const Ref target = call["target"]("unsqueeze", along);
+  for (int64_t dim = 0; dim < self.rank(); ++dim) {
+    if (dim != along) call.ExpectEqual(self.sizes()[dim], target.sizes()[dim], "the sizes of input and target");
+  }
   const Ref counted = target("ne.Scalar", call.Int("ignore_index"));
   const Ref index = counted("where.self", target, target.Full({}, 0));
-  if (!call.Has("weight")) return {counted, index, counted.To(Widened(self.dtype()))};
-  const Ref weight = call["weight"].Wide()("expand", self.sizes())("gather", -1, index);
-  return {counted, index, counted("where.self", weight, weight.Full({}, 0))};
+  if (!call.Has("weight")) return {along, counted, index, counted.To(Widened(self.dtype()))};
+  const Ref weights = call["weight"].Wide().Reshape(self.Positions(along).sizes());
+  const Ref weight = weights("expand", self.sizes())("gather", along, index);
+  return {along, counted, index, counted("where.self", weight, weight.Full({}, 0))};
 }
 
+template <bool kImages>
 Argument NegativeLogLikelihood(const Parts& call) {
-  const Classes classes = ClassesOf(call);
+  const Classes classes = ClassesOf<kImages>(call);
   const Ref self = call["self"];
-  const Ref picked = self("gather", -1, classes.index).Wide();
+  const Ref picked = self("gather", classes.dim, classes.index).Wide();
   const Ref each = classes.counted("where.self", picked("neg") * classes.weight, picked.Full({}, 0));
   const int64_t reduction = call.Fixed("reduction");
-  if (reduction == kEach && self.rank() == 2)
-    return Argument::Tuple({each("squeeze.dim", -1).Fresh(self.dtype()), self.Full({}, 0)});
+  if (reduction == kEach && self.rank() > 1)
+    return Argument::Tuple({each("squeeze.dim", classes.dim).Fresh(self.dtype()), self.Full({}, 0)});
   const Ref total = classes.weight("sum");
   const Ref loss = reduction == kMeanOfAll ? each("sum") / total : each("sum");
   return Argument::Tuple({loss.Fresh(self.dtype()), total.Fresh(self.dtype())});
 }
 
+template <bool kImages>
 Argument NegativeLogLikelihoodGradient(const Parts& call) {
-  const Classes classes = ClassesOf(call);
+  const Classes classes = ClassesOf<kImages>(call);
   const Ref self = call["self"];
-  Ref gradient = call["grad_output"].Wide()("unsqueeze", -1);
+  Ref gradient = call["grad_output"].Wide();
+  if (gradient.rank() > 0 && gradient.rank() + 1 == self.rank()) gradient = gradient("unsqueeze", classes.dim);
   if (call.Fixed("reduction") == kMeanOfAll) gradient = gradient / call["total_weight"].Wide();
   const Ref zero = gradient.Full({}, 0);
   const Ref share = classes.counted("where.self", gradient("neg") * classes.weight, zero);
-  const Ref positions = self.Positions(self.rank() - 1);
-  return positions("eq.Tensor", classes.index.To(positions.dtype()))("where.self", share, zero).Fresh(self.dtype());
+  const Ref positions = self.Positions(classes.dim);
+  const Ref result = positions("eq.Tensor", classes.index.To(positions.dtype()))("where.self", share, zero);
+  return result.Fresh(self.dtype());
 }
 
 Ref Residual(const Parts& call) {
@@ -55,27 +67,72 @@ Ref Residual(const Parts& call) {
   return call.Float("self").Wide() - call["target"].Wide();
 }
 
-Argument SquaredError(const Parts& call) {
-  const Ref residual = Residual(call);
-  const Ref each = residual * residual;
+Ref ReducedLoss(const Parts& call, const Ref& each) {
   const int64_t reduction = call.Fixed("reduction");
   return (reduction == kEach ? each : each(reduction == kMeanOfAll ? "mean" : "sum")).To(call["self"].dtype());
 }
 
-Argument SquaredErrorGradient(const Parts& call) {
-  const Ref each = Residual(call) * 2 * call["grad_output"].Wide();
+// From the slope of each element's loss.
+Ref LossGradient(const Parts& call, const Ref& slope) {
+  const Ref each = slope * call["grad_output"].Wide();
   return (call.Fixed("reduction") == kMeanOfAll ? each / each.fake().numel() : each).Fresh(call["self"].dtype());
+}
+
+Argument SquaredError(const Parts& call) {
+  const Ref residual = Residual(call);
+  return ReducedLoss(call, residual * residual);
+}
+
+// Huber's loss is the smooth L1 loss times the width of its square part.
+double SquarePart(const Parts& call) {
+  Require(call.Real("width") > 0, "it has no square part");
+  return call.Real("width");
+}
+
+template <bool kHuber>
+Argument SmoothError(const Parts& call) {
+  const double width = SquarePart(call);
+  const Ref size = Residual(call)("abs");
+  const Ref each = size("lt.Scalar", width)("where.self", size * size * (0.5 / width), size - 0.5 * width);
+  return ReducedLoss(call, kHuber ? each * width : each);
+}
+
+template <bool kHuber>
+Argument SmoothErrorGradient(const Parts& call) {
+  const double width = SquarePart(call);
+  const Ref slope = Residual(call)("clamp", -width, width);
+  return LossGradient(call, kHuber ? slope : slope / width);
+}
+
+Argument LogisticLoss(const Parts& call) {
+  const Ref x = call.Float("self").Wide();
+  const Ref target = call.Float("target").Wide();
+  Require(call["self"].dtype() == call["target"].dtype() && SameSizes(x.sizes(), target.sizes(), call.shapes()),
+          "its dtypes or sizes differ");
+  Ref log_share = x("clamp_max", 0) - x("abs")("neg")("exp")("log1p");
+  if (call.Has("pos_weight")) log_share = log_share * ((call["pos_weight"].Wide() - 1) * target + 1);
+  const Ref each = target("rsub.Scalar", 1) * x - log_share;
+  return ReducedLoss(call, call.Has("weight") ? each * call["weight"].Wide() : each);
 }
 
 }  // namespace
 
 DecompositionRows LossDecompositions() {
+  constexpr const char* kLikelihood = "self target weight reduction ignore_index";
+  constexpr const char* kLikelihoodGradient = "grad_output self target weight reduction ignore_index total_weight";
   return {
-      {"nll_loss_forward", "self target weight reduction ignore_index", NegativeLogLikelihood},
-      {"nll_loss_backward", "grad_output self target weight reduction ignore_index total_weight",
-       NegativeLogLikelihoodGradient},
+      {"nll_loss_forward", kLikelihood, NegativeLogLikelihood<false>},
+      {"nll_loss2d_forward", kLikelihood, NegativeLogLikelihood<true>},
+      {"nll_loss_backward", kLikelihoodGradient, NegativeLogLikelihoodGradient<false>},
+      {"nll_loss2d_backward", kLikelihoodGradient, NegativeLogLikelihoodGradient<true>},
       {"mse_loss", "self target reduction=1", SquaredError},
-      {"mse_loss_backward", "grad_output self target reduction", SquaredErrorGradient},
+      {"mse_loss_backward", "grad_output self target reduction",
+       [](const Parts& call) { return LossGradient(call, Residual(call) * 2); }},
+      {"smooth_l1_loss", "self target reduction=1 width=1", SmoothError<false>},
+      {"huber_loss", "self target reduction=1 width=1", SmoothError<true>},
+      {"smooth_l1_loss_backward", "grad_output self target reduction width", SmoothErrorGradient<false>},
+      {"huber_loss_backward", "grad_output self target reduction width", SmoothErrorGradient<true>},
+      {"binary_cross_entropy_with_logits", "self target weight pos_weight reduction=1", LogisticLoss},
   };
 }
 

@@ -154,12 +154,6 @@ Exprs PerChannel(const Ref& input) {
   return sizes;
 }
 
-// Where it can, this names no format, so that the result follows if the layout pass changes the input's.
-Ref InFormatOf(const Ref& input, const Ref& result) {
-  const Dims order = input.SuggestedOrder();
-  return result.Order() == order ? result("_to_copy", input.dtype()) : result.Fresh(input.dtype(), order);
-}
-
 Argument BatchNorm(const Parts& call) {
   const Ref input = call.Float("input");
   const Ref x = input.Wide();
@@ -177,7 +171,7 @@ Argument BatchNorm(const Parts& call) {
   const auto saved = [&](const Ref& value) {
     return (saves ? value.Reshape({sizes[1]}) : x.Full({0}, 0)).Fresh(StatisticsDType(call));
   };
-  Argument results = Argument::Tuple({InFormatOf(input, output), saved(moments.mean), saved(rstd)});
+  Argument results = Argument::Tuple({output.InFormatOf(input), saved(moments.mean), saved(rstd)});
 
   const auto update = [&](const char* name, const Ref& seen) {
     Ref running = call[name];
@@ -211,7 +205,7 @@ Argument BatchNormGradient(const Parts& call) {
   if (call.Wants(0)) {
     const Expr count = input.Count(dims);
     const Ref through = training ? gradient - plain / count - centred * (along * rstd / count) : gradient;
-    results.items[0] = InFormatOf(input, through * Weighted(call, rstd, sizes));
+    results.items[0] = (through * Weighted(call, rstd, sizes)).InFormatOf(input);
   }
   if (call.Wants(1)) results.items[1] = along.Reshape({sizes[1]}).Fresh(ParameterDType(call));
   if (call.Wants(2)) results.items[2] = plain.Reshape({sizes[1]}).Fresh(ParameterDType(call));

@@ -41,6 +41,46 @@ Argument EmbeddingGradient(const Parts& call) {
       .To(gradient.dtype());
 }
 
+// The index of index_add or index_copy, spread over the source.
+Ref IndexOverSource(const Parts& call) {
+  const Ref self = call["self"];
+  const Ref source = call["source"];
+  Require(self.rank() > 0 && source.rank() == self.rank() && call["index"].rank() == 1, "its ranks are unusual");
+  const int64_t along = call.Dim("dim", self.rank());
+  Exprs lone(self.rank(), 1);
+  lone[along] = call["index"].sizes()[0];
+  for (int64_t dim = 0; dim < self.rank(); ++dim)
+    call.ExpectEqual(source.sizes()[dim], dim == along ? lone[dim] : self.sizes()[dim], "the sizes of the source");
+  return call["index"].Reshape(lone)("expand", source.sizes());
+}
+
+Argument AddedAtIndex(const Parts& call) {
+  const Ref self = call["self"];
+  const Ref source = call.Raw("alpha") == Argument::Int(1) ? call["source"] : call["source"] * call.Raw("alpha");
+  return self.Fresh(self.dtype())("scatter_add_", call.Raw("dim"), IndexOverSource(call), source);
+}
+
+Argument CopiedAtIndex(const Parts& call) {
+  const Ref self = call["self"];
+  Require(call["index"].dtype() == DType::kInt64, "its index is not int64");
+  return self.Fresh(self.dtype())("scatter_.src", call.Raw("dim"), IndexOverSource(call), call["source"]);
+}
+
+Argument FilledAtIndex(const Parts& call) {
+  const Ref self = call["self"];
+  Require(self.rank() > 0 && call["index"].rank() <= 1 && call["index"].dtype() == DType::kInt64,
+          "its index is unusual");
+  Argument indices = Argument::Tuple({static_cast<size_t>(call.Dim("dim", self.rank())), Spell({})});
+  indices.items.push_back(call["index"]);
+  return self("clone")("index_put_", indices, self.Full({}, 0)("fill.Tensor", call.Raw("value")), false);
+}
+
+Argument Taken(const Parts& call) {
+  const Ref self = call["self"];
+  Require(call["index"].dtype() == DType::kInt64, "its index is not int64");
+  return self.Reshape({self.fake().numel()})("index.Tensor", Argument::Tuple({call["index"]})).Fresh(self.dtype());
+}
+
 }  // namespace
 
 DecompositionRows ScatterDecompositions() {
@@ -48,6 +88,10 @@ DecompositionRows ScatterDecompositions() {
       {"scatter.src scatter_add", "self dim index src", ScatteredCopy},
       {"scatter.value", "self dim index value", ScatteredCopy},
       {"index_put _unsafe_index_put", "self indices values accumulate", PutInCopy},
+      {"index_add", "self dim index source alpha=1", AddedAtIndex},
+      {"index_copy", "self dim index source", CopiedAtIndex},
+      {"index_fill.int_Scalar index_fill.int_Tensor", "self dim index value", FilledAtIndex},
+      {"take", "self index", Taken},
       {"embedding_dense_backward", "grad_output indices num_weights padding_idx scale_grad_by_freq", EmbeddingGradient},
   };
 }

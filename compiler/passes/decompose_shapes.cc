@@ -1,5 +1,5 @@
-// Ops that move elements about. Where pieces are of one size they are chosen with `where`, which fuses into whatever
-// reads the result. Otherwise each is copied into its part of a new tensor.
+// Ops that move elements about. Where it leaves whole vectors, pieces are chosen with `where`, which is one kernel and
+// fuses into whatever reads the result. Otherwise each is copied into its part of a new tensor.
 #include "compiler/fake/rules.h"
 #include "compiler/passes/decomposition.h"
 
@@ -83,6 +83,16 @@ Ref Concatenate(const Parts& call, std::vector<Ref> pieces, int64_t given_dim) {
       chosen = which("eq.Scalar", i)("where.self", pieces[i]("unsqueeze", dim), chosen);
     return chosen.Fresh(dtype).Reshape(sizes);
   }
+  const auto is_filled = [&](const Ref& piece) {
+    return call.shapes().IsBacked(piece.fake().numel()) && piece.fake().numel() != 0;
+  };
+  if (pieces.size() == 2 && dim != order.back() && std::ranges::all_of(pieces, is_filled) &&
+      call.shapes().Hint(DenseStrides(sizes, order)[dim]) >= kShortestChosenRun) {
+    const Expr first = pieces[0].sizes()[dim];
+    const Ref head = pieces[0].Sample({{dim, sizes[dim], 0}});
+    return head.Positions(dim)("lt.Scalar", first)("where.self", head, pieces[1].Sample({{dim, sizes[dim], -first}}))
+        .Fresh(dtype, order);
+  }
   Ref whole = pieces[0]("new_empty_strided", sizes, DenseStrides(sizes, order));
   Expr start = 0;
   for (const Ref& piece : pieces) {
@@ -92,12 +102,45 @@ Ref Concatenate(const Parts& call, std::vector<Ref> pieces, int64_t given_dim) {
   return whole;
 }
 
-Argument Joined(const Parts& call) {
-  std::vector<Ref> pieces;
-  for (const Argument& item : call.Raw("tensors").items) {
-    pieces.push_back(call.op() == "stack" ? call.Of(item)("unsqueeze", call.Fixed("dim")) : call.Of(item));
+std::vector<Ref> TensorsOf(const Parts& call) {
+  std::vector<Ref> tensors;
+  for (const Argument& item : call.Raw("tensors").items) tensors.push_back(call.Of(item));
+  Require(!tensors.empty(), "it has no tensors");
+  return tensors;
+}
+
+// Eager joins them along a dimension that they have, where it can, and so keeps their memory format.
+Argument Stacked(const Parts& call) {
+  std::vector<Ref> pieces = TensorsOf(call);
+  Exprs sizes = pieces[0].sizes();
+  const int64_t dim = call.Dim("dim", pieces[0].rank() + 1);
+  if (dim == pieces[0].rank() || pieces[0].SuggestedOrder() == PlainOrder(pieces[0].rank())) {
+    for (Ref& piece : pieces) piece = piece("unsqueeze", dim);
+    const Ref whole = Concatenate(call, pieces, dim);
+    return dim + 1 == whole.rank() || IsContiguous(whole.fake(), call.shapes()) ? whole : whole.Fresh(whole.dtype());
   }
-  return Concatenate(call, pieces, call.Fixed("dim"));
+  for (const Ref& piece : pieces)
+    Require(SameSizes(piece.sizes(), sizes, call.shapes()), "the sizes of the pieces differ");
+  sizes.insert(sizes.begin() + dim, std::ssize(pieces));
+  return Concatenate(call, pieces, dim)("view", sizes);
+}
+
+Argument Rolled(const Parts& call) {
+  const Ref self = call["self"];
+  const Exprs shifts = call.Ints("shifts");
+  const bool flat = !call.Has("dims") || call.Ints("dims").empty();
+  const Dims dims = flat ? Dims{0} : call.FixedList("dims");
+  Require(self.rank() > 0 && self.fake().numel() != 0 && shifts.size() == dims.size(), "its dimensions are unusual");
+  Ref rolled = flat ? self.Reshape({self.fake().numel()}) : self;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const int64_t dim = WrapDim(dims[i], rolled.rank());
+    const Expr size = rolled.sizes()[dim];
+    const Expr start = call.shapes().AsSize(Mod(-shifts[i], size));
+    rolled = Concatenate(call, {rolled("slice.Tensor", dim, start, size), rolled("slice.Tensor", dim, 0, start)}, dim);
+  }
+  // On a GPU eager has a kernel of its own, whose result is contiguous.
+  return self.fake().device.kind == Device::Kind::kCpu ? rolled.Reshape(self.sizes())
+                                                       : rolled.Fresh(self.dtype()).Reshape(self.sizes());
 }
 
 Argument Padded(const Parts& call) {
@@ -117,6 +160,19 @@ Argument Padded(const Parts& call) {
     grows |= !call.shapes().Equal(sizes[dim], self.sizes()[dim]);
   }
   if (!grows) return self.Fresh(self.dtype(), self.Order());
+  if (const int64_t last = order.back(); sizes[last] == self.sizes()[last] && self.fake().numel() != 0) {
+    std::vector<Ref::Sampling> samplings;
+    for (int64_t dim = 0; dim < self.rank(); ++dim) {
+      if (sizes[dim] != self.sizes()[dim]) samplings.push_back({dim, sizes[dim], -before[dim]});
+    }
+    Ref padded = self.Sample(samplings);
+    for (const Ref::Sampling& each : samplings) {
+      const Ref position = padded.Positions(each.dim) + each.offset;
+      const Ref inside = position("ge.Scalar", 0)("logical_and", position("lt.Scalar", self.sizes()[each.dim]));
+      padded = inside("where.self", padded, self.Full({}, call.Raw("value")));
+    }
+    return padded.Fresh(self.dtype(), order);
+  }
   const Ref whole = self.Full(sizes, call.Raw("value")).Fresh(self.dtype(), order);
   Ref inner = whole;
   for (int64_t dim = 0; dim < self.rank(); ++dim)
@@ -212,7 +268,9 @@ DecompositionRows ShapeDecompositions() {
       {"split.Tensor unsafe_split.Tensor", "self split_size dim=0", Pieces},
       {"split_with_sizes unsafe_split_with_sizes", "self split_sizes dim=0", Pieces},
       {"unbind.int", "self dim=0", Pieces},
-      {"cat stack", "tensors dim=0", Joined},
+      {"cat", "tensors dim=0", [](const Parts& call) { return Concatenate(call, TensorsOf(call), call.Fixed("dim")); }},
+      {"stack", "tensors dim=0", Stacked},
+      {"roll", "self shifts dims", Rolled},
       {"constant_pad_nd", "self pad value=0", Padded},
       {"slice_scatter", "self src dim=0 start end step=1",
        [](const Parts& call) { return WithSlice(call, Overwritten(call), call["src"]); }},

@@ -44,7 +44,9 @@ Argument LogSumExp(const Parts& call) {
 
 // Two passes, since the mean of squares less the square of the mean can lose every digit.
 Argument Variance(const Parts& call) {
-  const Ref x = call.Float("self").Wide();
+  // On a CPU eager works in float64, where the squares of floats cannot overflow.
+  const Ref self = call.Float("self");
+  const Ref x = self.fake().device.kind == Device::Kind::kCpu ? self.To(DType::kFloat64) : self.Wide();
   const DType dtype = call["self"].dtype();
   const Dims dims = call.ReducedDims("dim", x.rank());
   const double correction = call.Real("correction", 1);
@@ -63,7 +65,7 @@ Argument VectorNorm(const Parts& call) {
   Require(Promote(dtype, call["self"].dtype()) == dtype, "it narrows");
   const Ref x = call["self"].To(dtype).Wide();
   const Dims dims = call.ReducedDims("dim", x.rank());
-  const double order = call.Real("ord");
+  const double order = call.Real("ord", 2);
   Require(x.Count(dims) != 1 && (order == 1 || order == 2 || order == HUGE_VAL), "its order is unusual");
   if (order == 2) return Finished(call, (x * x).Sum(dims)("sqrt"), dims, dtype);
   return Finished(call, order == 1 ? x("abs").Sum(dims) : x("abs")("amax", dims, true), dims, dtype);
@@ -84,6 +86,19 @@ Argument Extreme(const Parts& call) {
   return call.op().starts_with("arg") ? index : Argument::Tuple({Finished(call, extreme, dims, x.dtype()), index});
 }
 
+Argument BothExtremes(const Parts& call) {
+  const Ref self = call["self"];
+  const Dims dims = call.ReducedDims("dim", self.rank());
+  return Argument::Tuple({Finished(call, self("amin", dims, true), dims, self.dtype()),
+                          Finished(call, self("amax", dims, true), dims, self.dtype())});
+}
+
+Argument SumOfNumbers(const Parts& call) {
+  const Ref self = call.Float("self");
+  const Ref numbers = self("isnan")("where.self", self.Full({}, 0), self);
+  return numbers("sum.dim_IntList", call.Raw("dim"), call.Flag("keepdim"), call.Raw("dtype"));
+}
+
 }  // namespace
 
 DecompositionRows StatisticDecompositions() {
@@ -95,6 +110,11 @@ DecompositionRows StatisticDecompositions() {
       {"var.correction std.correction var_mean.correction std_mean.correction", "self dim correction keepdim",
        Variance},
       {"linalg_vector_norm", "self ord=2 dim keepdim dtype", VectorNorm},
+      {"norm.ScalarOpt_dim", "self ord dim keepdim", VectorNorm},
+      {"aminmax", "self dim keepdim", BothExtremes},
+      {"nansum", "self dim keepdim dtype", SumOfNumbers},
+      {"count_nonzero count_nonzero.dim_IntList", "self dim",
+       [](const Parts& call) { return call["self"]("ne.Scalar", 0)("sum.dim_IntList", call.Raw("dim")); }},
       {"argmax argmin max.dim min.dim", "self dim keepdim", Extreme},
   };
 }

@@ -23,6 +23,22 @@ Ref Ref::Fresh(DType dtype, const Dims& order) const {
   return copy((*this)("permute", order))("permute", back);
 }
 
+Ref Ref::InFormatOf(const Ref& model) const {
+  const Dims order = model.SuggestedOrder();
+  return Order() == order ? (*this)("_to_copy", model.dtype()) : Fresh(model.dtype(), order);
+}
+
+Ref Ref::Sample(const std::vector<Sampling>& samplings) const {
+  Exprs sampled = sizes(), scales(rank(), 1), offsets(rank(), 0), divisors(rank(), 1);
+  for (const Sampling& each : samplings) {
+    sampled[each.dim] = each.size;
+    scales[each.dim] = each.scale;
+    offsets[each.dim] = each.offset;
+    divisors[each.dim] = each.divisor;
+  }
+  return (*this)("/matchstick.sample", sampled, scales, offsets, divisors);
+}
+
 Ref Ref::Positions(int64_t dim) const {
   const Expr& size = sizes()[dim];
   // Narrow positions leave a kernel twice the lanes.
@@ -60,7 +76,8 @@ bool Parts::Wants(size_t result) const { return Raw("output_mask").items.at(resu
 const std::map<std::string, Decomposition>& Decompositions() {
   static const auto& decompositions =
       *ByTarget<Decomposition>({ShapeDecompositions(), ScatterDecompositions(), StatisticDecompositions(),
-                                NormDecompositions(), LossDecompositions()});
+                                NormDecompositions(), LossDecompositions(), WindowDecompositions(),
+                                ActivationDecompositions(), AlgebraDecompositions(), RearrangingDecompositions()});
   return decompositions;
 }
 

@@ -17,6 +17,15 @@ namespace matchstick::compiler {
 // A tensor in the graph that is being built. `x("exp")` adds exp(x).
 class Ref {
  public:
+  // Position i of a dimension of `size` holds the element (i * scale + offset) // divisor, or else the nearest one.
+  struct Sampling {
+    int64_t dim;
+    Expr size;
+    Expr offset;
+    int64_t scale = 1;
+    int64_t divisor = 1;
+  };
+
   Ref(Builder& builder, Argument argument);
 
   template <typename... Rest>
@@ -53,8 +62,11 @@ class Ref {
   // These keep the reduced dimensions, and reduce nothing if there are none.
   Ref Sum(const Dims& dims) const { return dims.empty() ? *this : (*this)("sum.dim_IntList", dims, true); }
   Ref Mean(const Dims& dims) const { return dims.empty() ? *this : (*this)("mean.dim", dims, true); }
+  // A new tensor with the dtype and memory format of `model`, even if the layout pass changes that format.
+  Ref InFormatOf(const Ref& model) const;
   // The position along `dim`, in a tensor that broadcasts against this one.
   Ref Positions(int64_t dim) const;
+  Ref Sample(const std::vector<Sampling>& samplings) const;
   // A constant of its dtype and device.
   template <typename Value>
   Ref Full(const Exprs& sizes, const Value& value) const {
@@ -92,6 +104,10 @@ class Parts : public Call {
 
   Ref operator[](std::string_view name) const { return Of(Raw(name)); }
   Ref Of(const Argument& argument) const;
+  // For an op whose first argument is no tensor.
+  Ref Apply(const char* op, std::vector<Argument> arguments) const {
+    return Ref::Apply(builder_, op, std::move(arguments));
+  }
   // A floating tensor.
   Ref Float(std::string_view name) const;
   // Whether the op's output_mask asks for this result.
@@ -113,6 +129,10 @@ DecompositionRows ScatterDecompositions();
 DecompositionRows StatisticDecompositions();
 DecompositionRows NormDecompositions();
 DecompositionRows LossDecompositions();
+DecompositionRows WindowDecompositions();
+DecompositionRows ActivationDecompositions();
+DecompositionRows AlgebraDecompositions();
+DecompositionRows RearrangingDecompositions();
 
 // By target.
 const std::map<std::string, Decomposition>& Decompositions();

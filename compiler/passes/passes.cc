@@ -33,7 +33,7 @@ void VerifyTypedGraph(const TypedGraph& graph) {
 
 TypedGraph RunPasses(TypedGraph graph, const std::function<void(const std::string&, const TypedGraph&)>& inspect) {
   constexpr auto kPasses = std::to_array<std::pair<const char*, TypedGraph (*)(const TypedGraph&)>>({
-      {"layout", ChooseLayouts},
+      {"layout", [](const TypedGraph& before) { return ChooseLayouts(WidenConvolutions(before)); }},
       {"constant_folding", FoldConstants},
       {"common_subexpressions", MergeCommonSubexpressions},
       {"dead_code", RemoveDeadCode},

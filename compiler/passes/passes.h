@@ -9,6 +9,14 @@
 
 namespace matchstick::compiler {
 
+// The calls that ChooseLibraries makes. A routine's arguments are a list of its arrays and a list of its numbers.
+inline constexpr const char* kMultiplyTarget = "matchstick.multiply";
+inline constexpr const char* kAttendTarget = "matchstick.attend";
+inline constexpr const char* kAttendBackwardTarget = "matchstick.attend_backward";
+inline constexpr const char* kOneDnnTarget = "torch.ops.mkldnn._linear_pointwise.default";
+
+// Does convolutions of narrow floats in float32, on a CPU whose libraries have nothing faster for those.
+TypedGraph WidenConvolutions(const TypedGraph& graph);
 // Gives convolutions channels-last tensors, which their libraries run without reordering.
 TypedGraph ChooseLayouts(const TypedGraph& graph);
 // Works out constant sizes, and drops copies and arithmetic that change nothing.
@@ -18,7 +26,7 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph);
 
 // Writes straight to an input where the graph writes to a copy of it and then copies that back.
 TypedGraph WriteInPlace(const TypedGraph& graph);
-// Gives large matrix products to oneDNN where it is faster than the BLAS that LibTorch would use.
+// Gives each matrix product and each attention on a CPU to whichever is fastest there: a routine, or a library.
 TypedGraph ChooseLibraries(const TypedGraph& graph);
 
 // Throws InternalError unless the graph is well formed and each value is what its rule gives.

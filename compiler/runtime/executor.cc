@@ -13,6 +13,7 @@
 #include "compiler/runtime/observing.h"
 #include "compiler/runtime/operators.h"
 #include "compiler/runtime/pool.h"
+#include "compiler/runtime/workers.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -41,7 +42,8 @@ class Execution {
   std::vector<c10::IValue> Run() {
     for (const Step& step : plan_.steps) {
       for (const Allocation& allocation : step.allocations) slots_[allocation.slot] = Allocate(allocation);
-      if (step.launch) RunKernel(*step.launch, step.place);
+      if (step.routine != nullptr) RunRoutine(step);
+      if (step.launch && step.routine == nullptr) RunKernel(*step.launch, step.place);
       if (!step.target.empty()) RunCall(step);
       for (const int slot : step.releases) slots_[slot] = {};
     }
@@ -66,9 +68,9 @@ class Execution {
     return tensor;
   }
 
-  at::Tensor Empty(const FakeTensor& layout) const {
+  at::Tensor Empty(const FakeTensor& layout, DType dtype) const {
     return at::empty_strided(Numbers(layout.sizes), Numbers(layout.strides),
-                             at::device(TorchDevice(layout.device)).dtype(static_cast<at::ScalarType>(layout.dtype)));
+                             at::device(TorchDevice(layout.device)).dtype(static_cast<at::ScalarType>(dtype)));
   }
 
   at::Tensor Allocate(const Allocation& allocation) const {
@@ -84,7 +86,7 @@ class Execution {
         return Over(storage, layout, 0);
     }
     return plan_.pools_memory && layout.device.kind == Device::Kind::kCpu ? Over(PooledStorage(bytes), layout, 0)
-                                                                          : Empty(layout);
+                                                                          : Empty(layout, layout.dtype);
   }
 
   c10::IValue Read(const Operand& operand) const {
@@ -126,21 +128,58 @@ class Execution {
                          CurrentStream(launch.device));
     }
     const int64_t work = Number(launch.work);
-    at::parallel_for(0, items, work == 0 ? items : kWorkAThread / (work / items + 1), [&](int64_t begin, int64_t end) {
+    at::parallel_for(0, items, kWorkAThread / (work / items + 1), [&](int64_t begin, int64_t end) {
       std::array<int64_t, 3> errors = {};
       reinterpret_cast<CpuFunction>(launch.function)(buffers.data(), sizes.data(), begin, end, errors.data());
       if (errors[0] != kNoError) Raise(errors, place);
     });
   }
 
-  // With eager's types: gather and scatter alone raise no IndexError.
   static void Raise(const std::array<int64_t, 3>& errors, const std::string& place) {
     TORCH_CHECK(errors[0] != kDivisionByZero, "ZeroDivisionError, in ", place);
     TORCH_CHECK_WITH(OutOfMemoryError, errors[0] != kNoMemory, "not enough memory for a row, in ", place);
     const std::string message =
         c10::str("index ", errors[1], " is out of bounds for a dimension with size ", errors[2], ", in ", place);
-    TORCH_CHECK(place.find("gather") == std::string::npos && place.find("scatter") == std::string::npos, message);
+    TORCH_CHECK(errors[0] != kBadPosition, message);
     TORCH_CHECK_INDEX(false, message);
+  }
+
+  Array ArrayOf(const Operand& operand) const {
+    const FakeTensor& layout = operand.tensor;
+    Array array = {.dtype = layout.dtype};
+    if (operand.slot >= 0) {
+      const at::Tensor& base = slots_[operand.slot].toTensor();
+      array.data = static_cast<char*>(base.data_ptr()) + Number(layout.offset) * base.itemsize();
+    }
+    for (size_t dim = 0, place = array.sizes.size() - layout.sizes.size(); dim < layout.sizes.size(); ++dim, ++place) {
+      array.sizes[place] = Number(layout.sizes[dim]);
+      array.strides[place] = Number(layout.strides[dim]);
+    }
+    return array;
+  }
+
+  void RunRoutine(const Step& step) const {
+    c10::SmallVector<Array, 10> arrays;
+    for (const Operand& operand : step.arguments) arrays.push_back(ArrayOf(operand));
+    const Workers workers = TorchWorkers();
+    RoutineCall call = {{arrays.data(), arrays.size()}, step.numbers, workers};
+    c10::SmallVector<void*, 16> buffers;
+    if (step.launch) {
+      for (const int slot : step.launch->buffers)
+        buffers.push_back(slot < 0 ? nullptr : slots_[slot].toTensor().data_ptr());
+      call.epilogue = [&](const Tile& tile) { RunOnTile(*step.launch, step.tile_symbols, buffers, tile); };
+    }
+    step.routine(call);
+  }
+
+  void RunOnTile(const Launch& launch, int first_symbol, c10::SmallVector<void*, 16> buffers, const Tile& tile) const {
+    buffers[std::ranges::find(launch.buffers, -1) - launch.buffers.begin()] = tile.data;
+    c10::SmallVector<int64_t, 128> symbols(symbols_.begin(), symbols_.begin() + first_symbol);
+    symbols.append({tile.first_row, tile.rows, tile.first_column, tile.columns});
+    const auto number = [&](const Expr& expr) { return Evaluate(expr, {symbols.data(), symbols.size()}); };
+    at::DimVector sizes;
+    for (const Expr& size : launch.sizes) sizes.push_back(number(size));
+    reinterpret_cast<CpuFunction>(launch.function)(buffers.data(), sizes.data(), 0, number(launch.items), nullptr);
   }
 
   void RunCall(const Step& step) {
@@ -148,7 +187,7 @@ class Execution {
     if (step.host >= 0) return Keep(step.result, host_(step.host, std::move(arguments)), step);
     if (!step.fills) return Keep(step.result, CallOperator(OperatorNamed(step.target), std::move(arguments)), step);
     arguments.push_back(slots_[step.result.slot]);
-    CallOperator(OperatorNamed(step.target.substr(0, step.target.rfind('.')) + ".out"), std::move(arguments));
+    CallOperator(OperatorNamed(step.target), std::move(arguments));
   }
 
   void Keep(const Operand& expected, c10::IValue value, const Step& step) {
@@ -175,15 +214,19 @@ class Execution {
     const at::DimVector sizes = Numbers(layout.sizes);
     // What another op only hands back to LibTorch, such as a workspace, may be traced as empty.
     if (c10::multiply_integers(sizes) == 0 && tensor.sizes() != at::IntArrayRef(sizes)) return tensor;
-    TORCH_CHECK(tensor.sizes() == at::IntArrayRef(sizes) && static_cast<DType>(tensor.scalar_type()) == layout.dtype,
-                step.place, " gave ", tensor.scalar_type(), tensor.sizes(), ", but was traced as ", Name(layout.dtype),
+    // In mixed precision, some of ATen's own kernels give another float than their fake ones.
+    const auto dtype = static_cast<DType>(tensor.scalar_type());
+    const bool other_float = step.target.starts_with(kAten) && IsFloating(dtype) && IsFloating(layout.dtype);
+    TORCH_CHECK(tensor.sizes() == at::IntArrayRef(sizes) && (dtype == layout.dtype || other_float), step.place,
+                " gave ", tensor.scalar_type(), tensor.sizes(), ", but was traced as ", Name(layout.dtype),
                 at::IntArrayRef(sizes), ". Correct the op's fake or meta kernel.");
-    // Attention on a GPU leaves its random seed on the CPU, where its backward reads it, whatever its fake kernel says.
-    bool fits = IsPlain(tensor) && (DeviceOf(tensor.device()) == layout.device ||
-                                    (layout.rank() == 0 && step.target.find("attention") != std::string::npos));
+    // A lone number may stay on another device, as the random seed of attention on a GPU must, for its backward.
+    bool fits = IsPlain(tensor) && (dtype == layout.dtype || expected.handed_on) &&
+                (DeviceOf(tensor.device()) == layout.device || (layout.rank() == 0 && expected.handed_on));
     for (int64_t dim = 0; dim < layout.rank(); ++dim)
       fits &= sizes[dim] < 2 || tensor.stride(dim) == Number(layout.strides[dim]);
-    return fits || step.aliases ? tensor : Empty(layout).copy_(tensor);
+    if (fits || step.aliases) return tensor;
+    return Empty(layout, expected.handed_on ? dtype : layout.dtype).copy_(tensor);
   }
 
   const Plan& plan_;

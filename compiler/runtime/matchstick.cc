@@ -7,6 +7,7 @@
 #include "compiler/driver/function.h"
 #include "compiler/errors.h"
 #include "compiler/runtime/executor.h"
+#include "compiler/runtime/multipliers.h"
 #include "compiler/runtime/observing.h"
 #include "compiler/runtime/tracer.h"
 
@@ -18,6 +19,7 @@ struct CompiledFunction::State {
         plans([this] { return StartTracing(); }, {.gate = settings.gate,
                                                   .cache_limit = settings.cache_limit,
                                                   .verify = settings.verify,
+                                                  .multipliers = compiler::TorchMultipliers(),
                                                   .show_in = settings.show_in}) {}
 
   compiler::Tracing StartTracing() {

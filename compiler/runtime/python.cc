@@ -10,6 +10,7 @@
 #include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/driver/declared_graph.h"
 #include "compiler/runtime/executor.h"
+#include "compiler/runtime/multipliers.h"
 #include "compiler/runtime/observing.h"
 
 namespace matchstick::compiler {
@@ -151,10 +152,13 @@ PyObject* CompileGraph(PyObject* /*module*/, PyObject* arguments) {
   const Gate ask = [gate](const std::string& name, const std::string& use) {
     return THPObjectPtr(Checked(PyObject_CallFunction(gate, "ss", name.c_str(), use.c_str()))).get() == Py_True;
   };
-  compiled->function = std::make_unique<Function>(
-      ReadDeclaredGraph(json),
-      CompileOptions{
-          .gate = ask, .verify = verify != 0, .architecture = architecture, .loads = loads != 0, .show_in = show_in});
+  compiled->function =
+      std::make_unique<Function>(ReadDeclaredGraph(json), CompileOptions{.gate = ask,
+                                                                         .verify = verify != 0,
+                                                                         .architecture = architecture,
+                                                                         .loads = loads != 0,
+                                                                         .multipliers = TorchMultipliers(),
+                                                                         .show_in = show_in});
   THPObjectPtr self(
       Checked(PyCapsule_New(compiled.release(), nullptr, [](PyObject* capsule) { delete &Unwrap(capsule); })));
   static PyMethodDef methods[] = {{"run", Run, METH_O, nullptr},

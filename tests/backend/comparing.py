@@ -25,6 +25,21 @@ def assert_close(actual, expected, tolerance=None):
     torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
 
 
+def assert_as_accurate(actual, expected, precise):
+    """For narrow floats, whose roundings differ: each tensor is about as near to the precise one as eager's is."""
+
+    def size(tensor):
+        return tensor.detach().double().nan_to_num(0, 0, 0).square().mean().sqrt().nan_to_num().item()
+
+    # A gradient that should cancel to nothing is all rounding, of terms as large as those of the others.
+    floor = 1e-4 * max(size(each) for each in precise if each.is_floating_point())
+    for position, (ours, eager, truth) in enumerate(zip(actual, expected, precise, strict=True)):
+        assert (ours.dtype, ours.shape) == (eager.dtype, eager.shape), f"result {position} is {ours.dtype}{ours.shape}"
+        assert torch.equal(ours.isfinite(), eager.isfinite()), f"result {position} is finite in other places"
+        errors = [size((each.double() - truth.double())[eager.isfinite()]) for each in (ours, eager)]
+        assert errors[0] <= 3 * errors[1] + 1e-2 * size(truth) + floor, f"result {position} has the errors {errors}"
+
+
 def assert_same(actual, expected, tolerance=None):
     actual, expected = tree_leaves(actual), tree_leaves(expected)
     for ours, eager in zip(actual, expected, strict=True):

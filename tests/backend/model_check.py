@@ -1,6 +1,7 @@
-"""Checks the seven model families against eager, in outputs and gradients.
+"""Checks the model families against eager, in outputs and gradients.
 
-python tests/backend/model_check.py [--dynamic] [--device cuda | --architecture 90 --show-in DIR] [MODEL...]
+python tests/backend/model_check.py [--dynamic] [--precision autocast|bfloat16]
+                                    [--device cuda | --architecture 90 --show-in DIR] [MODEL...]
 """
 
 import argparse
@@ -8,26 +9,31 @@ import copy
 import re
 
 import torch
-from comparing import assert_close
+from comparing import assert_as_accurate, assert_close
 from matchstick import backend
 from models import MODELS, make_model
 
-# What is neither pointwise nor a reduction, and is left to LibTorch by design.
-LIBRARY = re.compile(r"attention|convolution|mm\.|pool")
+# What is left to LibTorch by design. Attention is only where the routine for it does not serve.
+LIBRARY = re.compile(r"attention|convolution|mm\.")
+PRECISIONS = ("float32", "autocast", "bfloat16")
 
 
-def results(module, run, inputs):
+def results(module, run, inputs, autocast=False):
     module.zero_grad()
-    outputs = [each for each in run(**inputs).values() if isinstance(each, torch.Tensor)]
-    sum(each.square().mean() for each in outputs).backward()
+    first = next(module.parameters())
+    inputs = {key: value.to(first.dtype) if value.is_floating_point() else value for key, value in inputs.items()}
+    with torch.autocast(first.device.type, torch.bfloat16, enabled=autocast):
+        outputs = [each for each in run(**inputs).values() if isinstance(each, torch.Tensor)]
+    sum(each.float().square().mean() for each in outputs).backward()
     return [*outputs, *(each.grad for each in module.parameters() if each.grad is not None), *module.buffers()]
 
 
-def check(name, dynamic=False, device="cpu", **options):
+def check(name, dynamic=False, device="cpu", precision="float32", **options):
     """Returns how many of its other ops that compute something ran in kernels, and those that did not."""
     torch.compiler.reset()
     eager, inputs = make_model(name, width=32, layers=1, vocabulary=200)
-    module = copy.deepcopy(eager.train().to(device))
+    eager.train().to(device, torch.bfloat16 if precision == "bfloat16" else torch.float32)
+    module, precise = copy.deepcopy(eager), copy.deepcopy(eager).float()
     graphs, traced = [], []
 
     class Counted(backend.CompiledGraph):
@@ -44,8 +50,13 @@ def check(name, dynamic=False, device="cpu", **options):
     compiled = torch.compile(module, backend=counting, dynamic=dynamic)
     for batch, length in [(3, 19), (5, 26)][: 1 + dynamic]:
         given = {key: value.to(device) for key, value in inputs(batch, length).items()}
-        for ours, theirs in zip(results(module, compiled, given), results(eager, eager, given), strict=True):
-            assert_close(ours, theirs, 1e-4)
+        autocast = precision == "autocast"
+        ours, theirs = results(module, compiled, given, autocast), results(eager, eager, given, autocast)
+        if precision != "float32":
+            assert_as_accurate(ours, theirs, results(precise, precise, given))
+            continue
+        for own, expected in zip(ours, theirs, strict=True):
+            assert_close(own, expected, 1e-4)
     left = [each.op for graph in graphs for each in graph.compilations()[0].fallbacks if not LIBRARY.search(each.op)]
     computing = [
         op for op in traced if not (op.is_view or LIBRARY.search(str(op)) or re.search("sym_|_unsafe_view", str(op)))
@@ -57,6 +68,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=MODELS)
     parser.add_argument("--dynamic", action="store_true")
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--architecture", type=int, default=0)
     parser.add_argument("--show-in", default="")

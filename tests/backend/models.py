@@ -1,10 +1,10 @@
-"""Seven model families and six fused kernels, with random weights, for the compiler's tests and its benchmark."""
+"""Eight model families and six fused kernels, with random weights, for the compiler's tests and its benchmark."""
 
 import torch
 import torch.nn.functional as F
 import transformers as hf
 
-MODELS = ("llama", "gpt2", "xglm", "bert", "whisper", "wav2vec2", "resnet")
+MODELS = ("llama", "gpt2", "xglm", "bert", "whisper", "wav2vec2", "resnet", "convnext")
 KERNELS = ("softmax", "layer_norm", "rms_norm", "gelu", "rotary", "cross_entropy")
 
 
@@ -61,6 +61,10 @@ def make_model(name, width=256, layers=2, vocabulary=8192):
     elif name == "wav2vec2":
         kind, inputs = hf.Wav2Vec2ForCTC, sound
         config = hf.Wav2Vec2Config(**encoder, conv_dim=[width // 2] * 7)
+    elif name == "convnext":
+        kind, inputs = hf.ConvNextForImageClassification, images
+        sizes = [width // 4 << stage for stage in range(layers + 1)]
+        config = hf.ConvNextConfig(num_stages=len(sizes), hidden_sizes=sizes, depths=[layers] * len(sizes))
     else:
         kind, inputs = hf.ResNetForImageClassification, images
         sizes = [width // 4 << stage for stage in range(2 * layers)]

@@ -1,10 +1,10 @@
-"""The backend beside Inductor: compile times with cold caches, and steady speed.
+"""The backend beside Inductor: compile times with cold caches and with warm ones, and steady speed.
 
     .venv/bin/python tools/bench/compiler_speed.py [--device cuda] [WORKLOAD...]
 
 A workload is a kernel or a model of tests/backend/models.py, and "llama:train" adds the backward pass. Each runs in a
 process of its own, with caches that hold only an unrelated function. So what is paid once for a machine is not
-counted: Inductor's probes and precompiled header, and our runtime.
+counted: Inductor's probes and precompiled header, and our runtime. A second process then finds the caches warm.
 """
 
 import argparse
@@ -96,7 +96,7 @@ def warm_up(device: str) -> None:
         ).sum().backward()
 
 
-def measure(workload: str, device: str) -> dict[str, float]:
+def measure(workload: str, device: str, warm: bool) -> dict[str, float]:
     from torch._inductor import compile_fx
 
     under, moved = make_step(workload, device)
@@ -111,6 +111,8 @@ def measure(workload: str, device: str) -> dict[str, float]:
     earlier = {each.graph for each in backend.compilations()}
     steps = {"inductor": under("inductor"), "matchstick": under(backend.compile_graph), "eager": under(None)}
     figures = {f"first_{name}": seconds_of(step) for name, step in steps.items()}
+    if warm:
+        return figures
     figures["graph_inductor"] = sum(theirs)
     figures["graph_matchstick"] = sum(declaring) + sum(
         each.seconds for each in backend.compilations() if each.graph not in earlier
@@ -131,13 +133,16 @@ def main() -> None:
     )
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--alone", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--warm", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.alone:
         warm_up(options.device)
-        return print(json.dumps(measure(options.workloads[0], options.device) if options.workloads[0] else {}))
+        return print(
+            json.dumps(measure(options.workloads[0], options.device, options.warm) if options.workloads[0] else {})
+        )
 
-    def alone(workload: str, cache: Path) -> Any:
-        command = [sys.executable, __file__, "--alone", "--device", options.device, workload]
+    def alone(workload: str, cache: Path, *flags: str) -> Any:
+        command = [sys.executable, __file__, "--alone", "--device", options.device, *flags, workload]
         environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(cache)}
         return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
 
@@ -147,16 +152,17 @@ def main() -> None:
     cache.rename(warmed)
 
     print(
-        "| Workload | Graph to callable | First call | Steady | Against eager | A call, ms |"
+        "| Workload | Graph to callable | First call | Warm first call | Steady | Against eager | A call, ms |"
         + " Of a copy's bandwidth |" * (options.device == "cuda")
     )
     table = []
     for workload in options.workloads:
         shutil.copytree(warmed, cache)
         got = alone(workload, cache)
+        got |= {f"warm_{key}": seconds for key, seconds in alone(workload, cache, "--warm").items()}
         shutil.rmtree(cache)
         table.append(
-            [got[f"{part}inductor"] / got[f"{part}matchstick"] for part in ("graph_", "first_", "")]
+            [got[f"{part}inductor"] / got[f"{part}matchstick"] for part in ("graph_", "first_", "warm_first_", "")]
             + [got["eager"] / got["matchstick"]]
         )
         cells = [f"{ratio:.2f}" for ratio in table[-1]] + [f"{got['matchstick'] * 1e3:.3g}"]

@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kEnoughItems = 256;
 // The elements of an item, where the innermost axis must be shared too.
 constexpr int64_t kBlock = 2048;
+constexpr int64_t kScatteredBlock = 128;
 constexpr int64_t kLongestPrefetchedRow = 1 << 16;
 // In vectors.
 constexpr int64_t kLongestPlainSum = 128;
@@ -22,7 +23,7 @@ constexpr int64_t kCostlyWork = 8;
 
 class CpuEmitter {
  public:
-  CpuEmitter(const Kernel& kernel, const Shapes& shapes, bool vectorised)
+  CpuEmitter(const Kernel& kernel, const Shapes& shapes, bool vectorised, bool shares)
       : kernel_(kernel),
         source_(kernel),
         statements_(kernel, source_, vectorised),
@@ -34,13 +35,16 @@ class CpuEmitter {
         if (kernel.axes[axis].reduced == reduced) loops_.push_back(axis);
       }
     }
+    const auto outer = [&](int axis) { return axis != innermost_ && shares && IsApart(axis); };
+    if (kernel.Scatters()) std::ranges::stable_partition(loops_, outer);
     PlaceInstructions();
     prefetches_ = vectorised && kept_ > 0 && kernel.axes.back().reduced &&
                   shapes.Hint(kernel.RowLength()) <= kLongestPrefetchedRow;
-    for (; shared_ < kept_ && loops_[shared_] != innermost_ && shapes.Hint(items_) < kEnoughItems; ++shared_)
+    for (; shared_ < kept_ && outer(loops_[shared_]) && shapes.Hint(items_) < kEnoughItems; ++shared_)
       items_ = items_ * kernel.axes[loops_[shared_]].extent;
-    if (shared_ < kept_ && loops_[shared_] == innermost_ && shapes.Hint(items_) < kEnoughItems) {
-      const int64_t block = kernel.Reduces() ? statements_.lanes() : kBlock;
+    const bool next = shared_ < kept_ && (loops_[shared_] == innermost_ || kernel.Scatters());
+    if (next && shares && IsApart(innermost_) && shapes.Hint(items_) < kEnoughItems) {
+      const int64_t block = kernel.Reduces() ? statements_.lanes() : (kernel.Scatters() ? kScatteredBlock : kBlock);
       if (source_.Steps(innermost_, block) != 1) block_ = block;
       items_ = items_ * source_.Steps(innermost_, block);
     }
@@ -50,8 +54,9 @@ class CpuEmitter {
     DeclareKeptRows();
     WriteRowLevel(0, 0, 0);
     source_.Open("for (Index item = begin; item < end; ++item)");
-    source_.Decode("item", {loops_.begin(), loops_.begin() + shared_ + static_cast<int>(block_ > 0)},
-                   std::max<int64_t>(block_, 1), block_ > 0 ? "start" : "");
+    std::vector<int> fixed(loops_.begin(), loops_.begin() + shared_);
+    if (block_ > 0) fixed.push_back(innermost_);
+    source_.Decode("item", fixed, std::max<int64_t>(block_, 1), block_ > 0 ? "start" : "");
     WriteRowLevel(0, 1, shared_);
     for (int loop = shared_; loop < kept_; ++loop) {
       OpenLoop(loops_[loop]);
@@ -70,11 +75,19 @@ class CpuEmitter {
     int64_t cost = 0;
     for (const Instruction& instruction : kernel_.code) cost += instruction.is_costly() ? kCostlyWork : 1;
     launch.items = items_;
-    launch.work = kernel_.Scatters() ? 0 : kernel_.Rows() * kernel_.RowLength() * cost;
+    launch.work = kernel_.Rows() * kernel_.RowLength() * cost;
     return launch;
   }
 
  private:
+  // Whether points that differ along the axis never write to one element, so that threads may share it. Those that do
+  // write to one element keep their order.
+  bool IsApart(int axis) const {
+    return !kernel_.Scatters() || std::ranges::all_of(kernel_.code, [&](const Instruction& each) {
+      return !each.stores() || Mentions(each.index, Atom::Kind::kAxis, axis);
+    });
+  }
+
   // An instruction's depth is the number of loops around it.
   void PlaceInstructions() {
     for (size_t i = 0; i < kernel_.code.size(); ++i) {
@@ -234,7 +247,9 @@ class CpuEmitter {
 }  // namespace
 
 Launch EmitForCpu(const Kernel& kernel, const Context& context) {
-  return CpuEmitter(kernel, context.shapes, !kernel.axes.empty() && context.gate("vectorisation", kernel.origin))
+  const bool vectorised = !kernel.axes.empty() && context.gate("vectorisation", kernel.origin);
+  return CpuEmitter(kernel, context.shapes, vectorised,
+                    !kernel.Scatters() || context.gate("shared_scatter", kernel.origin))
       .Emit();
 }
 

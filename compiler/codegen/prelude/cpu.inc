@@ -5,7 +5,7 @@
 using Index = long long;
 using Errors = long long*;  // What went wrong, and for a bad index its value and the size.
 
-INLINE void report_bad_index(Errors errors, Index index, Index size) { errors[0] = 1, errors[1] = index, errors[2] = size; }
+INLINE void report_bad_index(Errors errors, int error, Index index, Index size) { errors[0] = error, errors[1] = index, errors[2] = size; }
 INLINE void report_division_by_zero(Errors errors) { errors[0] = 2; }
 INLINE void report_no_memory(Errors errors) { errors[0] = 3; }
 

@@ -9,7 +9,7 @@ extern "C" __device__ void __assertfail(const char*, const char*, unsigned, cons
 enum Errors { errors };
 
 // As in eager on a GPU, a bad index is a device-side assert, and a division by zero is no error.
-INLINE void report_bad_index(Errors, long long, long long) { __assertfail("index out of range", __FILE__, __LINE__, "a Matchstick kernel", 1); }
+INLINE void report_bad_index(Errors, int, long long, long long) { __assertfail("index out of range", __FILE__, __LINE__, "a Matchstick kernel", 1); }
 INLINE void report_division_by_zero(Errors) {}
 
 INLINE float as_f32(unsigned bits) { return __uint_as_float(bits); }

@@ -34,9 +34,9 @@ template <class A, class B> INLINE auto greatest(A a, B b) { return a > b ? +a :
 template <class A, class B> INLINE auto floor_div(A a, B b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 
 // After a failure a kernel goes on with a harmless value.
-INLINE i64 checked(i64 index, i64 size, Errors errors) {
+INLINE i64 checked(i64 index, i64 size, int error, Errors errors) {
   if (u64(index) < u64(size)) return index;
-  report_bad_index(errors, index, size);
+  report_bad_index(errors, error, index, size);
   return 0;
 }
 

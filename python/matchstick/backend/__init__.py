@@ -1,17 +1,21 @@
 """The `torch.compile` backend: `torch.compile(model, backend="matchstick")`. docs/compiler.md is its manual."""
 
 import functools
+import hashlib
 import itertools
 import json
 import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, NamedTuple
+
+import torch
 
 from matchstick import gates
 from matchstick.backend import native
-from matchstick.backend.declaring import Declaration
+from matchstick.backend.declaring import Declaration, SizeFunction
 from matchstick.internals import lowering
 
 _numbers = itertools.count(1)
@@ -43,6 +47,15 @@ class Compilation(NamedTuple):
     fallbacks: list[Fallback]
 
 
+class Declared(NamedTuple):
+    """A graph before any gate is asked, so that one from the cache obeys the gates and options of the day."""
+
+    role: str
+    document: str
+    hosts: tuple[Callable[[list[Any]], Any], ...]
+    constants: list[Any]
+
+
 def _is_on(name: str, use: str) -> bool:
     return gates.is_on(f"matchstick:{name}", use)
 
@@ -58,13 +71,24 @@ class CompiledGraph:
         fixed_results: int | None = None,
         loads: bool = True,
     ) -> None:
-        number = next(_numbers)
-        self.name = f"graph{number}-{role}"
         declaration = Declaration(module)
         document = declaration.document | {"fixed_results": 2**31 if fixed_results is None else fixed_results}
+        self._open(
+            Declared(role, json.dumps(document), tuple(declaration.hosts), declaration.constants), options, loads
+        )
+
+    @classmethod
+    def restored(cls, declared: Declared, options: Options) -> "CompiledGraph":
+        graph = cls.__new__(cls)
+        graph._open(declared, options, loads=True)
+        return graph
+
+    def _open(self, declared: Declared, options: Options, loads: bool) -> None:
+        number = next(_numbers)
+        self.name = f"graph{number}-{declared.role}"
         self.run, self.specialise, self._describe = native.runtime().compile_graph(
-            json.dumps(document),
-            tuple(declaration.hosts),
+            declared.document,
+            declared.hosts,
             _is_on,
             options.verify,
             loads,
@@ -72,9 +96,17 @@ class CompiledGraph:
             os.fsencode(options.show_in and os.path.join(options.show_in, self.name)),
             os.fsencode(native.nvrtc()),
         )
-        self.constants = declaration.constants
+        self._declared = declared
+        self.constants = declared.constants
         self._boxed_call = True  # On the instance, since AOTAutograd's wrappers copy only its attributes.
         _graphs[number] = self
+
+    def stored(self) -> Declared | None:
+        """What the cache of graphs keeps of it, if it can be kept."""
+        plain = all(type(each) is torch.Tensor for each in self.constants)
+        return (
+            self._declared if plain and all(isinstance(each, SizeFunction) for each in self._declared.hosts) else None
+        )
 
     def __call__(self, inputs: list[Any]) -> Any:
         inputs += self.constants
@@ -103,6 +135,14 @@ def lowered_ops() -> frozenset[str]:
     return frozenset(native.runtime().lowered_ops())
 
 
+@functools.cache
+def _identity() -> str:
+    """Of PyTorch, the runtime, and the code that writes a graph down."""
+    package = Path(__file__).parents[1]
+    sources = [*sorted(package.glob("backend/*.py")), package / "exporter.py", Path(lowering.__file__)]
+    return hashlib.sha256(native.identity().encode() + b"".join(each.read_bytes() for each in sources)).hexdigest()
+
+
 def compile_graph(
     module: Any, inputs: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str | None = None
 ) -> Callable[..., Any]:
@@ -111,5 +151,11 @@ def compile_graph(
     if unknown := sorted(set(options or {}) - set(known)):
         raise ValueError(f"Matchstick has no option {unknown[0]!r}. Remove it; the options are {', '.join(known)}.")
     native.runtime()
-    compile_aten = functools.partial(CompiledGraph, options=Options(**(options or {})))
-    return lowering.through_autograd(module, inputs, compile_aten)
+    chosen = Options(**(options or {}))
+    compile_aten = functools.partial(CompiledGraph, options=chosen)
+    graph_cache = lowering.graph_cache()
+    if graph_cache is None or not graph_cache.serves(module) or not _is_on("graph_cache", ""):
+        return lowering.through_autograd(module, inputs, compile_aten)
+    restore = functools.partial(CompiledGraph.restored, options=chosen)
+    with graph_cache.using(native.cache_folder() / "graphs", _identity(), module, restore):
+        return lowering.through_autograd(module, inputs, compile_aten, graph_cache.storing)

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -25,6 +26,16 @@ CONSTANTS = {
 
 class _OnlyInPython(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class SizeFunction:
+    """The one kind of host function that can be stored."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, operands: list[Any]) -> Any:
+        return self.function(*operands)
 
 
 def _device(device: Any) -> str:
@@ -107,7 +118,7 @@ class Declaration(Exporter):
         if function not in SIZE_FUNCTIONS or node.kwargs:
             raise _OnlyInPython
         record = self.call(node, SIZE_FUNCTIONS[function], given)
-        self._host(node.name, lambda operands: function(*operands))
+        self._host(node.name, SizeFunction(function))
         return record
 
     def _in_python(self, node: Any, given: Any) -> Json:

@@ -20,7 +20,7 @@ from matchstick.command import NATIVE
 MODULE = "matchstick_runtime"
 INCLUDE = NATIVE / "include"
 TORCH = Path(torch.__file__).parent
-SOURCES = ("observing", "operators", "pool", "executor", "python")
+SOURCES = ("observing", "operators", "pool", "executor", "multipliers", "python")
 
 
 class BuildError(RuntimeError):
@@ -93,15 +93,21 @@ def _is_whole(library: Path) -> bool:
 
 
 @functools.cache
-def runtime() -> ModuleType:
+def identity() -> str:
+    """A digest of what the runtime is built from."""
     # A PyTorch built from source keeps its version from one build to the next, but not its library's date.
     built = TORCH / "lib/libtorch_cpu.so"
     date = built.exists() and built.stat().st_mtime_ns
-    identity = (torch.__version__, torch.version.git_version, date, sys.version, compiler_flags())
-    digest = hashlib.sha256(repr(identity).encode())
+    builds = (torch.__version__, torch.version.git_version, date, sys.version, compiler_flags())
+    digest = hashlib.sha256(repr(builds).encode())
     for source in sorted(INCLUDE.rglob("*.[hc]*")):
         digest.update(source.read_bytes())
-    library = cache_folder() / "runtimes" / f"torch-{torch.__version__}-{digest.hexdigest()[:16]}.so"
+    return digest.hexdigest()[:16]
+
+
+@functools.cache
+def runtime() -> ModuleType:
+    library = cache_folder() / "runtimes" / f"torch-{torch.__version__}-{identity()}.so"
     if not _is_whole(library):
         try:
             library.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The private names of PyTorch that the backend needs: AOTAutograd, schemas and symbolic sizes."""
 
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,16 @@ _DIVISIONS = {"FloorDiv": "//", "CleanDiv": "//", "Mod": "%", "PythonMod": "%"}
 _SYMPY_OPERATORS = {"Add": "+", "Mul": "*", "Min": "min", "Max": "max", **_DIVISIONS}
 
 
-def through_autograd(module: Any, inputs: Sequence[Any], compile_aten: Callable[..., Any]) -> Callable[..., Any]:
-    """`compile_aten` gets each ATen graph, its `role`, and how many of its results must keep their strides."""
+def through_autograd(
+    module: Any,
+    inputs: Sequence[Any],
+    compile_aten: Callable[..., Any],
+    wrap: Callable[[Any], Any] = lambda compiler: compiler,
+) -> Callable[..., Any]:
+    """`compile_aten` gets each ATen graph, its `role`, and how many of its results must keep their strides.
+
+    `wrap` is applied to each of the three compilers that AOTAutograd is given.
+    """
     from torch._dynamo.backends.common import aot_autograd
     from torch._functorch.partitioners import min_cut_rematerialization_partition
 
@@ -28,14 +37,27 @@ def through_autograd(module: Any, inputs: Sequence[Any], compile_aten: Callable[
         return min_cut_rematerialization_partition(joint, joint_inputs, num_fwd_outputs=num_fwd_outputs, **options)
 
     backend = aot_autograd(
-        inference_compiler=lambda graph, _: compile_aten(graph, role="inference"),
-        fw_compiler=lambda graph, _: compile_aten(graph, role="forward", fixed_results=fixed[0]),
-        bw_compiler=lambda graph, _: compile_aten(graph, role="backward"),
+        inference_compiler=wrap(lambda graph, _: compile_aten(graph, role="inference")),
+        fw_compiler=wrap(lambda graph, _: compile_aten(graph, role="forward", fixed_results=fixed[0])),
+        bw_compiler=wrap(lambda graph, _: compile_aten(graph, role="backward")),
         partition_fn=partition,
         keep_inference_input_mutations=True,
     )
     compiled: Callable[..., Any] = backend(module, inputs)
     return compiled
+
+
+def graph_cache() -> Any:
+    """The module of that name, or None with a release of PyTorch whose cache can hold only Inductor's graphs."""
+    try:
+        results = importlib.import_module("torch._functorch._aot_autograd.aot_autograd_result")
+        return (
+            importlib.import_module("matchstick.internals.graph_cache")
+            if hasattr(results, "BundledOutputCodeLoadable")
+            else None
+        )
+    except ImportError:
+        return None
 
 
 @dataclass(frozen=True)

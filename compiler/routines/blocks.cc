@@ -1,0 +1,353 @@
+// This file is built with the flags of one instruction set. So it calls no inline function of a header: the linker
+// might keep this copy of it, for machines that cannot run it.
+#include "compiler/routines/blocks.h"
+
+#ifndef MATCHSTICK_VECTOR_BYTES
+#define MATCHSTICK_VECTOR_BYTES 16
+#endif
+
+namespace matchstick::compiler {
+namespace {
+namespace blocks {
+
+// clang-format off
+#include "compiler/codegen/prelude/cpu.inc"
+#include "compiler/codegen/prelude/scalars.inc"
+#include "compiler/codegen/prelude/vectors.inc"
+// clang-format on
+
+constexpr int kWidth = MATCHSTICK_VECTOR_BYTES / sizeof(float);
+// The sums of a strip and a panel fill three quarters of the registers.
+constexpr int kVectors = kWidth == 16 ? 4 : 2;
+constexpr int kPanel = kVectors * kWidth;
+using Floats = Vector<f32, kWidth>;
+using Four = Vector<f32, 4>;
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+template <int kValue>
+struct Count {
+  static constexpr int value = kValue;
+};
+
+// Calls the function with `count` as a constant.
+template <int kMost, typename Function>
+INLINE void WithCount(int64_t count, const Function& function) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return WithCount<kMost - 1>(count, function);
+  }
+  function(Count<kMost>());
+}
+
+// Reads elements of type T, and rounds them to type Rounded.
+template <typename T, typename Rounded>
+struct Elements {
+  template <typename V>
+  static INLINE V Round(V x) {
+    if constexpr (__is_same(T, Rounded)) return x;
+    return __is_same(Rounded, bf16) ? round_bf16(x) : round_f16(x);
+  }
+  template <typename V>
+  INLINE V Load(int64_t at, int count = kLanes<V>) const {
+    return Round(load<V>(data + at, count));
+  }
+  INLINE float One(int64_t at) const { return Round(read(data[at])); }
+
+  T* data;
+};
+
+template <typename Function>
+INLINE void WithElements(const Matrix& matrix, const Function& function) {
+  if (matrix.dtype == DType::kBFloat16) return function(Elements<bf16, bf16>{static_cast<bf16*>(matrix.data)});
+  if (matrix.dtype == DType::kFloat16) return function(Elements<f16, f16>{static_cast<f16*>(matrix.data)});
+  auto* data = static_cast<f32*>(matrix.data);
+  if (matrix.rounding == DType::kBFloat16) return function(Elements<f32, bf16>{data});
+  if (matrix.rounding == DType::kFloat16) return function(Elements<f32, f16>{data});
+  function(Elements<f32, f32>{data});
+}
+
+// Calls the function with the start and the length of each vector of a row.
+template <typename Function>
+INLINE void ForVectors(int64_t count, const Function& function) {
+  int64_t at = 0;
+  for (; at + kWidth <= count; at += kWidth) function(at, kWidth);
+  if (at < count) function(at, static_cast<int>(count - at));
+}
+
+#define LAMBDA __attribute__((always_inline))
+
+// These two copy each element to `place(row, column)`. The first needs dense rows.
+template <typename From, typename Place>
+INLINE void CopyRows(const From from, const Matrix matrix, const Place& place) {
+  constexpr int kRowsAhead = 8;
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+    ForVectors(matrix.columns, [&](int64_t column, int count) LAMBDA {
+      __builtin_prefetch(from.data + (row + kRowsAhead) * matrix.row_stride + column, 0, 2);
+      store(place(row, column), from.template Load<Floats>(row * matrix.row_stride + column, count));
+    });
+  }
+}
+
+template <typename From, typename Place>
+INLINE void CopyColumns(const From from, const Matrix matrix, const Place& place) {
+  constexpr int kColumnsAhead = 16;
+  const int64_t step = matrix.column_stride;
+  const int64_t rows = matrix.row_stride == 1 ? matrix.rows / 4 * 4 : 0;
+  const int64_t columns = matrix.columns / 4 * 4;
+  for (int64_t column = 0; column < columns; column += 4) {
+    for (int64_t row = 0; row < rows; row += 4) {
+      const int64_t at = column * step + row;
+      __builtin_prefetch(from.data + at + (kColumnsAhead + row / 4 % 4) * step, 0, 2);
+      Four x[4];
+      UNROLLED for (int i = 0; i < 4; ++i) x[i] = from.template Load<Four>(at + i * step);
+      UNROLLED for (int half = 0; half < 4; half += 2) {
+        const Four left = {x[0][half], x[1][half], x[0][half + 1], x[1][half + 1]};
+        const Four right = {x[2][half], x[3][half], x[2][half + 1], x[3][half + 1]};
+        store(place(row + half, column), Four{left[0], left[1], right[0], right[1]});
+        store(place(row + half + 1, column), Four{left[2], left[3], right[2], right[3]});
+      }
+    }
+  }
+  for (int64_t row = columns == matrix.columns ? rows : 0; row < matrix.rows; ++row) {
+    for (int64_t column = row < rows ? columns : 0; column < matrix.columns; ++column)
+      *place(row, column) = from.One(row * matrix.row_stride + column * step);
+  }
+}
+
+// The last vector of each row is padded with zeros.
+template <typename Place>
+INLINE void Copy(const Matrix& matrix, const Place& place) {
+  for (int64_t row = 0; matrix.columns % kWidth != 0 && row < matrix.rows; ++row)
+    store(place(row, matrix.columns / kWidth * kWidth), Floats{});
+  WithElements(matrix, [&](auto from) {
+    matrix.column_stride == 1 ? CopyRows(from, matrix, place) : CopyColumns(from, matrix, place);
+  });
+}
+
+void Widen(const Matrix& from, float* to, int64_t stride) {
+  Copy(from, [=](int64_t row, int64_t column) LAMBDA { return to + row * stride + column; });
+}
+
+void Pack(const Matrix& from, const Panels& to) {
+  Copy(from, [data = to.data, stride = to.stride](u64 row, u64 column)
+                 LAMBDA { return data + column / kPanel * stride + row * kPanel + column % kPanel; });
+}
+
+template <typename T>
+void NarrowTo(const float* from, int64_t stride, const Matrix to) {
+  for (int64_t row = 0; row < to.rows; ++row, from += stride) {
+    T* data = static_cast<T*>(to.data) + row * to.row_stride;
+    if (to.column_stride == 1) {
+      ForVectors(to.columns, [&](int64_t column, int count) LAMBDA {
+        const auto x = load<Floats>(from + column, count);
+        store(data + column, __is_same(T, bf16) ? round_bf16(x) : x, count);
+      });
+      continue;
+    }
+    for (int64_t column = 0; column < to.columns; ++column)
+      write(data[column * to.column_stride], __is_same(T, bf16) ? round_bf16(from[column]) : from[column]);
+  }
+}
+
+void Narrow(const float* from, int64_t stride, const Matrix& to) {
+  if (to.dtype == DType::kFloat32) return NarrowTo<f32>(from, stride, to);
+  to.dtype == DType::kBFloat16 ? NarrowTo<bf16>(from, stride, to) : NarrowTo<f16>(from, stride, to);
+}
+
+void Add(const Matrix& from, float* to, int64_t stride) {
+  WithElements(from, [matrix = from, to, stride](auto elements) {
+    for (int64_t row = 0; row < matrix.rows; ++row) {
+      float* sums = to + row * stride;
+      const int64_t at = row * matrix.row_stride;
+      ForVectors(matrix.column_stride == 1 ? matrix.columns : 0, [&](int64_t column, int count) LAMBDA {
+        store(sums + column, load<Floats>(sums + column) + elements.template Load<Floats>(at + column, count));
+      });
+      for (int64_t column = 0; matrix.column_stride != 1 && column < matrix.columns; ++column)
+        sums[column] += elements.One(at + column * matrix.column_stride);
+    }
+  });
+}
+
+// Left to itself, GCC moves the sums between registers, and spills one.
+INLINE void Accumulate(Floats& sum, Floats left, Floats right) {
+#ifdef __FMA__
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+#else
+  sum += left * right;
+#endif
+}
+
+struct Strip {
+  const float* rows[kStrip];
+  int64_t step;  // From column to column.
+  int64_t depth;
+};
+
+// The microkernel. It also fetches the row at `ahead`, which a later call will need, from memory.
+template <int kUsed, bool kDense>
+INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* ahead, float* to, int64_t stride,
+                          bool adds) {
+  Floats sums[kStrip][kUsed] = {};
+  const float* rows[kStrip];
+  UNROLLED for (int row = 0; row < kStrip; ++row) {
+    rows[row] = strip.rows[row];
+    __builtin_prefetch(to + row * stride, 1);
+  }
+  const int64_t step = kDense ? 1 : strip.step;
+  const auto add_column = [&](int64_t at) LAMBDA {
+    Floats right[kUsed];
+    UNROLLED for (int i = 0; i < kUsed; ++i) right[i] = load<Floats>(panel + i * kWidth);
+    UNROLLED for (int row = 0; row < kStrip; ++row) {
+      const auto left = splat<Floats>(rows[row][at]);
+      UNROLLED for (int i = 0; i < kUsed; ++i) Accumulate(sums[row][i], left, right[i]);
+    }
+    panel += kPanel;
+  };
+  int64_t at = 0;
+  for (const float* end = panel + strip.depth / 4 * 4 * kPanel; panel != end; at += 4 * step) {
+    if constexpr (kDense) __builtin_prefetch(ahead + at, 0, 2);
+    UNROLLED for (int i = 0; i < 4; ++i) add_column(at + i * step);
+  }
+  for (int64_t left = strip.depth % 4; left > 0; --left, at += step) add_column(at);
+  UNROLLED for (int row = 0; row < kStrip; ++row) {
+    UNROLLED for (int i = 0; i < kUsed; ++i) {
+      float* place = to + row * stride + i * kWidth;
+      store(place, adds ? sums[row][i] + load<Floats>(place) : sums[row][i]);
+    }
+  }
+}
+
+template <bool kDense>
+void MultiplyStrips(const Matrix left, const Panels right, float* to, int64_t stride, bool adds) {
+  const auto* data = static_cast<const float*>(left.data);
+  for (int64_t first = 0; first < left.rows; first += kStrip, to += kStrip * stride) {
+    Strip strip = {.step = left.column_stride, .depth = left.columns};
+    // A strip that is not full repeats the last row.
+    for (int row = 0; row < kStrip; ++row) strip.rows[row] = data + least(first + row, left.rows - 1) * left.row_stride;
+    for (int64_t panel = 0, column = 0; column < right.columns; ++panel, column += kPanel) {
+      const float* ahead = panel < kStrip ? strip.rows[panel] + kStrip * left.row_stride : strip.rows[0];
+      WithCount<kVectors>((right.columns - column + kWidth - 1) / kWidth, [&](auto used) LAMBDA {
+        MultiplyStrip<used.value, kDense>(strip, right.data + panel * right.stride, ahead, to + column, stride, adds);
+      });
+    }
+  }
+}
+
+void MultiplyBlock(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds) {
+  (left.column_stride == 1 ? MultiplyStrips<true> : MultiplyStrips<false>)(left, right, to, stride, adds);
+}
+
+// For a right operand whose columns are dense: each element of the result is one dot product.
+template <int kRows, typename Right>
+INLINE void SkinnyByColumns(const Matrix left, const Right right, const Matrix matrix, float* to, int64_t stride) {
+  constexpr int kColumns = kRows <= 2 ? 4 : 2;
+  const auto* data = static_cast<const float*>(left.data);
+  for (int64_t first = 0; first < matrix.columns; first += kColumns) {
+    Floats sums[kRows][kColumns] = {};
+    int64_t starts[kColumns];
+    UNROLLED for (int i = 0; i < kColumns; ++i) starts[i] = least(first + i, matrix.columns - 1) * matrix.column_stride;
+    ForVectors(matrix.rows, [&](int64_t at, int count) LAMBDA {
+      UNROLLED for (int i = 0; i < kColumns; ++i) {
+        __builtin_prefetch(right.data + starts[i] + at + kColumns * matrix.column_stride, 0, 2);
+        const auto x = right.template Load<Floats>(starts[i] + at, count);
+        UNROLLED for (int row = 0; row < kRows; ++row) sums[row][i] +=
+            x * load<Floats>(data + row * left.row_stride + at);
+      }
+    });
+    UNROLLED for (int row = 0; row < kRows; ++row) {
+      UNROLLED for (int i = 0; i < kColumns; ++i) to[row * stride + first + i] = fold_lanes<Sum<Floats>>(sums[row][i]);
+    }
+  }
+}
+
+// For one whose rows are dense: a few of them at a time are added to the result.
+template <int kRows, typename Right>
+INLINE void SkinnyByRows(const Matrix left, const Right right, const Matrix matrix, float* to, int64_t stride) {
+  constexpr int kDepth = kRows == 1 ? 8 : 4;
+  const auto* data = static_cast<const float*>(left.data);
+  const auto add_rows = [&](int64_t first, auto depth) LAMBDA {
+    Floats factors[kRows][depth.value];
+    UNROLLED for (int row = 0; row < kRows; ++row) {
+      UNROLLED for (int i = 0; i < depth.value; ++i) factors[row][i] =
+          splat<Floats>(data[row * left.row_stride + first + i]);
+    }
+    ForVectors(matrix.columns, [&](int64_t column, int count) LAMBDA {
+      Floats sums[kRows] = {};
+      UNROLLED for (int i = 0; i < depth.value; ++i) {
+        const int64_t at = (first + i) * matrix.row_stride + column;
+        __builtin_prefetch(right.data + at + kDepth * matrix.row_stride, 0, 2);
+        const auto x = right.template Load<Floats>(at, count);
+        UNROLLED for (int row = 0; row < kRows; ++row) sums[row] += x * factors[row][i];
+      }
+      UNROLLED for (int row = 0; row < kRows; ++row) {
+        float* place = to + row * stride + column;
+        store(place, first == 0 ? sums[row] : sums[row] + load<Floats>(place));
+      }
+    });
+  };
+  int64_t first = 0;
+  for (; first + kDepth <= matrix.rows; first += kDepth) add_rows(first, Count<kDepth>());
+  for (; first < matrix.rows; ++first) add_rows(first, Count<1>());
+}
+
+void MultiplySkinny(const Matrix& left, const Matrix& right, float* to, int64_t stride) {
+  WithElements(right, [&](auto elements) {
+    WithCount<kSkinnyRows>(left.rows, [&](auto rows) {
+      right.row_stride == 1 ? SkinnyByColumns<rows.value>(left, elements, right, to, stride)
+                            : SkinnyByRows<rows.value>(left, elements, right, to, stride);
+    });
+  });
+}
+
+float Exponentiate(float* scores, int64_t seen, int64_t width, float shift) {
+  Floats sum = {};
+  ForVectors(seen, [&](int64_t at, int count) LAMBDA {
+    Floats power = exp(load<Floats>(scores + at) - shift);
+    if (count < kWidth) power = first_lanes(count, power, Floats{});
+    store(scores + at, power);
+    sum += power;
+  });
+  for (int64_t at = (seen + kWidth - 1) / kWidth * kWidth; at < width; at += kWidth) store(scores + at, Floats{});
+  return fold_lanes<Sum<Floats>>(sum);
+}
+
+float Largest(const float* row, int64_t count) {
+  const auto lowest = splat<Floats>(-infinity());
+  Maximum<Floats> best{lowest};
+  ForVectors(count, [&](int64_t at, int used) LAMBDA {
+    best.add(used < kWidth ? first_lanes(used, load<Floats>(row + at), lowest) : load<Floats>(row + at));
+  });
+  return fold(best);
+}
+
+void Scale(float* row, int64_t count, float factor) {
+  for (int64_t at = 0; at < count; at += kWidth) store(row + at, load<Floats>(row + at) * factor);
+}
+
+float Dot(const float* left, const float* right, int64_t count) {
+  Floats sum = {};
+  ForVectors(count, [&](int64_t at, int used)
+                        LAMBDA { sum += load<Floats>(left + at, used) * load<Floats>(right + at, used); });
+  return fold_lanes<Sum<Floats>>(sum);
+}
+
+void ThroughSoftmax(float* row, const float* shares, int64_t count, float mean, float factor) {
+  for (int64_t at = 0; at < count; at += kWidth)
+    store(row + at, load<Floats>(shares + at) * (load<Floats>(row + at) - mean) * factor);
+}
+
+constexpr Blocks kBlocks = {kPanel,         Widen,        Narrow,  Add,   Pack, MultiplyBlock,
+                            MultiplySkinny, Exponentiate, Largest, Scale, Dot,  ThroughSoftmax};
+
+#undef LAMBDA
+#undef UNROLLED
+
+}  // namespace blocks
+}  // namespace
+
+template <>
+const Blocks& BlocksFor<MATCHSTICK_VECTOR_BYTES>() {
+  return blocks::kBlocks;
+}
+
+}  // namespace matchstick::compiler

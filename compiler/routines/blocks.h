@@ -1,0 +1,66 @@
+// The vector code of the routines: what one thread does to blocks that fit in its caches.
+#ifndef MATCHSTICK_COMPILER_ROUTINES_BLOCKS_H_
+#define MATCHSTICK_COMPILER_ROUTINES_BLOCKS_H_
+
+#include <cstdint>
+
+#include "compiler/fake/dtype.h"
+
+namespace matchstick::compiler {
+
+struct Matrix {
+  void* data = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+  DType dtype = DType::kFloat32;
+  DType rounding = DType::kFloat32;  // What its elements are rounded to as they are read.
+};
+
+// A right operand in float32, cut into panels of Blocks::panel columns. Each panel is dense, and padded with zeros.
+struct Panels {
+  float* data = nullptr;
+  int64_t columns = 0;
+  int64_t stride = 0;  // From panel to panel.
+};
+
+// The rows that are multiplied at a time, and the most that the two skinny products take.
+inline constexpr int64_t kStrip = 6;
+inline constexpr int64_t kSkinnyRows = 4;
+// Blocks of floats are read and written in whole vectors, so their rows must be padded to a multiple of this.
+inline constexpr int64_t kWidestVector = 16;
+
+struct Blocks {
+  int64_t panel;
+  // From any matrix to rows of floats, and back.
+  void (*widen)(const Matrix& from, float* to, int64_t stride);
+  void (*narrow)(const float* from, int64_t stride, const Matrix& to);
+  void (*add)(const Matrix& from, float* to, int64_t stride);
+  void (*pack)(const Matrix& from, const Panels& to);
+  // `left` is of floats. `to` must have room for whole strips, and is added to if `adds`.
+  void (*multiply)(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds);
+  // `left` has a few dense rows of floats. `right` is read once and in place, along its columns or its rows.
+  void (*multiply_skinny)(const Matrix& left, const Matrix& right, float* to, int64_t stride);
+  // The first `seen` of `width` scores become e^(score - shift), and the others 0. Returns their sum.
+  float (*exponentiate)(float* scores, int64_t seen, int64_t width, float shift);
+  float (*largest)(const float* row, int64_t count);
+  void (*scale)(float* row, int64_t count, float factor);
+  float (*dot)(const float* left, const float* right, int64_t count);
+  // row = shares * (row - mean) * factor
+  void (*through_softmax)(float* row, const float* shares, int64_t count, float mean, float factor);
+};
+
+// blocks.cc is built once for each size of vector, in bytes, that the machine's family has.
+template <int kBytes>
+const Blocks& BlocksFor();
+template <>
+const Blocks& BlocksFor<16>();
+template <>
+const Blocks& BlocksFor<32>();
+template <>
+const Blocks& BlocksFor<64>();
+
+}  // namespace matchstick::compiler
+
+#endif  // MATCHSTICK_COMPILER_ROUTINES_BLOCKS_H_

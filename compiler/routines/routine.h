@@ -1,0 +1,65 @@
+// Routines: the CPU code that is written once, and not generated for each graph. They take any sizes and strides.
+#ifndef MATCHSTICK_COMPILER_ROUTINES_ROUTINE_H_
+#define MATCHSTICK_COMPILER_ROUTINES_ROUTINE_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "compiler/fake/dtype.h"
+
+namespace matchstick::compiler {
+
+// A tensor with dimensions of size 1 put in front, up to four. Without data, it is an argument that was None.
+struct Array {
+  void* data = nullptr;
+  DType dtype = DType::kFloat32;
+  std::array<int64_t, 4> sizes = {1, 1, 1, 1};
+  std::array<int64_t, 4> strides = {};
+};
+
+// A finished part of a matrix product, in float32, while it is still in the cache.
+struct Tile {
+  static constexpr int64_t kStride = 272;  // From row to row.
+
+  float* data;
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_column;
+  int64_t columns;
+};
+
+// What the runtime lends to a routine.
+struct Workers {
+  int count = 1;
+  // Calls the function with each number below the first argument, which is at most `count`, and waits for them all.
+  std::function<void(int, const std::function<void(int)>&)> run;
+  // Memory that is aligned for any vector, and lasts until it is asked for again. Only the calling thread may ask.
+  std::function<float*(int64_t floats)> scratch;
+};
+
+struct RoutineCall {
+  std::span<const Array> arrays;  // The operands, and then the results.
+  std::span<const double> numbers;
+  const Workers& workers;
+  // If there is one, it is given each tile of a product, on any of the threads, and the result is not written.
+  std::function<void(const Tile&)> epilogue;
+};
+
+using Routine = void (*)(const RoutineCall&);
+
+// All take float32, bfloat16 and float16, and compute in float32. No result depends on the number of threads.
+
+// Arrays: left, right, a bias that broadcasts or None, and the result. They may be batches. Number: a dtype, to which
+// left and right are rounded as they are read.
+void Multiply(const RoutineCall& call);
+// Arrays: query, key, value, a mask that is added or None, the output, and each row's log-sum-exp. Key and value may
+// have fewer heads than the query. Numbers: the scale, and whether it is causal.
+void Attend(const RoutineCall& call);
+// Arrays: those of Attend, then the gradients of output, query, key and value. Numbers: those of Attend.
+void AttendBackward(const RoutineCall& call);
+
+}  // namespace matchstick::compiler
+
+#endif  // MATCHSTICK_COMPILER_ROUTINES_ROUTINE_H_
