@@ -146,15 +146,16 @@ std::string Source::Accumulator(const Instruction& reduction, bool is_long) {
 
 std::string Source::Identity(const Instruction& reduction) {
   const bool extreme = reduction.op == Op::kMaximum || reduction.op == Op::kMinimum;
+  const bool multiplies = reduction.op == Op::kProduct || reduction.name == "*";
   if (IsFloating(reduction.dtype)) {
-    const double real = extreme ? (reduction.op == Op::kMaximum ? -HUGE_VAL : HUGE_VAL)
-                                : static_cast<double>(reduction.op == Op::kProduct);
+    const double real =
+        extreme ? (reduction.op == Op::kMaximum ? -HUGE_VAL : HUGE_VAL) : static_cast<double>(multiplies);
     return ConstantText({.dtype = reduction.dtype, .bits = std::bit_cast<int64_t>(real)});
   }
   const int64_t largest = reduction.dtype == DType::kInt32 ? INT32_MAX : INT64_MAX;
-  return ConstantText({.dtype = reduction.dtype,
-                       .bits = extreme ? (reduction.op == Op::kMaximum ? -largest - 1 : largest)
-                                       : static_cast<int64_t>(reduction.op == Op::kProduct)});
+  return ConstantText(
+      {.dtype = reduction.dtype,
+       .bits = extreme ? (reduction.op == Op::kMaximum ? -largest - 1 : largest) : static_cast<int64_t>(multiplies)});
 }
 
 Launch Source::Finish(const std::string& text) const {

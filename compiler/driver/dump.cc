@@ -55,7 +55,7 @@ void Dump::AddOutcome(const Specialisation& compiled, int architecture) const {
   for (const CudaModule& module : BuildCudaModules(on_gpu, architecture)) {
     const std::string stem = folder / absl::StrCat("kernels", ++number);
     WriteWhole(stem + ".cu", module.source);
-    WriteWhole(stem + ".cubin", module.cubin);
+    WriteWhole(stem + (module.is_ptx ? ".ptx" : ".cubin"), module.image);
     WriteWhole(stem + ".ptxas.txt", module.log);
   }
 }

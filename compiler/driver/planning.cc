@@ -101,9 +101,9 @@ class Planner {
     whole =
         whole && root.sizes == value.tensor.sizes && root.strides == value.tensor.strides && value.tensor.offset == 0;
     whole |= value.kind == Fake::Kind::kObject || value.tensor.opaque;
-    const int slot = Use(root.storage->id);
-    if (!whole) typed_.insert(slot);
-    return {.kind = whole ? Operand::Kind::kSlot : Operand::Kind::kView, .slot = slot, .tensor = value.tensor};
+    return {.kind = whole ? Operand::Kind::kSlot : Operand::Kind::kView,
+            .slot = Use(root.storage->id),
+            .tensor = value.tensor};
   }
 
   // A result that is a view must be an object of its own, however like its base it is.

@@ -1,4 +1,4 @@
-// Reductions to one value. Those with several steps, such as var and softmax, are decomposed into these.
+// Reductions to one value, and scans. Those with several steps, such as var and softmax, are decomposed into these.
 #include <algorithm>
 
 #include "compiler/fake/rules.h"
@@ -24,6 +24,16 @@ Fake Reduced(const Call& call) {
   return Fake::Of(call.New(dtype, self.device, sizes));
 }
 
+Fake Scanned(const Call& call) {
+  const FakeTensor self = call.Tensor("self");
+  const DType dtype = call.Get("dtype", IsFloating(self.dtype) ? self.dtype : DType::kInt64);
+  const int64_t dim = call.Dim("dim", self.rank());
+  Require(dtype != DType::kBool, "it gives bools");
+  // One thread walks each row, which on a GPU is fast only if the rows lie side by side.
+  Require(self.device.kind == Device::Kind::kCpu || self.rank() == 0 || self.strides[dim] != 1, "it runs along memory");
+  return Fake::Of(call.New(dtype, self.device, self.sizes));
+}
+
 }  // namespace
 
 DType ReductionDType(const Call& call) {
@@ -39,6 +49,7 @@ RuleRows ReductionRules() {
   return {
       {"sum prod mean", "self dtype", Reduced},
       {"sum.dim_IntList prod.dim_int mean.dim", "self dim keepdim dtype", Reduced},
+      {"cumsum cumprod", "self dim dtype", Scanned},
       {"max min any all", "self", Reduced},
       {"amax amin any.dim any.dims all.dim all.dims", "self dim keepdim", Reduced},
   };

@@ -35,7 +35,8 @@ bool OverwritesWithinRow(const Kernel& kernel, const Phases& phases, const Sched
 }
 
 std::optional<Kernel> Merged(const Kernel& first, const Kernel& second, const Schedule& schedule) {
-  if (first.device != second.device || first.Scatters() || second.Scatters()) return std::nullopt;
+  if (first.device != second.device || first.Scatters() || second.Scatters() || first.Scans() || second.Scans())
+    return std::nullopt;
   const std::optional<Alignment> alignment = Align(first, second);
   if (!alignment) return std::nullopt;
   Body body;

@@ -30,6 +30,8 @@ bool Kernel::Scatters() const {
   });
 }
 
+bool Kernel::Scans() const { return std::ranges::count(code, Op::kRunning, &Instruction::op) > 0; }
+
 std::set<int> Kernel::Buffers(Op access) const {
   std::set<int> buffers;
   for (const Instruction& instruction : code) {
@@ -49,8 +51,8 @@ std::vector<int> Inputs(const Instruction& instruction) {
 double RealOf(const Instruction& constant) { return std::bit_cast<double>(constant.bits); }
 
 std::string ToString(const Kernel& kernel) {
-  constexpr std::array kNames = {"constant", "index",   "load",    "checked", "store",  "add_to", "sum",
-                                 "product",  "maximum", "minimum", "cast",    "select", "",       ""};
+  constexpr std::array kNames = {"constant", "index",   "load",     "checked", "store",  "add_to", "sum", "product",
+                                 "maximum",  "minimum", "running ", "cast",    "select", "",       ""};
   std::string text = absl::StrCat("kernel for ", absl::StrJoin(kernel.ops, ", "), "\n");
   for (size_t axis = 0; axis < kernel.axes.size(); ++axis) {
     const Axis& each = kernel.axes[axis];

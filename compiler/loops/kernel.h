@@ -26,6 +26,7 @@ enum class Op {
   kProduct,
   kMaximum,
   kMinimum,
+  kRunning,  // Its operand, combined by the operator `name` with those of the earlier points of the row.
   kCast,
   kSelect,
   kOperator,  // `name` is a C++ operator.
@@ -72,6 +73,7 @@ struct Kernel {
   Expr RowLength() const { return Points(/*reduced=*/true); }
   bool Reduces() const;
   bool Scatters() const;
+  bool Scans() const;                      // Its rows must be walked in order, one element at a time.
   std::set<int> Buffers(Op access) const;  // A kAddTo counts as a load and as a store.
   std::set<int> Loaded() const { return Buffers(Op::kLoad); }
   std::set<int> Stored() const { return Buffers(Op::kStore); }

@@ -191,6 +191,7 @@ class Lowering {
     using std::placeholders::_1, std::placeholders::_2, std::placeholders::_3;
     const auto map = [](Element element) { return std::bind(&Lowering::Map, _1, _2, _3, element); };
     const auto reduce = [](Reducer reducer) { return std::bind(&Lowering::Reduce, _1, _2, _3, reducer); };
+    const auto scan = [](const char* name) { return std::bind(&Lowering::Scan, _1, _2, _3, name); };
     const auto scatter = [](bool adds) { return std::bind(&Lowering::Scatter, _1, _2, _3, adds); };
     static const auto& rows = *ByTarget<Row>({{
         {"clone lift_fresh_copy _to_copy", map(Unchanged)},
@@ -210,6 +211,8 @@ class Lowering {
         {"prod prod.dim_int", reduce({Op::kProduct, Op::kMinimum})},
         {"max amax any any.dim any.dims", reduce({Op::kMaximum, Op::kMaximum})},
         {"min amin all all.dim all.dims", reduce({Op::kMinimum, Op::kMinimum})},
+        {"cumsum", scan("+")},
+        {"cumprod", scan("*")},
         {"copy_", &Lowering::CopyInto},
         {"scatter_.src index_put_", scatter(false)},
         {"scatter_add_", scatter(true)},
@@ -267,6 +270,18 @@ class Lowering {
     Kernel kernel = stage.Finish(facts.value.tensor, kept, value);
     kernel.splits = WantsSplitting(kernel, schedule_) && graph_.IsOn("split_reduction", facts.origin);
     Add(std::move(kernel));
+  }
+
+  void Scan(const Call& call, const Facts& facts, const char* name) {
+    const FakeTensor self = call.Tensor("self");
+    const FakeTensor& result = facts.value.tensor;
+    Stage stage(reader_, facts, self, graph_.shapes(), call.ReducedDims("dim", self.rank()));
+    // On a CPU eager keeps the total of floats in float64.
+    const bool precise = result.dtype == DType::kFloat32 && self.device.kind == Device::Kind::kCpu;
+    Value value = stage.Read(self).To(result.dtype).To(precise ? DType::kFloat64 : Widened(result.dtype));
+    if (stage.kernel.Reduces())
+      value = stage.body.Add({.op = Op::kRunning, .dtype = value.dtype(), .operands = {value.id}, .name = name});
+    Add(stage.Finish(result, stage.at, value));
   }
 
   // A point may read what it overwrites. If it reads any other part of that memory, the values go by way of a buffer.

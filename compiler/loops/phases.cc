@@ -19,7 +19,7 @@ Phases::Phases(const Kernel& kernel)
     const auto in_row = [&](const Atom& atom) {
       return atom.kind == Atom::Kind::kAxis && kernel.axes[atom.id].reduced;
     };
-    bool varies = AnyAtom(instruction.index, in_row);
+    bool varies = instruction.op == Op::kRunning || AnyAtom(instruction.index, in_row);
     const Expr stride = kernel.axes.empty() ? 0 : Coefficient(instruction.index, *innermost.atom()).value_or(-1);
     int cost =
         instruction.is_costly() || (instruction.op == Op::kLoad && stride != 0 && stride != 1) ? kWorthKeeping : 1;

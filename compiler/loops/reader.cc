@@ -59,11 +59,17 @@ bool Reader::IsWorthInlining(const Kernel& producer, const Kernel& consumer, con
   int loads = 0;
   int large_loads = 0;
   int64_t loaded = 0;
+  bool transposes = false;
   for (const Instruction& instruction : producer.code) {
     // Eager checks every element, not only those that are used.
     if (instruction.can_fail() && (read != made || shapes.Hint(view.numel()) != made)) return false;
     if (instruction.op != Op::kLoad) continue;
     ++loads;
+    if (!producer.axes.empty()) {
+      const std::optional<Expr> stride =
+          Coefficient(instruction.index, *producer.Variable(producer.axes.size() - 1).atom());
+      transposes |= stride != 0 && stride != 1;
+    }
     const int64_t size = shapes.Hint(schedule_.buffers.at(instruction.buffer).numel());
     large_loads += static_cast<int>(2 * size > made);
     loaded += size;
@@ -71,7 +77,7 @@ bool Reader::IsWorthInlining(const Kernel& producer, const Kernel& consumer, con
   const bool cheap = !costly && producer.code.size() <= kLongestRepeated;
   const int group = view.storage->group;
   if (in_memory_.contains(group)) return cheap && loads == 0;
-  if (read > made) return cheap && loads <= 1;
+  if (read > made) return cheap && loads <= 1 && !transposes;
   if (made > kOuterProduct * loaded && producer.code.size() <= kLongestInlined) return true;
   return readers_.at(group) > 1 ? cheap && large_loads <= 1 : producer.code.size() <= kLongestInlined;
 }

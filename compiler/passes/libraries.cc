@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/passes/decomposition.h"
+#include "compiler/passes/choices.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
@@ -13,28 +13,6 @@ constexpr int64_t kFewestRows = 32;
 constexpr int64_t kFewestProducts = 1 << 23;
 // With at most this many rows, a product waits for memory and not for arithmetic.
 constexpr int64_t kMostSkinnyRows = 4;
-
-// One node that might go to a routine or to another library. Each function gives nothing if it stays as it is.
-struct Choice {
-  const Parts& call;
-  Builder& builder;
-  const Facts& facts;
-  const std::set<int>& changing;  // The groups that are written to. An input has the same one in both graphs.
-  bool unchanged;                 // No node writes to the operands.
-};
-
-bool SuitsRoutines(const FakeTensor& tensor, const Shapes& shapes) {
-  return tensor.device.kind == Device::Kind::kCpu && IsFloating(tensor.dtype) && tensor.dtype != DType::kFloat64 &&
-         !tensor.opaque && shapes.IsBacked(tensor.numel()) && tensor.numel() != 0;
-}
-
-Argument CallRoutine(const Choice& choice, const char* target, const std::vector<Argument>& arrays,
-                     const std::vector<double>& numbers, const Fake& value) {
-  Argument spelled = Argument::Tuple({});
-  for (const double number : numbers) spelled.items.push_back(Spell(number));
-  return choice.builder.EmitOpaque(
-      {.name = choice.call.node().name, .target = target, .args = {Argument::Tuple(arrays), spelled}}, {value}, "");
-}
 
 // The same view of the float32 input that the operand was converted from, as a weight is under autocast.
 std::optional<Argument> BeforeConversion(const Choice& choice, const Argument& operand) {
@@ -96,7 +74,7 @@ std::optional<Argument> ChooseProduct(const Choice& choice) {
     std::optional<Argument> weight;
     if (left.dtype() != DType::kFloat32 && choice.unchanged) weight = BeforeConversion(choice, right);
     if (weight && !graph.IsOn("routine:conversion", use)) weight.reset();
-    return CallRoutine(choice, kMultiplyTarget, {left, weight.value_or(right), bias},
+    return CallRoutine(choice.builder, kMultiplyTarget, {left, weight.value_or(right), bias},
                        {static_cast<double>(left.dtype())}, choice.facts.value);
   }
   return std::nullopt;
@@ -138,7 +116,7 @@ std::optional<Argument> ChooseAttention(const Choice& choice) {
       call.graph().context().multipliers(call["query"].dtype(), /*skinny=*/false)[0] != Multiplier::kRoutine ||
       !call.graph().IsOn("routine:attention", choice.facts.origin))
     return std::nullopt;
-  return CallRoutine(choice, backward ? kAttendBackwardTarget : kAttendTarget, arrays, {scale, causal},
+  return CallRoutine(choice.builder, backward ? kAttendBackwardTarget : kAttendTarget, arrays, {scale, causal},
                      choice.facts.value);
 }
 
@@ -152,6 +130,10 @@ const std::map<std::string, Chooser>& Choosers() {
   static const auto& choosers = *ByTarget<Chooser>({{
       {"mm bmm", "self mat2", ChooseProduct},
       {"addmm", "self mat1 mat2 beta=1 alpha=1", ChooseProduct},
+      {"convolution", "input weight bias stride padding dilation transposed output_padding groups", ChooseConvolution},
+      {"convolution_backward",
+       "grad_output input weight bias_sizes stride padding dilation transposed output_padding groups output_mask",
+       ChooseConvolutionGradient},
       {"_scaled_dot_product_flash_attention_for_cpu", "query key value dropout_p is_causal attn_mask scale",
        ChooseAttention},
       {"_scaled_dot_product_flash_attention_for_cpu_backward",
@@ -162,13 +144,25 @@ const std::map<std::string, Chooser>& Choosers() {
 
 }  // namespace
 
+bool SuitsRoutines(const FakeTensor& tensor, const Shapes& shapes) {
+  return tensor.device.kind == Device::Kind::kCpu && IsFloating(tensor.dtype) && tensor.dtype != DType::kFloat64 &&
+         !tensor.opaque && shapes.IsBacked(tensor.numel()) && tensor.numel() != 0;
+}
+
+Argument CallRoutine(Builder& builder, const char* target, const std::vector<Argument>& arrays,
+                     const std::vector<double>& numbers, const Fake& value) {
+  Argument spelled = Argument::Tuple({});
+  for (const double number : numbers) spelled.items.push_back(Spell(number));
+  return builder.EmitOpaque({.target = target, .args = {Argument::Tuple(arrays), spelled}}, {value}, "");
+}
+
 TypedGraph ChooseLibraries(const TypedGraph& graph) {
   const auto has_choice = [](const Node& node) { return Choosers().contains(node.target); };
   if (graph.context().reads_storage || std::ranges::none_of(graph.graph().nodes, has_choice)) return graph;
   const std::set<int> written = WrittenGroups(graph);
   return Rewrite(graph, [&](Builder& builder, size_t position, const Node& node) -> Argument {
     const Facts& facts = graph.facts(position);
-    // A product that has fallen back is one whose rule refused it.
+    // An op that has a rule and has fallen back is one that the rule refused.
     if (has_choice(node) && facts.effects.host < 0 && facts.opaque == (FindRule(node.target) == nullptr)) {
       const Chooser& chooser = Choosers().at(node.target);
       try {

@@ -26,7 +26,7 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph);
 
 // Writes straight to an input where the graph writes to a copy of it and then copies that back.
 TypedGraph WriteInPlace(const TypedGraph& graph);
-// Gives each matrix product and each attention on a CPU to whichever is fastest there: a routine, or a library.
+// Gives each matrix product, convolution and attention on a CPU to whichever is fastest there: a routine, or a library.
 TypedGraph ChooseLibraries(const TypedGraph& graph);
 
 // Throws InternalError unless the graph is well formed and each value is what its rule gives.

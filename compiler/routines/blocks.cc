@@ -240,7 +240,7 @@ void MultiplyBlock(const Matrix& left, const Panels& right, float* to, int64_t s
 // For a right operand whose columns are dense: each element of the result is one dot product.
 template <int kRows, typename Right>
 INLINE void SkinnyByColumns(const Matrix left, const Right right, const Matrix matrix, float* to, int64_t stride) {
-  constexpr int kColumns = kRows <= 2 ? 4 : 2;
+  constexpr int kColumns = kRows <= 2 ? 8 / kRows : 2;
   const auto* data = static_cast<const float*>(left.data);
   for (int64_t first = 0; first < matrix.columns; first += kColumns) {
     Floats sums[kRows][kColumns] = {};
@@ -248,7 +248,6 @@ INLINE void SkinnyByColumns(const Matrix left, const Right right, const Matrix m
     UNROLLED for (int i = 0; i < kColumns; ++i) starts[i] = least(first + i, matrix.columns - 1) * matrix.column_stride;
     ForVectors(matrix.rows, [&](int64_t at, int count) LAMBDA {
       UNROLLED for (int i = 0; i < kColumns; ++i) {
-        __builtin_prefetch(right.data + starts[i] + at + kColumns * matrix.column_stride, 0, 2);
         const auto x = right.template Load<Floats>(starts[i] + at, count);
         UNROLLED for (int row = 0; row < kRows; ++row) sums[row][i] +=
             x * load<Floats>(data + row * left.row_stride + at);
@@ -275,7 +274,6 @@ INLINE void SkinnyByRows(const Matrix left, const Right right, const Matrix matr
       Floats sums[kRows] = {};
       UNROLLED for (int i = 0; i < depth.value; ++i) {
         const int64_t at = (first + i) * matrix.row_stride + column;
-        __builtin_prefetch(right.data + at + kDepth * matrix.row_stride, 0, 2);
         const auto x = right.template Load<Floats>(at, count);
         UNROLLED for (int row = 0; row < kRows; ++row) sums[row] += x * factors[row][i];
       }

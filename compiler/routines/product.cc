@@ -2,8 +2,10 @@
 // may play either part, since the product can be worked out transposed. So a large weight need not be packed at all,
 // and nothing is kept between calls that could go stale.
 #include <algorithm>
+#include <optional>
 
 #include "compiler/routines/matrices.h"
+#include "compiler/routines/patches.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -14,9 +16,12 @@ constexpr int64_t kBlockColumns = 256;
 // The rows that one packing serves, and those that are finished at a time.
 constexpr int64_t kItemRows = 768;
 constexpr int64_t kTileRows = 48;
-static_assert(kBlockColumns <= Tile::kStride && kTileRows % kStrip == 0);
-// Reading an element of a skinny product from memory takes about as long as this many multiplications.
+static_assert(kBlockColumns <= Tile::kStride && kBlockColumns <= kBlockDepth && kTileRows % kStrip == 0);
+constexpr int64_t kGatheredStride = kBlockDepth + kWidestVector;
+// What an element costs, in multiplications: to read from memory, to copy, and to copy from a column to a row.
 constexpr int64_t kSkinnyCost = 8;
+constexpr int64_t kCopyCost = 10;
+constexpr int64_t kTransposingCost = 16;
 constexpr int64_t kSkinnyColumns = 4096;
 
 class Multiplication {
@@ -26,33 +31,47 @@ class Multiplication {
         batch_(call.arrays[kResult].sizes[1]),
         rows_(call.arrays[kResult].sizes[2]),
         columns_(call.arrays[kResult].sizes[3]),
-        depth_(call.arrays[kLeft].sizes[3]) {}
+        images_(call.numbers.size() > 1 ? static_cast<int>(call.numbers[1]) : -1),
+        patches_(images_ < 0 ? std::nullopt : std::optional(Patches(call.arrays[images_], call.numbers.subspan(2)))),
+        depth_(Operand(kLeft, 0).columns) {}
 
   void Run() const {
-    const Matrix left = Operand(kLeft, 0);
     const Matrix right = Operand(kRight, 0);
-    if (rows_ <= kSkinnyRows && (right.row_stride == 1 || right.column_stride == 1)) return RunSkinny();
-    const int64_t plain = Overhead(left, right);
-    RunBlocked(/*transposed=*/Overhead(Transposed(right), Transposed(left)) + 8 * rows_ * columns_ < plain);
+    if (rows_ <= kSkinnyRows && !patches_ && (right.row_stride == 1 || right.column_stride == 1)) return RunSkinny();
+    RunBlocked(/*transposed=*/Overhead(true) < Overhead(false));
   }
 
  private:
   enum Role { kLeft, kRight, kBias, kResult };
 
   Matrix Operand(Role role, int64_t batch) const {
+    if (patches_ && role == images_) return patches_->Whole();
     Matrix matrix = MatrixOf(call_.arrays[role], 0, batch);
     matrix.rounding = static_cast<DType>(call_.numbers[0]);
     return matrix;
   }
 
+  // A block of the left operand, or of the transposed right one. It is where it lies, unless it must be gathered.
+  Matrix Block(Role role, int64_t batch, int64_t row, int64_t rows, int64_t first, int64_t depth, float* buffer) const {
+    if (patches_ && role == images_) {
+      return role == kLeft ? patches_->Gather(row, rows, first, depth, buffer, kGatheredStride)
+                           : Transposed(patches_->Gather(first, depth, row, rows, buffer, kGatheredStride));
+    }
+    return Part(role == kLeft ? Operand(kLeft, batch) : Transposed(Operand(kRight, batch)), row, rows, first, depth);
+  }
+
   // What copying and padding cost, in multiplications.
-  int64_t Overhead(const Matrix& streamed, const Matrix& packed) const {
-    const auto copying = [](const Matrix& each) {
-      return each.rows * each.columns * (each.column_stride == 1 ? 12 : 16);
-    };
-    return copying(packed) * CeilDiv(streamed.rows, kItemRows) +
-           (IsWide(streamed) ? 0 : copying(streamed) * CeilDiv(packed.columns, kBlockColumns)) +
-           RoundUp(streamed.rows, kStrip) * RoundUp(packed.columns, kWidestVector) * depth_;
+  int64_t Overhead(bool transposed) const {
+    const Matrix streamed = transposed ? Transposed(Operand(kRight, 0)) : Operand(kLeft, 0);
+    const Matrix packed = transposed ? Transposed(Operand(kLeft, 0)) : Operand(kRight, 0);
+    const auto copying = [](const Matrix& each) { return each.column_stride == 1 ? kCopyCost : kTransposingCost; };
+    const auto gathering = [](const Matrix& each) { return each.data == nullptr ? kCopyCost : 0; };
+    const int64_t of_packed = (gathering(packed) + copying(packed)) * CeilDiv(streamed.rows, kItemRows);
+    const int64_t of_streamed =
+        (gathering(streamed) + (IsWide(streamed) ? 0 : copying(streamed))) * CeilDiv(packed.columns, kBlockColumns);
+    const int64_t padded = RoundUp(streamed.rows, kStrip) * RoundUp(packed.columns, kWidestVector);
+    return (of_packed * packed.columns + of_streamed * streamed.rows + padded) * depth_ +
+           (transposed ? kCopyCost * rows_ * columns_ : 0);
   }
 
   void Finish(const Tile& tile, int64_t batch) const {
@@ -106,23 +125,25 @@ class Multiplication {
       RunItem(whole, item / across / down, transposed, buffers + 1);
     };
     const int64_t depth = std::min(depth_, kBlockDepth);
-    ShareItems(call_.workers, count, batch_ * down * across,
-               {(depth_ > kBlockDepth ? height : kTileRows) * Tile::kStride, depth * width,
-                kTileRows * PaddedStride(depth), transposed ? width * Tile::kStride : 0},
-               work);
+    ShareItems(
+        call_.workers, count, batch_ * down * across,
+        {(depth_ > kBlockDepth ? height : kTileRows) * Tile::kStride, depth * width, kTileRows * PaddedStride(depth),
+         transposed ? width * Tile::kStride : 0, patches_ ? kBlockDepth * kGatheredStride : 0},
+        work);
   }
 
   void RunItem(const Tile& whole, int64_t batch, bool transposed, float* const* buffers) const {
-    const Matrix streamed = transposed ? Transposed(Operand(kRight, batch)) : Operand(kLeft, batch);
-    const Matrix packed = transposed ? Transposed(Operand(kLeft, batch)) : Operand(kRight, batch);
+    const Role streamed = transposed ? kRight : kLeft;
+    const Role packed = transposed ? kLeft : kRight;
     const int64_t step = CeilDiv(depth_, CeilDiv(depth_, kBlockDepth));
     for (int64_t first = 0; first < depth_; first += step) {
       const int64_t depth = std::min(step, depth_ - first);
       const Panels panels = {buffers[0], whole.columns, depth * blocks_.panel};
-      blocks_.pack(Part(packed, first, depth, whole.first_column, whole.columns), panels);
+      blocks_.pack(Transposed(Block(packed, batch, whole.first_column, whole.columns, first, depth, buffers[3])),
+                   panels);
       for (int64_t row = 0; row < whole.rows; row += kTileRows) {
         const int64_t rows = std::min(kTileRows, whole.rows - row);
-        Matrix left = Part(streamed, whole.first_row + row, rows, first, depth);
+        Matrix left = Block(streamed, batch, whole.first_row + row, rows, first, depth, buffers[3]);
         if (!IsWide(left)) {
           blocks_.widen(left, buffers[1], PaddedStride(depth));
           left = {buffers[1], rows, depth, PaddedStride(depth)};
@@ -144,6 +165,8 @@ class Multiplication {
   const int64_t batch_;
   const int64_t rows_;
   const int64_t columns_;
+  const int images_;  // The role of the operand that stands for its patches, or -1.
+  const std::optional<Patches> patches_;
   const int64_t depth_;
 };
 

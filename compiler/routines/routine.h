@@ -52,7 +52,8 @@ using Routine = void (*)(const RoutineCall&);
 // All take float32, bfloat16 and float16, and compute in float32. No result depends on the number of threads.
 
 // Arrays: left, right, a bias that broadcasts or None, and the result. They may be batches. Number: a dtype, to which
-// left and right are rounded as they are read.
+// left and right are rounded as they are read. For a convolution there are seven more: which of the two is a batch of
+// images that stands for its Patches, and the length, stride and padding of the window, down and then across.
 void Multiply(const RoutineCall& call);
 // Arrays: query, key, value, a mask that is added or None, the output, and each row's log-sum-exp. Key and value may
 // have fewer heads than the query. Numbers: the scale, and whether it is causal.

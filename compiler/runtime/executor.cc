@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty_strided.h>
+#include <ATen/record_function.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/GradMode.h>
 #include <dlfcn.h>
@@ -59,11 +60,10 @@ class Execution {
     return numbers;
   }
 
-  at::Tensor Over(c10::Storage storage, const FakeTensor& layout, int64_t offset) const {
+  at::Tensor Over(c10::Storage storage, const FakeTensor& layout, DType dtype, int64_t offset) const {
     const c10::DispatchKey key = storage.device_type() == c10::kCUDA ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
-    at::Tensor tensor =
-        at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKeySet(key),
-                                                 c10::scalarTypeToTypeMeta(static_cast<at::ScalarType>(layout.dtype)));
+    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+        std::move(storage), c10::DispatchKeySet(key), c10::scalarTypeToTypeMeta(static_cast<at::ScalarType>(dtype)));
     tensor.unsafeGetTensorImpl()->set_sizes_and_strides(Numbers(layout.sizes), Numbers(layout.strides), offset);
     return tensor;
   }
@@ -83,10 +83,11 @@ class Execution {
       const at::Tensor& donor = slots_[allocation.donor].toTensor();
       const c10::Storage& storage = donor.storage();
       if (donor.use_count() == 1 && storage.use_count() == 1 && storage.resizable() && storage.nbytes() == bytes)
-        return Over(storage, layout, 0);
+        return Over(storage, layout, layout.dtype, 0);
     }
-    return plan_.pools_memory && layout.device.kind == Device::Kind::kCpu ? Over(PooledStorage(bytes), layout, 0)
-                                                                          : Empty(layout, layout.dtype);
+    return plan_.pools_memory && layout.device.kind == Device::Kind::kCpu
+               ? Over(PooledStorage(bytes), layout, layout.dtype, 0)
+               : Empty(layout, layout.dtype);
   }
 
   c10::IValue Read(const Operand& operand) const {
@@ -99,7 +100,8 @@ class Execution {
         return slots_[operand.slot];
       case Operand::Kind::kView: {
         const at::Tensor& base = slots_[operand.slot].toTensor();
-        return Over(base.storage(), operand.tensor, base.storage_offset() + Number(operand.tensor.offset));
+        return Over(base.storage(), operand.tensor, static_cast<DType>(base.scalar_type()),
+                    base.storage_offset() + Number(operand.tensor.offset));
       }
       default:
         c10::impl::GenericList list(c10::AnyType::get());
@@ -118,6 +120,7 @@ class Execution {
   void RunKernel(const Launch& launch, const std::string& place) const {
     const int64_t items = Number(launch.items);
     if (items <= 0) return;
+    RECORD_USER_SCOPE("matchstick: " + place);
     c10::SmallVector<void*, 16> buffers;
     for (const int slot : launch.buffers) buffers.push_back(slots_[slot].toTensor().data_ptr());
     const at::DimVector sizes = Numbers(launch.sizes);
@@ -159,6 +162,7 @@ class Execution {
   }
 
   void RunRoutine(const Step& step) const {
+    RECORD_USER_SCOPE("matchstick: " + step.place);
     c10::SmallVector<Array, 10> arrays;
     for (const Operand& operand : step.arguments) arrays.push_back(ArrayOf(operand));
     const Workers workers = TorchWorkers();

@@ -48,7 +48,9 @@ def check(name, dynamic=False, device="cpu", precision="float32", **options):
         )
 
     compiled = torch.compile(module, backend=counting, dynamic=dynamic)
-    for batch, length in [(3, 19), (5, 26)][: 1 + dynamic]:
+    # In narrow floats, a batch norm over a few values makes more rounding than gradient.
+    sizes = [(8, 70), (9, 76)] if name == "resnet" and precision != "float32" else [(3, 19), (5, 26)]
+    for batch, length in sizes[: 1 + dynamic]:
         given = {key: value.to(device) for key, value in inputs(batch, length).items()}
         autocast = precision == "autocast"
         ours, theirs = results(module, compiled, given, autocast), results(eager, eager, given, autocast)

@@ -9,7 +9,8 @@ from models import MODELS
 @pytest.mark.parametrize(("name", "dynamic"), [*((name, False) for name in MODELS), ("llama", True), ("resnet", True)])
 def test_a_model_matches_eager_and_runs_in_kernels(name, dynamic):
     lowered, left = model_check.check(name, dynamic)
-    assert lowered >= 9 * len(left), left
+    assert lowered > 30
+    assert left == []
 
 
 def test_opinfo_samples():

@@ -72,6 +72,31 @@ def test_vector_math_is_within_a_few_ulps(capability, monkeypatch):
         torch.testing.assert_close(result, getattr(x.double(), name)().float(), rtol=6e-7, atol=2e-45, equal_nan=True)
 
 
+def test_scatters_on_several_threads_add_in_eagers_order():
+    def program(table, rows, values):
+        return table.index_add(0, rows, values), table.t().scatter_add(1, rows.expand(300, -1), values.t())
+
+    args = torch.randn(7, 300), torch.randint(7, (4000,)), torch.randn(4000, 300)
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(3)
+        assert all(map(torch.equal, compiled(program)(*args), program(*args)))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_pooling_padding_and_joining_are_one_kernel_each():
+    x = torch.randn(2, 16, 9, 12).to(memory_format=torch.channels_last)
+    x[0, 0, 3, 3] = math.nan
+    for program in (
+        lambda x: F.max_pool2d(x.relu(), 3, 2, 1) + F.avg_pool2d(x, 3, 2, 1),
+        lambda x: F.pad(x, (1, 2, 0, 3), value=2.0),
+        lambda x: torch.cat([x, x[:, :, 2:] * 2], 2),
+    ):
+        compilation = check(program, x)
+        assert (len(compilation.kernels), compilation.fallbacks) == (1, [])
+
+
 def test_bad_indices_and_divisions_raise_as_in_eager():
     table, bad = torch.randn(5, 4), torch.tensor([1, 5])
     with pytest.raises(IndexError, match="index 5 is out of bounds for a dimension with size 5"):
@@ -86,11 +111,11 @@ def test_bad_indices_and_divisions_raise_as_in_eager():
 def test_what_is_not_lowered_falls_back_and_is_listed():
     def program(x):
         spectrum = torch.fft.rfft(x.sin())
-        return (spectrum * 2j).conj().imag + 1, x.cumsum(0), x.to(torch.float8_e4m3fn).float()
+        return (spectrum * 2j).conj().imag + 1, x.sort(0).values, x.to(torch.float8_e4m3fn).float()
 
     fallbacks = {each.op: each for each in check(program, torch.randn(3, 8)).fallbacks}
-    assert fallbacks["cumsum.default"].why == "it has no lowering"
-    assert fallbacks["cumsum.default"].place.startswith(__file__)
+    assert fallbacks["sort.default"].why == "it has no lowering"
+    assert fallbacks["sort.default"].place.startswith(__file__)
     assert "sin.default" not in fallbacks
 
 

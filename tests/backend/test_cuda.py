@@ -38,10 +38,23 @@ def test_every_kernel_builds_without_spills_and_matches_eager(tmp_path):
     assert set(re.findall(r"(\d+) bytes spill", logs)) == {"0"}
 
 
-def shown_source(function, *args, folder):
+@pytest.mark.slow
+def test_a_gpu_newer_than_nvrtc_runs_ptx(tmp_path):
+    ops = ["cumsum", "cumprod", "nn.functional.avg_pool2d", "nn.functional.max_pool2d", "index_add", "constant_pad_nd"]
+    check = [HERE / "opinfo.py", *ops, "--dtypes", "float32,int64", "--samples", "4", "--architecture", "990"]
+    command = [HERE / "gpu_model" / "run", tmp_path, sys.executable, *check]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"GPU_MODEL_ARCHITECTURE": "990"})
+    assert done.returncode == 0, done.stdout + done.stderr[-6000:]
+    assert list(tmp_path.glob("kernels/*.ptx"))
+    assert not list(tmp_path.glob("kernels/*.cubin"))
+
+
+def shown_source(function, *args, folder, architecture=90):
     def compile_only(module, inputs):
         def aten(graph, **kind):
-            compiled = backend.CompiledGraph(graph, backend.Options(str(folder), True, 90), loads=False, **kind)
+            compiled = backend.CompiledGraph(
+                graph, backend.Options(str(folder), True, architecture), loads=False, **kind
+            )
             return backend.lowering.boxed(lambda *given: (compiled.specialise(list(given)), [args[0]])[1])
 
         return backend.lowering.through_autograd(module, inputs, aten)
@@ -55,6 +68,12 @@ def test_indices_are_as_wide_as_they_must_be(tmp_path):
     small, huge = torch.ones(64, 1).expand(64, 1 << 10), torch.ones(64, 1).expand(64, 1 << 26)
     assert "using Index = i32;" in shown_source(lambda x: x + 1, small, folder=tmp_path / "small")
     assert "using Index = i64;" in shown_source(lambda x: x + 1, huge, folder=tmp_path / "huge")
+
+
+def test_an_architecture_newer_than_nvrtc_gets_ptx(tmp_path):
+    shown_source(lambda x: x.cumsum(0), torch.ones(64, 8), folder=tmp_path, architecture=990)
+    (image,) = tmp_path.rglob("*.ptx")
+    assert re.search(r"\.target sm_\d+\n.*\.entry cumsum_", image.read_text(), re.DOTALL)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a driver")

@@ -1,4 +1,4 @@
-"""Our own matrix products and attention, and the choice between them and the libraries."""
+"""Our own matrix products, convolutions and attention, and the choice between them and the libraries."""
 
 import itertools
 
@@ -180,6 +180,31 @@ def test_attention_and_its_gradients(capability, dtype, monkeypatch, asked):
         for own, true in zip(actual, expected, strict=True):
             assert_close(own, true.to(dtype))
     assert asked.count("routine:attention") == 2 * len(cases)
+
+
+@pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_convolutions_and_their_gradients(dynamic, asked):
+    layers = [
+        (torch.nn.Conv2d(3, 20, 7, stride=2, padding=3), (2, 3, 41, 37)),
+        (torch.nn.Conv2d(70, 300, (3, 2), padding=(1, 0), bias=False), (2, 70, 5, 6)),
+        (torch.nn.Conv2d(40, 9, 3, padding=4), (3, 40, 17, 18)),
+        (torch.nn.Conv2d(12, 8, 1), (1, 12, 5, 5)),
+        (torch.nn.Conv1d(5, 7, 4, padding=2), (2, 5, 30)),
+        (torch.nn.Conv2d(12, 12, 5, padding=2, groups=12), (2, 12, 9, 11)),
+        (torch.nn.Conv2d(6, 6, 3, stride=2, groups=6), (2, 6, 9, 8)),
+    ]
+
+    def program(images):
+        return [layer(x).tanh() for (layer, _), x in zip(layers, images, strict=True)]
+
+    images = [torch.randn(size, requires_grad=True) for _, size in layers]
+    leaves = [*images, *(each for layer, _ in layers for each in layer.parameters())]
+    ours, eager = (run(images) for run in (compiled(program, dynamic=dynamic), program))
+    gradients = [torch.randn_like(each) for each in eager]
+    assert_same(ours, eager)
+    for pair in zip(*(torch.autograd.grad(each, leaves, gradients) for each in (ours, eager)), strict=True):
+        assert_close(*pair)
+    assert (asked.count("routine:convolution"), asked.count("depthwise")) == (10, 4)
 
 
 @pytest.mark.parametrize("means", ["blas", "onednn"])

@@ -31,7 +31,7 @@ FAMILIES = ("llama", "gpt2", "bert", "resnet", "convnext")
 KINDS = ("", ":train", ":autocast", ":train:autocast")
 WORKLOADS = [*(name + kind for kind in KINDS for name in FAMILIES), "llama:dynamic", "decode", "decode:autocast"]
 TOKENS = 16
-FEWEST_ROUNDS, MOST_ROUNDS, SECONDS = 3, 15, 15
+FEWEST_ROUNDS, MOST_ROUNDS, SECONDS = 3, 15, 8
 
 
 def seconds_of(step: Step) -> float:
@@ -72,7 +72,7 @@ def decoding() -> tuple[Any, Callable[[Any], Any]]:
     def generate(run: Any) -> Any:
         if run not in caches:
             caches[run] = hf.StaticCache(config=model.config, max_cache_len=128)
-            model(input_ids=torch.tensor([[464]]), past_key_values=caches[run])
+            model(input_ids=torch.tensor([[464]]), past_key_values=caches[run])  # It allocates at its first use.
         caches[run].reset()
         token = torch.tensor([[464]])
         for _ in range(TOKENS):
@@ -84,10 +84,9 @@ def decoding() -> tuple[Any, Callable[[Any], Any]]:
 
 
 def batches(name: str, flags: list[str]) -> tuple[Any, Callable[[Any], Any]]:
-    images = name in ("resnet", "convnext")
-    model, inputs = models.make_model(name, width={"resnet": 256, "convnext": 384}.get(name, 768))
+    model, inputs = models.make_model(name, width=384 if name == "convnext" else 768)
     # Without bfloat16 instructions, PyTorch's own products take many seconds over a larger batch.
-    batch = 1 if "autocast" in flags and not images else 4
+    batch = 1 if "autocast" in flags else 4
     given = [inputs(batch, length) for length in ((96, 128, 160) if "dynamic" in flags else (128,))]
 
     def call(run: Any) -> Any:
@@ -125,7 +124,7 @@ def measure(workload: str, autotune: bool, peaks: Peaks) -> dict[str, float]:
         with torch._inductor.config.patch(freezing=key != "matchstick" and "train" not in flags):
             steps[key]()
     with FlopCounterMode(display=False) as counter, torch.set_grad_enabled("train" in flags):
-        expected = call(model) if name != "decode" else decoding()[1](model)
+        expected = call(model)
     if "autocast" not in flags:
         torch.testing.assert_close(steps["matchstick"](), expected, rtol=2e-3, atol=2e-3)
     weights = sum(each.nbytes for each in model.parameters()) * (TOKENS if name == "decode" else 1)

@@ -97,6 +97,7 @@ class CpuEmitter {
         if (Mentions(instruction.index, Atom::Kind::kAxis, loops_[loop])) depth = loop + 1;
       }
       for (const int input : Inputs(instruction)) depth = std::max(depth, depths_[input]);
+      if (instruction.op == Op::kRunning) depth = innermost_ + 1;
       depths_.push_back(instruction.reduces() ? kept_ : depth);
       if (depth <= innermost_ || statements_.lanes() == 1 || !statements_.IsVector(static_cast<int>(i)))
         phases_.worth_keeping[i] = false;
@@ -184,6 +185,12 @@ class CpuEmitter {
       source_.Line(Source::Accumulator(each, !RowIsWithin(kLongestPlainSum)), "<", type(each, vectors), "> total", i,
                    "{", identity(each), "};");
     });
+    each_member([](const Instruction& each) { return each.op == Op::kRunning; },
+                [&](int i, const Instruction& each) {
+                  const std::string start = Source::Identity(each);
+                  source_.Line(type(each, statements_.IsVector(i)), " total", i, " = ",
+                               statements_.IsVector(i) ? statements_.Spread(start, each.dtype) : start, ";");
+                });
     const bool counts = std::ranges::any_of(members, [&](int i) { return phases_.kept[i]; });
     const std::string step = absl::StrCat("step", walk);
     if (counts) source_.Line("Index ", step, " = 0;");
@@ -247,7 +254,8 @@ class CpuEmitter {
 }  // namespace
 
 Launch EmitForCpu(const Kernel& kernel, const Context& context) {
-  const bool vectorised = !kernel.axes.empty() && context.gate("vectorisation", kernel.origin);
+  const bool vectorised = !kernel.axes.empty() && !(kernel.Scans() && kernel.axes.back().reduced) &&
+                          context.gate("vectorisation", kernel.origin);
   return CpuEmitter(kernel, context.shapes, vectorised,
                     !kernel.Scatters() || context.gate("shared_scatter", kernel.origin))
       .Emit();

@@ -138,6 +138,9 @@ void Statements::Write(int instruction) {
   const std::string name = source_.Name(instruction);
   if (each.op == Op::kConstant) return;
   if (each.stores()) return WriteStore(each);
+  if (each.op == Op::kRunning)
+    return source_.Line("const auto ", name, " = total", instruction, " ", each.name, "= ",
+                        source_.Name(each.operands[0]), ";");
   if (!varies_[instruction])
     return source_.Line("const ", RegisterType(each.dtype), " ", name, " = ", source_.Scalar(each, source_.Plain()),
                         ";");

@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/codegen/cuda/library_function.h"
 #include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/errors.h"
 #include "support/machine.h"
@@ -18,7 +19,21 @@ namespace {
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 
-// The few functions of cuda.h that are used, so that building Matchstick needs no CUDA toolkit.
+// The driver's handles, which must not be mistaken for each other.
+struct CuContext;
+struct CuModule;
+struct CuFunction;
+struct CuStream;
+
+LoadedLibrary OpenDriver() {
+  void* handle = dlopen(GetEnv("MATCHSTICK_CUDA_DRIVER", "libcuda.so.1").c_str(), RTLD_NOW);
+  if (handle == nullptr) {
+    throw SetupError(absl::StrCat("Matchstick cannot load the CUDA driver: ", dlerror(),
+                                  ". Install NVIDIA's driver, or keep the tensors on the CPU."));
+  }
+  return {handle, "The CUDA driver has no ", ". Install one for CUDA 12 or later."};
+}
+
 class Driver {
  public:
   static Driver& Get() {
@@ -26,34 +41,12 @@ class Driver {
     return driver;
   }
 
-  template <typename... Arguments>
-  void Call(const char* name, Arguments... arguments) const {
-    Check(reinterpret_cast<int (*)(Arguments...)>(Find(name))(arguments...), name);
-  }
-
-  void Check(int result, const std::string& what) const {
-    if (result == 0) return;
-    const char* text = nullptr;
-    reinterpret_cast<int (*)(int, const char**)>(Find("cuGetErrorString"))(result, &text);
-    throw SetupError(absl::StrCat("CUDA error: ", text != nullptr ? text : "unknown error", ", in ", what,
-                                  ". If an earlier kernel is at fault, CUDA_LAUNCH_BLOCKING=1 will show which; else "
-                                  "check the driver with nvidia-smi."));
-  }
-
-  int Handle(int index) const {
-    int device = 0;
-    Call("cuDeviceGet", &device, index);
-    return device;
-  }
-
-  // Makes current the device's primary context, which is the one that PyTorch uses.
-  void Enter(int index) {
-    void* current = nullptr;
-    Check(get_context_(&current), "cuCtxGetCurrent");
-    const std::lock_guard lock(mutex_);
-    void*& primary = contexts_[index];
-    if (primary == nullptr) Call("cuDevicePrimaryCtxRetain", &primary, Handle(index));
-    if (current != primary) Call("cuCtxSetCurrent", primary);
+  // Such as 90.
+  int Architecture(int index) const {
+    int major = 0, minor = 0;
+    Call(get_attribute_, &major, kCapabilityMajor, Handle(index));
+    Call(get_attribute_, &minor, kCapabilityMinor, Handle(index));
+    return 10 * major + minor;
   }
 
   void* Function(int index, const std::string& name) {
@@ -61,42 +54,77 @@ class Driver {
     return functions_[{index, name}];
   }
 
-  void Load(int index, const CudaModule& module) {
-    void* loaded = nullptr;
-    Call("cuModuleLoadData", &loaded, module.cubin.data());
-    const std::lock_guard lock(mutex_);
-    for (const std::string& name : module.kernels)
-      Call("cuModuleGetFunction", &functions_[{index, name}], loaded, name.c_str());
+  void Load(int index, const std::vector<CudaModule>& modules) {
+    CuContext* before = Enter(index);
+    for (const CudaModule& module : modules) {
+      CuModule* loaded = nullptr;
+      Call(load_module_, &loaded, module.image.c_str());
+      const std::lock_guard lock(mutex_);
+      for (const std::string& name : module.kernels)
+        Call(get_function_, &functions_[{index, name}], loaded, name.c_str());
+    }
+    if (before != nullptr) Call(set_context_, before);
   }
 
-  using LaunchKernel = int (*)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
-                               void**, void**);
-  LaunchKernel launch = nullptr;
+  void Start(int index, const Launch& launch, unsigned blocks, void* stream, void** arguments) {
+    Enter(index);
+    Check(launch_(static_cast<CuFunction*>(launch.function), blocks, 1, 1, launch.threads, 1, 1, 0,
+                  static_cast<CuStream*>(stream), arguments, nullptr),
+          launch.name.c_str());
+  }
 
  private:
-  Driver() {
-    library_ = dlopen(GetEnv("MATCHSTICK_CUDA_DRIVER", "libcuda.so.1").c_str(), RTLD_NOW);
-    if (library_ == nullptr) {
-      throw SetupError(absl::StrCat("Matchstick cannot load the CUDA driver: ", dlerror(),
-                                    ". Install NVIDIA's driver, or keep the tensors on the CPU."));
-    }
-    Call("cuInit", 0U);
-    launch = reinterpret_cast<LaunchKernel>(Find("cuLaunchKernel"));
-    get_context_ = reinterpret_cast<int (*)(void**)>(Find("cuCtxGetCurrent"));
+  Driver() { Call(init_, 0); }
+
+  template <typename... Parameters>
+  void Call(const LibraryFunction<Parameters...>& function, std::type_identity_t<Parameters>... arguments) const {
+    Check(function(arguments...), function.name());
   }
 
-  void* Find(const char* name) const {
-    void* function = dlsym(library_, name);
-    if (function == nullptr)
-      throw SetupError(absl::StrCat("The CUDA driver has no ", name, ". Install one for CUDA 12 or later."));
-    return function;
+  void Check(int result, const char* what) const {
+    if (result == 0) return;
+    const char* text = nullptr;
+    get_error_(result, &text);
+    throw SetupError(absl::StrCat("CUDA error: ", text != nullptr ? text : "unknown error", ", in ", what,
+                                  ". If an earlier kernel is at fault, CUDA_LAUNCH_BLOCKING=1 will show which; else "
+                                  "check the driver with nvidia-smi."));
   }
 
-  void* library_ = nullptr;
-  int (*get_context_)(void**) = nullptr;
+  int Handle(int index) const {
+    int device = 0;
+    Call(get_device_, &device, index);
+    return device;
+  }
+
+  // Makes current the device's primary context, which is the one that PyTorch uses. Returns the one that was.
+  CuContext* Enter(int index) {
+    CuContext* current = nullptr;
+    Call(get_context_, &current);
+    const std::lock_guard lock(mutex_);
+    CuContext*& primary = contexts_[index];
+    if (primary == nullptr) Call(retain_context_, &primary, Handle(index));
+    if (current != primary) Call(set_context_, primary);
+    return current;
+  }
+
+  // The few functions of cuda.h that are used, so that building Matchstick needs no CUDA toolkit.
+  const LoadedLibrary library_ = OpenDriver();
+  const LibraryFunction<unsigned> init_{library_, "cuInit"};
+  const LibraryFunction<int, const char**> get_error_{library_, "cuGetErrorString"};
+  const LibraryFunction<int*, int> get_device_{library_, "cuDeviceGet"};
+  const LibraryFunction<int*, int, int> get_attribute_{library_, "cuDeviceGetAttribute"};
+  const LibraryFunction<CuContext**, int> retain_context_{library_, "cuDevicePrimaryCtxRetain"};
+  const LibraryFunction<CuContext**> get_context_{library_, "cuCtxGetCurrent"};
+  const LibraryFunction<CuContext*> set_context_{library_, "cuCtxSetCurrent"};
+  const LibraryFunction<CuModule**, const void*> load_module_{library_, "cuModuleLoadData"};
+  const LibraryFunction<CuFunction**, CuModule*, const char*> get_function_{library_, "cuModuleGetFunction"};
+  const LibraryFunction<CuFunction*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*,
+                        void**, void**>
+      launch_{library_, "cuLaunchKernel"};
+
   std::mutex mutex_;
-  std::map<int, void*> contexts_;
-  std::map<std::pair<int, std::string>, void*> functions_;
+  std::map<int, CuContext*> contexts_;
+  std::map<std::pair<int, std::string>, CuFunction*> functions_;
 };
 
 int IndexOf(const Launch& launch) { return std::max(launch.device.index, 0); }
@@ -108,18 +136,8 @@ void LoadCudaKernels(const std::vector<Launch*>& launches) {
   for (const Launch* launch : launches) {
     if (Driver::Get().Function(IndexOf(*launch), launch->name) == nullptr) missing[IndexOf(*launch)].push_back(launch);
   }
-  for (const auto& [index, kernels] : missing) {
-    Driver& driver = Driver::Get();
-    int major = 0, minor = 0;
-    driver.Call("cuDeviceGetAttribute", &major, kCapabilityMajor, driver.Handle(index));
-    driver.Call("cuDeviceGetAttribute", &minor, kCapabilityMinor, driver.Handle(index));
-    const std::vector<CudaModule> modules = BuildCudaModules(kernels, 10 * major + minor);
-    void* before = nullptr;
-    driver.Call("cuCtxGetCurrent", &before);
-    driver.Enter(index);
-    for (const CudaModule& module : modules) driver.Load(index, module);
-    if (before != nullptr) driver.Call("cuCtxSetCurrent", before);
-  }
+  for (const auto& [index, kernels] : missing)
+    Driver::Get().Load(index, BuildCudaModules(kernels, Driver::Get().Architecture(index)));
   for (Launch* launch : launches) launch->function = Driver::Get().Function(IndexOf(*launch), launch->name);
 }
 
@@ -128,16 +146,12 @@ void LaunchOnGpu(const Launch& launch, int64_t blocks, std::span<void* const> bu
   if (blocks > INT32_MAX)
     throw SetupError(
         absl::StrCat(launch.name, " needs ", blocks, " blocks, more than CUDA allows. Work on the tensor in pieces."));
-  Driver& driver = Driver::Get();
-  driver.Enter(IndexOf(launch));
   const absl::InlinedVector<int32_t, 8> narrow(sizes.begin(), sizes.end());
   absl::InlinedVector<const void*, 32> arguments;
   for (void* const& buffer : buffers) arguments.push_back(&buffer);
   for (size_t i = 0; i < sizes.size(); ++i)
     arguments.push_back(launch.narrow ? static_cast<const void*>(&narrow[i]) : &sizes[i]);
-  const int result = driver.launch(launch.function, blocks, 1, 1, launch.threads, 1, 1, 0, stream,
-                                   const_cast<void**>(arguments.data()), nullptr);
-  if (result != 0) driver.Check(result, launch.name);
+  Driver::Get().Start(IndexOf(launch), launch, blocks, stream, const_cast<void**>(arguments.data()));
 }
 
 }  // namespace matchstick::compiler

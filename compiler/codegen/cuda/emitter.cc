@@ -33,7 +33,7 @@ class CudaEmitter {
         innermost_(static_cast<int>(kernel.axes.size()) - 1),
         varies_(VariesAlong(kernel, innermost_)) {
     for (int axis = 0; axis <= innermost_; ++axis) (kernel.axes[axis].reduced ? reduced_ : kept_).push_back(axis);
-    const bool along_memory = !reduced_.empty() && reduced_.back() == innermost_;
+    const bool along_memory = !reduced_.empty() && reduced_.back() == innermost_ && !kernel.Scans();
     if (innermost_ >= 0 && (reduced_.empty() || along_memory)) ChoosePacks(gate);
     if (lanes_ == 1) varies_.assign(varies_.size(), false);
 
@@ -147,6 +147,8 @@ class CudaEmitter {
     const std::vector<int>& members = phases_.walks[walk];
     for (const int i : members) {
       const Instruction& each = kernel_.code[i];
+      if (each.op == Op::kRunning)
+        source_.Line(RegisterType(each.dtype), " total", i, " = ", Source::Identity(each), ";");
       if (!each.reduces()) continue;
       source_.Line(Source::Accumulator(each, rounds_ * lanes_ > kLongestPlainTotal), "<", RegisterType(each.dtype),
                    "> total", i, "{", Source::Identity(each), "};");
@@ -223,6 +225,12 @@ class CudaEmitter {
     const std::string kept = absl::StrCat("kept", i, varies_[i] ? "[round][lane]" : "[round]");
     if (each.op == Op::kConstant) return;
     if (each.reduces()) return source_.Line("total", i, ".add(", source_.Name(each.operands[0]), ");");
+    if (each.op == Op::kRunning) {
+      const auto operand = [&](int which) { return which == i ? absl::StrCat("total", i) : source_.Name(which); };
+      const Instruction step = {
+          .op = Op::kOperator, .dtype = each.dtype, .operands = {i, each.operands[0]}, .name = each.name};
+      return source_.Line("const auto v", i, " = total", i, " = ", Arithmetic(step, {operand, spelling.axis}), ";");
+    }
     if (each.stores()) {
       return source_.Line(each.op == Op::kAddTo ? "add_to(" : "write(",
                           IsPacked(i) ? packed : source_.Element(each, spelling), ", ", source_.Name(each.operands[0]),

@@ -14,7 +14,9 @@ namespace matchstick::compiler {
 struct CudaModule {
   std::vector<std::string> kernels;
   std::string source;  // A file that builds on its own.
-  std::string cubin;
+  // A cubin. For a GPU that is newer than NVRTC it is PTX, which the driver builds as it loads it.
+  std::string image;
+  bool is_ptx = false;
   std::string log;  // What ptxas says of each kernel's registers and spills.
 };
 

@@ -36,6 +36,13 @@ template <class V> INLINE V load_bits(const void* from, int n) {
     return x;
   }
   V part = {};
+#ifdef __AVX2__
+  if constexpr (sizeof x >= 16 && sizeof x <= 32 && sizeof x[0] >= 4) {
+    const auto wanted = lane_numbers<decltype(x < x)>() < n;
+    asm("vmaskmovps %1, %2, %0" : "=x"(part) : "m"(*static_cast<const char(*)[sizeof x]>(from)), "x"(wanted));
+    return part;
+  }
+#endif
   for (int lane = 0; lane < n; ++lane) __builtin_memcpy(reinterpret_cast<char*>(&part) + lane * sizeof x[0], static_cast<const char*>(from) + lane * sizeof x[0], sizeof x[0]);
   return part;
 }

@@ -95,7 +95,11 @@ int cuModuleLoadData(void** module, const void* image) {
   Log() << "load\n";
   *module = new void*();
   if (current_context != &primary_context) return kInvalidContext;
-  return std::memcmp(image, "\177ELF", 4) == 0 ? 0 : kInvalidImage;
+  if (std::memcmp(image, "\177ELF", 4) == 0) return 0;
+  // PTX runs on the architecture that it names, and on every later one.
+  const char* target = std::strstr(static_cast<const char*>(image), "\n.target sm_");
+  const int architecture = std::atoi(std::getenv("GPU_MODEL_ARCHITECTURE"));
+  return target != nullptr && std::atoi(std::strchr(target, '_') + 1) <= architecture ? 0 : kInvalidImage;
 }
 
 int cuModuleGetFunction(Function** function, void** module, const char* name) {
