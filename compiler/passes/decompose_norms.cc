@@ -177,7 +177,7 @@ Argument BatchNorm(const Parts& call) {
     Ref running = call[name];
     if (training)
       running = running.Wide() * (1 - call.Real("momentum")) + seen.Reshape({sizes[1]}) * call.Real("momentum");
-    if (call.op().ends_with("_functional")) {
+    if (call.op() == "_native_batch_norm_legit_functional") {
       results.items.push_back(running.Fresh(call[name].dtype()));
     } else if (training) {
       call[name]("copy_", running);

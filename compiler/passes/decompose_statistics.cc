@@ -43,6 +43,7 @@ Argument LogSumExp(const Parts& call) {
 }
 
 // Two passes, since the mean of squares less the square of the mean can lose every digit.
+template <bool kRoot, bool kWithMean>
 Argument Variance(const Parts& call) {
   // On a CPU eager works in float64, where the squares of floats cannot overflow.
   const Ref self = call.Float("self");
@@ -56,8 +57,8 @@ Argument Variance(const Parts& call) {
   const Ref mean = x.Mean(dims);
   const Ref deviation = x - mean;
   const Ref variance = (deviation * deviation).Sum(dims) / freedom;
-  const Ref spread = Finished(call, call.op().starts_with("std") ? variance("sqrt") : variance, dims, dtype);
-  return call.op().ends_with("_mean") ? Argument::Tuple({spread, Finished(call, mean, dims, dtype)}) : spread;
+  const Ref spread = Finished(call, kRoot ? variance("sqrt") : variance, dims, dtype);
+  return kWithMean ? Argument::Tuple({spread, Finished(call, mean, dims, dtype)}) : spread;
 }
 
 Argument VectorNorm(const Parts& call) {
@@ -72,18 +73,19 @@ Argument VectorNorm(const Parts& call) {
 }
 
 // The first position that holds the extreme. A NaN is the extreme wherever there is one.
+template <bool kLargest, bool kWithValue>
 Argument Extreme(const Parts& call) {
   const Ref self = call["self"];
   Require(self.rank() > 0 && self.dtype() != DType::kBool, "it has no dimensions, or is of bools");
   const Ref x = call.Has("dim") ? self : self.Reshape({self.fake().numel()});
   const Dims dims = call.ReducedDims("dim", x.rank());
-  const Ref extreme = x(call.op().ends_with("max") ? "amax" : "amin", dims, true);
+  const Ref extreme = x(kLargest ? "amax" : "amin", dims, true);
   const Ref positions = x.Positions(dims[0]);
   const Ref hit = x("eq.Tensor", extreme)("logical_or", x("isnan"));
   const Ref first = hit("where.self", positions, positions.Full({}, x.sizes()[dims[0]] - 1))("amin", dims, true);
   const Ref index = Finished(call, first, dims, DType::kInt64);
   if (!call.Has("dim") && call.Flag("keepdim")) return index.Reshape(Exprs(self.rank(), 1));
-  return call.op().starts_with("arg") ? index : Argument::Tuple({Finished(call, extreme, dims, x.dtype()), index});
+  return !kWithValue ? index : Argument::Tuple({Finished(call, extreme, dims, x.dtype()), index});
 }
 
 Argument BothExtremes(const Parts& call) {
@@ -107,15 +109,20 @@ DecompositionRows StatisticDecompositions() {
       {"_safe_softmax", "self dim dtype", Softmax},
       {"_softmax_backward_data _log_softmax_backward_data", "grad_output output dim input_dtype", SoftmaxGradient},
       {"logsumexp", "self dim keepdim", LogSumExp},
-      {"var.correction std.correction var_mean.correction std_mean.correction", "self dim correction keepdim",
-       Variance},
+      {"var.correction", "self dim correction keepdim", Variance<false, false>},
+      {"std.correction", "self dim correction keepdim", Variance<true, false>},
+      {"var_mean.correction", "self dim correction keepdim", Variance<false, true>},
+      {"std_mean.correction", "self dim correction keepdim", Variance<true, true>},
       {"linalg_vector_norm", "self ord=2 dim keepdim dtype", VectorNorm},
       {"norm.ScalarOpt_dim", "self ord dim keepdim", VectorNorm},
       {"aminmax", "self dim keepdim", BothExtremes},
       {"nansum", "self dim keepdim dtype", SumOfNumbers},
       {"count_nonzero count_nonzero.dim_IntList", "self dim",
        [](const Parts& call) { return call["self"]("ne.Scalar", 0)("sum.dim_IntList", call.Raw("dim")); }},
-      {"argmax argmin max.dim min.dim", "self dim keepdim", Extreme},
+      {"argmax", "self dim keepdim", Extreme<true, false>},
+      {"argmin", "self dim keepdim", Extreme<false, false>},
+      {"max.dim", "self dim keepdim", Extreme<true, true>},
+      {"min.dim", "self dim keepdim", Extreme<false, true>},
   };
 }
 

@@ -6,7 +6,7 @@ namespace matchstick::compiler {
 namespace {
 
 // Larger windows make kernels that take long to build.
-constexpr int64_t kMostTaps = 27;
+constexpr int64_t kMostTaps = 16;
 
 // A window's course along one dimension.
 struct Course {

@@ -8,6 +8,9 @@
 namespace matchstick::compiler {
 namespace {
 
+bool IsAmong(const Node& node, const char* ops) { return std::ranges::count(Targets(ops), node.target) > 0; }
+bool Convolves(const Node& node) { return IsAmong(node, "convolution convolution_backward"); }
+
 // LibTorch gives the four-dimensional results of some ops the memory format of these operands. Null for any other op.
 const std::vector<int>* FollowedOperands(const TypedGraph& graph, const Node& node) {
   static const auto& followers = *new std::map<std::string, std::vector<int>>{
@@ -27,7 +30,7 @@ const std::vector<int>* FollowedOperands(const TypedGraph& graph, const Node& no
     // On a GPU only the tensor cores gain.
     const bool gains =
         tensor.device.kind == Device::Kind::kCpu || ItemSize(tensor.dtype) == 2 || !IsFloating(tensor.dtype);
-    const bool line = tensor.rank() == 3 && found->first.starts_with("convolution");
+    const bool line = tensor.rank() == 3 && Convolves(node);
     return (tensor.rank() == 4 || line) && !tensor.opaque && gains && graph.shapes().IsBacked(tensor.numel());
   };
   return std::ranges::all_of(found->second, suits) ? &found->second : nullptr;
@@ -84,9 +87,7 @@ std::set<int> PinnedGroups(const TypedGraph& graph) {
 }  // namespace
 
 TypedGraph ChooseLayouts(const TypedGraph& graph) {
-  const auto convolves = [&](const Node& node) {
-    return OpName(node).starts_with("convolution") && FollowedOperands(graph, node);
-  };
+  const auto convolves = [&](const Node& node) { return FollowedOperands(graph, node) && Convolves(node); };
   const auto first = std::ranges::find_if(graph.graph().nodes, convolves);
   if (first == graph.graph().nodes.end() || graph.context().reads_storage ||
       !graph.IsOn("layout:channels_last", first->name))
@@ -104,7 +105,7 @@ TypedGraph ChooseLayouts(const TypedGraph& graph) {
         node.args[operand] = InChannelsLast(lines ? tensor("unsqueeze", 2) : tensor);
       }
       value = InChannelsLast(value);
-    } else if (FamilyOf(graph, position) && OpName(node).ends_with("view")) {
+    } else if (FamilyOf(graph, position) && IsAmong(node, "view _unsafe_view")) {
       node.target = Targets("reshape")[0];
     }
     Argument result = CopyNode(builder, node, graph.facts(position), &value);

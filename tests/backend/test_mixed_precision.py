@@ -45,7 +45,7 @@ def test_norms_after_a_convolution(precision, falling_back, monkeypatch):
     assert_as_accurate(ours, eager, outputs_and_gradients(precise, precise, x, autocast=False))
 
 
-QUICK = [("llama", "autocast"), ("convnext", "autocast")]
+QUICK = [("convnext", "autocast")]
 OTHERS = [
     (name, precision) for name in MODELS for precision in ("autocast", "bfloat16") if (name, precision) not in QUICK
 ]

@@ -57,7 +57,7 @@ def graph_of(op, count):
 
 
 @pytest.mark.parametrize("capability", INSTRUCTION_SETS)
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, pytest.param(torch.float16, marks=pytest.mark.slow)])
 def test_products_of_any_size_and_layout(capability, dtype, monkeypatch, asked):
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", capability)
     sizes = [

@@ -131,5 +131,28 @@ TEST_F(Pipeline, ADyingBufferIsOverwrittenAndReleased) {
   EXPECT_THAT(plan.steps[2].releases, testing::Contains(plan.steps[1].allocations[0].slot));
 }
 
+TEST_F(Pipeline, AProductWithAnEpilogueIsNeverStored) {
+  context.multipliers = [](DType /*dtype*/, bool /*skinny*/) { return std::vector{Multiplier::kRoutine}; };
+  const Expr rows = context.shapes.NewSymbol(6, 2);
+  Finish({Input({rows, 8})("mm", Input({8, 24}))("relu") + Input({24})});
+  FuseEpilogues(schedule);
+  const Plan plan = MakePlan(schedule);
+  ASSERT_EQ(plan.steps.size(), 2);
+  EXPECT_EQ(plan.steps[0].routine, Multiply);
+  EXPECT_TRUE(plan.steps[0].launch.has_value());
+  EXPECT_EQ(plan.steps[0].allocations.size(), 1);
+  EXPECT_THAT(context.shapes.conditions(), testing::IsEmpty());
+}
+
+TEST_F(Pipeline, ThreadsShareAScatterOnlyAlongWhatItDoesNotIndex) {
+  const Ref rows = Input({500}, DType::kInt64);
+  Finish({Input({9, 512})("index_add", 0, rows, Input({500, 512})), Input({9})("index_add", 0, rows, Input({500}))});
+  Exprs items;
+  for (const Step& step : MakePlan(schedule).steps) {
+    if (step.launch && step.launch->source.find("checked(") != std::string::npos) items.push_back(step.launch->items);
+  }
+  EXPECT_EQ(items, (Exprs{4, 1}));
+}
+
 }  // namespace
 }  // namespace matchstick::compiler

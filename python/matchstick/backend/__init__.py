@@ -125,7 +125,7 @@ def compilations() -> list[Compilation]:
 
 
 def fallbacks() -> list[Fallback]:
-    """The ops that LibTorch runs for want of a lowering. Matrix products and convolutions are always left to it."""
+    """The ops that LibTorch runs for want of a lowering. A product or a convolution that it was chosen for is none."""
     return [fallback for compilation in compilations() for fallback in compilation.fallbacks]
 
 
