@@ -68,7 +68,7 @@ bool Reader::IsWorthInlining(const Kernel& producer, const Kernel& consumer, con
     if (!producer.axes.empty()) {
       const std::optional<Expr> stride =
           Coefficient(instruction.index, *producer.Variable(producer.axes.size() - 1).atom());
-      transposes |= stride != 0 && stride != 1;
+      transposes |= !stride || !stride->is_constant() || std::abs(stride->constant()) > 1;
     }
     const int64_t size = shapes.Hint(schedule_.buffers.at(instruction.buffer).numel());
     large_loads += static_cast<int>(2 * size > made);

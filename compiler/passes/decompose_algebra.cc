@@ -5,8 +5,8 @@ namespace matchstick::compiler {
 namespace {
 
 // Floats of one dtype, with these ranks.
-std::pair<Ref, Ref> Factors(const Parts& call, const char* first, int64_t first_rank, const char* second,
-                            int64_t second_rank) {
+std::pair<Ref, Ref> Multiplicands(const Parts& call, const char* first, int64_t first_rank, const char* second,
+                                  int64_t second_rank) {
   const Ref left = call.Float(first);
   const Ref right = call.Float(second);
   Require(left.rank() == first_rank && right.rank() == second_rank && left.dtype() == right.dtype(),
@@ -23,20 +23,20 @@ Ref Accumulated(const Parts& call, const Ref& product, DType dtype) {
 }
 
 Argument InnerProduct(const Parts& call) {
-  const auto [left, right] = Factors(call, "self", 1, "other", 1);
+  const auto [left, right] = Multiplicands(call, "self", 1, "other", 1);
   call.ExpectEqual(left.sizes()[0], right.sizes()[0], "the lengths");
   return (left.Wide() * right.Wide())("sum").Fresh(left.dtype());
 }
 
 Ref TimesVector(const Parts& call, const char* name) {
-  const auto [matrix, vector] = Factors(call, name, 2, "vec", 1);
+  const auto [matrix, vector] = Multiplicands(call, name, 2, "vec", 1);
   call.ExpectEqual(matrix.sizes()[1], vector.sizes()[0], "the inner sizes");
   return (matrix.Wide() * vector.Wide())("sum.dim_IntList", 1);
 }
 
 // In a narrow dtype the product would be rounded before it is added to.
 Ref BatchProduct(const Parts& call) {
-  const auto [left, right] = Factors(call, "batch1", 3, "batch2", 3);
+  const auto [left, right] = Multiplicands(call, "batch1", 3, "batch2", 3);
   Require(Widened(left.dtype()) == left.dtype() && call.Real("alpha") != 0, "it is narrow, or leaves out its product");
   return left("bmm", right);
 }

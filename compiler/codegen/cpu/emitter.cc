@@ -36,7 +36,7 @@ class CpuEmitter {
       }
     }
     const auto outer = [&](int axis) { return axis != innermost_ && shares && IsApart(axis); };
-    if (kernel.Scatters()) std::ranges::stable_partition(loops_, outer);
+    if (kernel.Scatters()) std::stable_partition(loops_.begin(), loops_.end(), outer);
     PlaceInstructions();
     prefetches_ = vectorised && kept_ > 0 && kernel.axes.back().reduced &&
                   shapes.Hint(kernel.RowLength()) <= kLongestPrefetchedRow;
