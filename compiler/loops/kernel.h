@@ -26,14 +26,16 @@ enum class Op {
   kProduct,
   kMaximum,
   kMinimum,
+  kRunning,  // Its operand, combined by the operator `name` with those of the earlier points of the row.
   kCast,
   kSelect,
   kOperator,  // `name` is a C++ operator.
   kFunction,  // `name` is a function of the kernels' prelude, or of <math.h>.
 };
 
-// What a kernel reports through its error flag.
-enum KernelError { kNoError, kBadIndex, kDivisionByZero, kNoMemory };
+// What a kernel reports through its error flag. Eager raises an IndexError for a bad index, but for a bad position,
+// which is the same fault in another op, a RuntimeError.
+enum KernelError { kNoError, kBadIndex, kDivisionByZero, kNoMemory, kBadPosition };
 
 // Arithmetic is done only in bool, int32, int64, float32 and float64. A value of a narrower dtype is held in the next
 // of those, and a cast to it rounds or wraps.
@@ -51,7 +53,7 @@ struct Instruction {
   std::vector<int> operands;  // Earlier instructions.
   Expr index;
   int buffer = -1;   // A FakeStorage's id.
-  int64_t bits = 0;  // Of a constant: an integer, or the bits of a double.
+  int64_t bits = 0;  // Of a constant: an integer, or the bits of a double. Of a kChecked: its KernelError.
   std::string name;
 };
 
@@ -71,6 +73,7 @@ struct Kernel {
   Expr RowLength() const { return Points(/*reduced=*/true); }
   bool Reduces() const;
   bool Scatters() const;
+  bool Scans() const;                      // Its rows must be walked in order, one element at a time.
   std::set<int> Buffers(Op access) const;  // A kAddTo counts as a load and as a store.
   std::set<int> Loaded() const { return Buffers(Op::kLoad); }
   std::set<int> Stored() const { return Buffers(Op::kStore); }
