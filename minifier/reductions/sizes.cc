@@ -162,6 +162,21 @@ Edits ShrinkSizes(const Problem& problem) {
   return edits;
 }
 
+// Filling gibibytes takes most of such a trial's time.
+Edits LowerMemoryLimit(const Problem& problem) {
+  constexpr int64_t kLowestLimit = int64_t{3} << 29;  // An interpreter with torch needs most of it.
+  if (problem.policy.bytes == 0 || problem.failure.compiling || problem.best.limits_gpu) return {};
+  return {Change([data = problem.data](Case& subject) {
+    int64_t largest = 0;
+    VisitInputTensors(subject, [&](const Node& /*input*/, const Tensor& tensor) {
+      for (const int64_t size : tensor.sizes) largest = std::max(largest, size);
+    });
+    if (subject.memory_limit < 2 * kLowestLimit || largest < kSmallestSizeToHalve) return false;
+    subject.memory_limit = std::max(subject.memory_limit / 4, kLowestLimit);
+    return Apply(subject, {.from = largest, .to = largest / 2, .literals = true}, data);
+  })};
+}
+
 Edits DropDimensions(const Problem& problem) {
   int64_t rank = 0;
   VisitInputTensors(problem.best, [&](const Node& /*input*/, const Tensor& tensor) {

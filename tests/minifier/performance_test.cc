@@ -6,6 +6,7 @@
 #include "minifier/case/loops.h"
 #include "minifier/checks/growth.h"
 #include "minifier/reductions/cut.h"
+#include "minifier/reductions/reduction.h"
 #include "minifier/report/report.h"
 #include "tests/cases.h"
 
@@ -199,6 +200,18 @@ TEST_F(CostsTest, AGraphThatWasNotMeasuredIsSaidAndLeavesDoubt) {
   EXPECT_TRUE(LeavesDoubt(profile()));
   EXPECT_THAT(ProfileText(profile()), testing::HasSubstr("was not measured, because it calls collectives"));
   EXPECT_THAT(ProfileHtml(profile()), testing::Not(testing::HasSubstr("<b>")));
+}
+
+TEST(Oom, ALowerLimitGoesWithSmallerSizes) {
+  Case subject;
+  AddInput(subject, "x", {3, 31000});
+  AddOp(subject, "y", "torch.sin", {"x"});
+  subject.memory_limit = int64_t{6} << 30;
+  const Edit lower = LowerMemoryLimit({subject, Failure(), Path(), PolicyFor(subject, std::nullopt)}).at(0);
+  const Case smaller = lower(subject).value_or(subject);
+  EXPECT_EQ(smaller.memory_limit, subject.memory_limit / 4);
+  EXPECT_THAT(smaller.calls[0].values.at("x").tensor.sizes, testing::ElementsAre(3, 15500));
+  EXPECT_FALSE(lower(smaller).has_value());
 }
 
 TEST(Recompiles, TheAdviceFitsTheGuard) {

@@ -4,6 +4,7 @@ import bisect
 import collections
 import contextlib
 import functools
+import heapq
 import itertools
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +19,9 @@ from matchstick.performance.steps import Clock, Steps
 from matchstick.places import Json
 
 RUNS = 3  # Each figure is the least of these.
+MOST_KERNELS = 32  # One that is not among the longest cannot lose much.
 MOST_REGIONS = 8
+LIBRARYS_SHARE = 0.2  # Of an op's time in eager.
 
 
 @contextlib.contextmanager
@@ -101,22 +104,42 @@ def _names(module: Any, keys: set[str]) -> list[str]:
     return [node.name for node in module.graph.nodes if node.op.startswith("call") and provenance.key_of(node) in keys]
 
 
+def _with_unclaimed(module: Any, kernel: Kernel, keys: set[str], claimed: set[str]) -> set[str]:
+    """A pass may lose a node's source. Such a node feeds the kernel, or names it."""
+    keys, wanted = set(keys), set()
+    for node in reversed([node for node in module.graph.nodes if node.op.startswith("call")]):
+        key, named = provenance.key_of(node), f"_{getattr(node.target, '__name__', node.target)}_" in kernel.name
+        if key not in claimed and (node in wanted or (named and not kernel.sources())):
+            keys.add(key)
+        if key in keys:
+            wanted.update(node.all_input_nodes)
+    return keys - {""}
+
+
 def regions(steps: Steps, clock: Clock) -> list[Json]:
     """The kernels that lose most to eager. A node counts in full for each that has part of it."""
     compiled = _least(lambda: _kernel_seconds(steps, clock))
     eager = collections.defaultdict(float, _least(lambda: _node_seconds(steps, clock)) if compiled else {})
-    # A generated kernel has only the views and the bias of a product that a library makes.
-    in_library = {key for kernel, _ in compiled if not kernel.generated for key in kernel.sources()}
+    # A generated kernel has only the views and the bias of a product. Of a random op, a library makes only the seed.
+    in_library = {
+        key
+        for (kernel, backward), seconds in compiled.items()
+        for key in kernel.sources()
+        if not kernel.generated and seconds > LIBRARYS_SHARE * eager[key, backward]
+    }
+    claimed = {key for kernel, _ in compiled for key in kernel.sources()}
 
     def region(kernel: Kernel, backward: bool) -> Json:
-        keys = kernel.sources() - in_library if kernel.generated else kernel.sources()
+        keys = kernel.sources()
+        keys = _with_unclaimed(steps.check.eager, kernel, keys - in_library, claimed) if kernel.generated else keys
         forward = sum(eager[key, False] for key in keys) if backward else 0  # A replay has to make that too.
         times = {"eager": sum(eager[key, backward] for key in keys), "compiled": compiled[kernel, backward]}
         return {"kernel": kernel.name, "nodes": keys, "backward": backward} | {
             side: forward + each for side, each in times.items()
         }
 
-    losing = [each for each in itertools.starmap(region, compiled) if 0 < each["eager"] < each["compiled"]]
+    longest = heapq.nlargest(MOST_KERNELS, compiled, key=compiled.__getitem__)
+    losing = [each for each in itertools.starmap(region, longest) if 0 < each["eager"] < each["compiled"]]
     losing.sort(key=lambda each: each["eager"] - each["compiled"])
     return [each | {"nodes": _names(steps.check.eager, each["nodes"])} for each in losing[:MOST_REGIONS]]
 
