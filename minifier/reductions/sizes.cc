@@ -11,6 +11,7 @@ namespace {
 // Smaller integers in arguments are more often dimensions, strides or paddings than sizes.
 constexpr int64_t kSmallestLiteralSize = 4;
 constexpr int64_t kSmallestSizeToHalve = 128;
+constexpr int64_t kLowestLimit = int64_t{3} << 29;  // Of memory. An interpreter with torch needs most of it.
 
 struct Shrink {
   int64_t from;
@@ -164,7 +165,6 @@ Edits ShrinkSizes(const Problem& problem) {
 
 // Filling gibibytes takes most of such a trial's time.
 Edits LowerMemoryLimit(const Problem& problem) {
-  constexpr int64_t kLowestLimit = int64_t{3} << 29;  // An interpreter with torch needs most of it.
   if (problem.policy.bytes == 0 || problem.failure.compiling || problem.best.limits_gpu) return {};
   return {Change([data = problem.data](Case& subject) {
     int64_t largest = 0;
