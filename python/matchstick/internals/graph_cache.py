@@ -95,6 +95,8 @@ def using(folder: Path, identity: str, module: Any, restore: Callable[[Any], Any
             # These read all of PyTorch's source and of Triton's, in each process. The identity serves in their place.
             mock.patch.object(codecache, "torch_key", lambda: b""),
             mock.patch.object(codecache.CacheBase, "get_system", dict),
+            # This imports all of Inductor's code generators, for settings that mean nothing to us.
+            mock.patch.object(codecache, "init_backend_registration", lambda: None, create=True),
         ):
             yield
     finally:
