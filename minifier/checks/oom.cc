@@ -47,7 +47,10 @@ void ArmOom(const Limits& limits, const Failure* failure, Case& subject) {
   subject.memory_limit = std::max<int64_t>(limits.free_bytes / 2 / kGibibyte, 1) * kGibibyte;
 }
 
-void OomPolicy(const Case& subject, const Failure* /*failure*/, TrialPolicy& policy) {
+void OomPolicy(const Case& subject, const Failure* failure, TrialPolicy& policy) {
+  constexpr int64_t kSlowToFill = int64_t{4} << 30;
+  policy.coarse |=
+      failure != nullptr && !failure->compiling && !subject.limits_gpu && subject.memory_limit > kSlowToFill;
   policy.bytes = subject.memory_limit + subject.memory_limit / 4;
   policy.alone |= subject.limits_gpu && subject.memory_limit == 0;  // It fills the whole device.
 }

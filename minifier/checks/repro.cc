@@ -1,6 +1,7 @@
 #include "minifier/checks/repro.h"
 
 #include "absl/strings/str_replace.h"
+#include "minifier/checks/growth.h"
 #include "minifier/emit/summary.h"
 #include "minifier/emit/templates.h"
 #include "nlohmann/json.hpp"
@@ -64,7 +65,8 @@ absl::StatusOr<ReproRecord> ReadRecord(const std::string& repro, const std::stri
 }
 
 bool FailsAsRecorded(const Failure& recorded, const Failure& found) {
-  if (recorded.check->performance) return found.check == recorded.check;
+  // How soon a loop times out, and where, varies with the machine.
+  if (recorded.check->performance || GrowthOf(found)) return found.check == recorded.check;
   // The script's own assertion is raised from outside the compiler.
   if (recorded.check->asserted) return found.type == "AssertionError" && found.stage == Stage::kUnknown;
   return Resembles(recorded, found);

@@ -65,8 +65,6 @@ const std::vector<Reduction>& Reductions() {
   static const auto& table = *new std::vector<Reduction>{
       {"guesses", FirstGuesses, Tier::kGuesses, false, "keep only what is near the blamed op or the first wrong value"},
       {"plain-tensors", PlainTensors, Tier::kOps, false, "replace every tensor subclass by a plain tensor"},
-      {"memory-limit", LowerMemoryLimit, Tier::kOps, false, "halve the largest size, under a quarter of the limit",
-       /*shortcut=*/true},
       {"windows", KeepWindows, Tier::kOps, false, "keep half of the graph"},
       {"calls", DropCalls, Tier::kOps, false, "make fewer calls, and no backward"},
       {"outputs", DropOutputs, Tier::kOps, false, "drop outputs, and what only they need"},

@@ -96,7 +96,6 @@ Edits SimplifyValues(const Problem& problem);
 Edits LeaveTheGpu(const Problem& problem);
 Edits PlainDtypes(const Problem& problem);
 Edits ShrinkSizes(const Problem& problem);
-Edits LowerMemoryLimit(const Problem& problem);
 Edits DropDimensions(const Problem& problem);
 
 }  // namespace matchstick

@@ -11,7 +11,6 @@ namespace {
 // Smaller integers in arguments are more often dimensions, strides or paddings than sizes.
 constexpr int64_t kSmallestLiteralSize = 4;
 constexpr int64_t kSmallestSizeToHalve = 128;
-constexpr int64_t kLowestLimit = int64_t{3} << 29;  // Of memory. An interpreter with torch needs most of it.
 
 struct Shrink {
   int64_t from;
@@ -161,20 +160,6 @@ Edits ShrinkSizes(const Problem& problem) {
     }
   });
   return edits;
-}
-
-// Filling gibibytes takes most of such a trial's time.
-Edits LowerMemoryLimit(const Problem& problem) {
-  if (problem.policy.bytes == 0 || problem.failure.compiling || problem.best.limits_gpu) return {};
-  return {Change([data = problem.data](Case& subject) {
-    int64_t largest = 0;
-    VisitInputTensors(subject, [&](const Node& /*input*/, const Tensor& tensor) {
-      for (const int64_t size : tensor.sizes) largest = std::max(largest, size);
-    });
-    if (subject.memory_limit < 2 * kLowestLimit || largest < kSmallestSizeToHalve) return false;
-    subject.memory_limit = std::max(subject.memory_limit / 4, kLowestLimit);
-    return Apply(subject, {.from = largest, .to = largest / 2, .literals = true}, data);
-  })};
 }
 
 Edits DropDimensions(const Problem& problem) {

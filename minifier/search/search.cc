@@ -91,7 +91,9 @@ absl::Status Search::Rewind(size_t count) {
   return options_.on_step(best());
 }
 
-bool Search::TooSlowToPolish() const { return policy().waits() && CountOps(best().subject.graph) > kMostOpsToWaitFor; }
+bool Search::TooSlowToPolish() const {
+  return IsRolled(best().subject) || (policy().waits() && CountOps(best().subject.graph) > kMostOpsToWaitFor);
+}
 
 bool Search::TriesEveryOp() const {
   return !TooSlowToPolish() && vain_waits_ < kMostVainWaits && !options_.skipped.contains("singles");

@@ -5,8 +5,8 @@
 #include "minifier/capture/costs.h"
 #include "minifier/case/loops.h"
 #include "minifier/checks/growth.h"
+#include "minifier/checks/repro.h"
 #include "minifier/reductions/cut.h"
-#include "minifier/reductions/reduction.h"
 #include "minifier/report/report.h"
 #include "tests/cases.h"
 
@@ -202,16 +202,15 @@ TEST_F(CostsTest, AGraphThatWasNotMeasuredIsSaidAndLeavesDoubt) {
   EXPECT_THAT(ProfileHtml(profile()), testing::Not(testing::HasSubstr("<b>")));
 }
 
-TEST(Oom, ALowerLimitGoesWithSmallerSizes) {
-  Case subject;
-  AddInput(subject, "x", {3, 31000});
-  AddOp(subject, "y", "torch.sin", {"x"});
-  subject.memory_limit = int64_t{6} << 30;
-  const Edit lower = LowerMemoryLimit({subject, Failure(), Path(), PolicyFor(subject, std::nullopt)}).at(0);
-  const Case smaller = lower(subject).value_or(subject);
-  EXPECT_EQ(smaller.memory_limit, subject.memory_limit / 4);
-  EXPECT_THAT(smaller.calls[0].values.at("x").tensor.sizes, testing::ElementsAre(3, 15500));
-  EXPECT_FALSE(lower(smaller).has_value());
+TEST(Growth, AReproHoldsWhereverItsTimeoutFalls) {
+  const Failure recorded = TimedOutAfter({3}, 9);
+  EXPECT_TRUE(FailsAsRecorded(recorded, TimedOutAfter({2, 6}, 7)));
+  Outcome early = {.ending = Outcome::Ending::kTimedOut,
+                   .measurements = {{"rounds", {12}}, {"limit", {9}}, {"1", {3}}}};
+  Outcome late = early;
+  late.measurements["2"] = {6};
+  EXPECT_TRUE(FailsAsRecorded(Classify(early).value_or(Failure()), Classify(late).value_or(Failure())));
+  EXPECT_FALSE(FailsAsRecorded(recorded, Classify(late).value_or(Failure())));
 }
 
 TEST(Recompiles, TheAdviceFitsTheGuard) {
