@@ -283,7 +283,7 @@ class CostFinder {
     if (at_limit) failure.remarks.emplace_back("It reached the recompile limit, and ran uncompiled from then on.");
     std::vector<Case> variants = Variants(events_, evidence, {});
     std::erase_if(variants, [](const Case& variant) { return variant.calls.size() < 3; });
-    std::ranges::stable_partition(variants, &Case::source_level);
+    std::stable_partition(variants.begin(), variants.end(), std::mem_fn(&Case::source_level));
     std::ranges::for_each(variants, LookForRecompiles);
     Add(std::move(failure), std::move(variants), {.seconds = seconds});
   }

@@ -45,7 +45,8 @@ def _kernel_seconds(steps: Steps, clock: Clock) -> dict[Any, float]:
     """By kernel, and whether it ran in the backward."""
     seconds: dict[tuple[Kernel | None, bool], float] = collections.defaultdict(float)
     running: Kernel | None = None
-    start, forwards = 0.0, []
+    start = 0.0
+    forwards: list[int] = []
 
     def on_line(frame: FrameType, _result: Any) -> None:
         nonlocal running, start

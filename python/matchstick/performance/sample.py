@@ -20,7 +20,8 @@ STEPS_FOR_A_LEAK = 3
 
 def _memory(steps: Steps, function: Callable[..., Any]) -> tuple[int, int]:
     """The peak of a step, and the least that each of a few leaves behind."""
-    peaks, kept = [], []
+    peaks: list[int] = []
+    kept: list[int] = []
     while len(kept) < STEPS_FOR_A_LEAK and all(kept):
         step = steps.prepare(function)
         with costs.allocations() as sizes:
