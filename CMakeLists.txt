@@ -49,10 +49,11 @@ target_link_libraries(matchstick_ir PUBLIC absl::flat_hash_set absl::status absl
 add_subdirectory(compiler)
 add_subdirectory(simulator)
 
-set(templates launcher_templates/minifier_launcher.py launcher_templates/repro.py.in)
+set(templates launcher_templates/minifier_launcher.py launcher_templates/repro.py.in launcher_templates/matchstick_fixes.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${templates})
 file(READ launcher_templates/minifier_launcher.py LAUNCHER_TEMPLATE)
 file(READ launcher_templates/repro.py.in REPRO_TEMPLATE)
+file(READ launcher_templates/matchstick_fixes.py FIXES_TEMPLATE)
 configure_file(minifier/emit/templates.h.in generated/minifier/emit/templates.h @ONLY)
 
 file(GLOB minifier_sources CONFIGURE_DEPENDS minifier/*/*.cc)

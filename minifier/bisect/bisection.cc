@@ -3,22 +3,18 @@
 #include <algorithm>
 
 #include "minifier/bisect/phases.h"
+#include "minifier/bisect/workaround.h"
 #include "minifier/checks/performance.h"
+#include "minifier/reductions/cut.h"
+#include "minifier/sandbox/simulation.h"
 #include "minifier/search/search.h"
+#include "minifier/search/trial_oracle.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
 namespace {
 
-constexpr int kMostChecksOfTheWholeCase = 4;
 constexpr int kBriskSeconds = 20;
-
-// Tells one installation of PyTorch from another, a rebuilt one included.
-constexpr const char* kInstallationScript = R"(import os, sys, torch
-times = [os.stat(module.__file__).st_mtime_ns for name, module in list(sys.modules.items())
-         if name.startswith("torch.") and os.path.isfile(vars(module).get("__file__") or "")]
-print(torch.__file__, torch.__version__, max(times))
-)";
 
 class Bisector {
  public:
@@ -42,17 +38,18 @@ class Bisector {
   std::string compiler() const { return suspect_.record.value_or(ReproRecord()).compiler; }
   int time_limit() const { return suspect_.record ? suspect_.record->time_limit : 0; }
 
-  Experiment On(const std::string& script, Job::Mode mode, int seconds) const {
+  Experiment On(const std::string& script, Job::Mode mode, int seconds, Reach reach = Reach::kAll) const {
     Job job = suspect_.job;
     job.script = script;
     job.mode = mode;
     job.time_limit = seconds;
+    job.reach = reach;
     job.aspect = bisection_.failure ? bisection_.failure->divergence.aspect : Aspect::kNone;
     if (const std::optional<ReproRecord>& record = suspect_.record) {
       job.whole_calls = record->confined;
       job.confined = record->confined;
     }
-    if (PolicyFor(Case(), bisection_.failure).timed) job.timing_lock = session_.timing_lock;
+    job.timing_lock = session_.timing_lock;
     Experiment experiment = ExperimentOn(job, bisection_.failure, installation_, session_, stop_);
     if (seconds == time_limit()) return experiment;
     return [=](Switches switches) {
@@ -71,14 +68,13 @@ class Bisector {
   }
   Experiment Patient(const std::string& script) const { return On(script, mode(), time_limit()); }
   // A time limit is not waited for in full in every trial.
-  Experiment Brisk() const { return On(suspect_.job.script, mode(), std::min(time_limit(), kBriskSeconds)); }
+  Experiment Brisk(Reach reach = Reach::kAll) const {
+    return On(suspect_.job.script, mode(), std::min(time_limit(), kBriskSeconds), reach);
+  }
 
   absl::Status Search() {
     session_.observer.SetTask("trying each stage");
-    Job job = suspect_.job;
-    job.script = kInstallationScript;
-    ASSIGN_OR_RETURN(const Outcome installation, session_.runner.Run(job, stop_));
-    installation_ = installation.output;
+    ASSIGN_OR_RETURN(installation_, session_.Installation(suspect_.job, stop_));
 
     ASSIGN_OR_RETURN(const std::optional<Switches> stage, FindStage());
     if (!stage) return absl::OkStatus();
@@ -123,11 +119,15 @@ class Bisector {
   }
 
   absl::StatusOr<Blame> SearchGates(const Switches& stage) {
-    const Experiment experiment = [&, brisk = Brisk()](Switches switches) {
-      switches.options = stage.options;
-      return brisk(switches);
+    const auto as_far_as = [&](Reach reach) -> Experiment {
+      return [&, brisk = Brisk(reach)](Switches switches) {
+        switches.options = stage.options;
+        return brisk(switches);
+      };
     };
-    ASSIGN_OR_RETURN(const Trial failing, experiment({.gated = true, .detail = true}));
+    ASSIGN_OR_RETURN(const Trial failing, as_far_as(Reach::kAll)({.gated = true, .detail = true}));
+    const bool stops = PolicyFor(suspect_.reduced.value_or(Case()), bisection_.failure).stops_early;
+    const Experiment experiment = as_far_as(stops ? failing.reach : Reach::kAll);
     bisection_.caveats = failing.caveats;
     if (failing.verdict != Verdict::kSame) {
       findings().summary += ", but no longer in that way once its gates are watched";
@@ -150,51 +150,46 @@ class Bisector {
     return blame;
   }
 
-  absl::StatusOr<bool> CuresWholeCase(const Remedy& remedy) const {
-    const bool outlined = remedy.function && !suspect_.whole->source_level;
-    const Case subject = outlined ? WithUncompiled(*suspect_.whole, *remedy.function) : *suspect_.whole;
-    Switches switches = remedy.switches;
-    if (outlined) switches.uncompiled.clear();
-    // Passing means something only if the whole case fails without it.
-    const std::array<Experiment, 2> experiments = {Patient(ScriptOf(subject)), Patient(ScriptOf(*suspect_.whole))};
-    std::array<Trial, 2> trials;
-    RETURN_IF_ERROR(RunInOrder(2, session_.jobs, [&](size_t index) -> absl::StatusOr<bool> {
-      ASSIGN_OR_RETURN(trials.at(index), experiments.at(index)(index == 0 ? switches : Switches()));
-      return index == 0 && trials[0].verdict != Verdict::kPasses;
-    }));
-    return trials[0].verdict == Verdict::kPasses && trials[1].verdict == Verdict::kSame;
-  }
-
-  absl::StatusOr<std::string> GainOf(const Trial& cured) const {
-    const auto figures = bisection_.failure ? bisection_.failure->check->figures : nullptr;
-    if (figures == nullptr) return "";
-    ASSIGN_OR_RETURN(const Trial failing, Patient(suspect_.job.script)({}));
-    return absl::StrCat("With it, ", figures(cured.measurements), ". Without it, ", figures(failing.measurements), ".");
-  }
-
-  absl::Status FindWorkaround(const std::vector<std::string>& remedies) {
-    int checks = 0;
-    const bool takes_options = !Exports(compiler()) && compiler() != "through_compile_fx";
-    for (Remedy& remedy : Remedies(remedies, options_, suspect_.lines, passing_backend_)) {
-      if (!takes_options && !remedy.switches.options.empty()) continue;
-      // A repro's graph has no functions left, so only the whole case can show what disabling one does.
-      if (!remedy.function || !suspect_.whole || suspect_.whole->source_level) {
-        ASSIGN_OR_RETURN(const Trial trial, Patient(suspect_.job.script)(remedy.switches));
-        if (trial.verdict != Verdict::kPasses) continue;
-        remedy.workaround.checked = "the repro";
-        ASSIGN_OR_RETURN(remedy.workaround.gain, GainOf(trial));
-        if (!findings().workaround) findings().workaround = remedy.workaround;
-      }
-      if (!suspect_.whole) break;
-      // The last resorts are tried whatever came before.
-      if (remedy.switches.options.empty() && ++checks > kMostChecksOfTheWholeCase) continue;
-      ASSIGN_OR_RETURN(const bool cures, CuresWholeCase(remedy));
-      if (!cures) continue;
-      remedy.workaround.checked = "the unreduced case";
-      findings().workaround = remedy.workaround;
-      break;
+  // It does a little less work than the whole.
+  absl::StatusOr<std::string> RestOf(Case whole) const {
+    if (whole.source_level || PolicyFor(whole, bisection_.failure).measures) return "";
+    const Job& job = suspect_.job;
+    const Rules rules = {.seconds = job.seconds, .memory_bytes = job.memory_bytes, .home = job.home};
+    whole.time_limit = 0;
+    whole.memory_limit = 0;
+    RETURN_IF_ERROR(TrialOracle(session_, rules, stop_).Observe(whole));
+    NodeSet at_fault;
+    for (const Node& node : whole.graph.nodes) {
+      if (std::ranges::count(suspect_.lines, node.source) > 0 && !SwitchesMode(node)) at_fault.insert(node.name);
     }
-    return absl::OkStatus();
+    const std::optional<Case> rest = Cut(whole, at_fault);
+    return rest ? ScriptOf(*rest) : "";
+  }
+
+  absl::Status FindWorkaround(std::vector<Remedy> remedies) {
+    const bool plain = !Exports(compiler()) && compiler() != "through_compile_fx";
+    const Situation situation = {.remedies = std::move(remedies),
+                                 .options = options_,
+                                 .lines = suspect_.lines,
+                                 .of_a_graph = plain && suspect_.reduced && !suspect_.reduced->source_level &&
+                                               findings().at_fault != Stage::kDynamo,
+                                 .in_inductor = findings().at_fault == Stage::kInductor,
+                                 .takes_options = plain,
+                                 .passing_backend = passing_backend_};
+    const Case whole = suspect_.whole.value_or(Case());
+    const Testbed testbed = {.on = [this](const std::string& script) { return Patient(script); },
+                             .repro = suspect_.job.script,
+                             .reduced = suspect_.reduced,
+                             .whole = suspect_.whole,
+                             .rest = [&] { return RestOf(whole); },
+                             .runs = bisection_.failure && bisection_.failure->diverges(),
+                             .timed = !PolicyFor(whole, bisection_.failure).measures && !whole.warm &&
+                                      whole.attempts == 1 && !whole.world.real && !IsWholeScript(whole) &&
+                                      SimulatedGpu().empty(),
+                             .figures = bisection_.failure ? bisection_.failure->check->figures : nullptr,
+
+                             .jobs = session_.jobs};
+    return ChooseWorkaround(Proposals(situation), testbed, findings());
   }
 
   const Suspect& suspect_;
@@ -214,6 +209,7 @@ absl::StatusOr<Bisection> Bisect(const Suspect& suspect, Session& session, const
 
 Suspect SuspectOf(const Result& result, const Capture& capture, const std::optional<Journal::Best>& best) {
   Suspect suspect = {.job = {.script = result.repro}};
+  if (best) suspect.reduced = best->subject;
   const auto is_its_origin = [&](const Case& whole) {
     return result.variant.id > 0 ? whole.variant.id == result.variant.id : whole.variant.label == result.variant.label;
   };
@@ -223,9 +219,9 @@ Suspect SuspectOf(const Result& result, const Capture& capture, const std::optio
     if (best) suspect.whole->attempts = best->subject.attempts;
   }
   for (const Node& node : result.graph.nodes) {
-    if (node.kind != Node::Kind::kInput) suspect.lines.push_back(node.source);
+    if (node.kind != Node::Kind::kInput && !SwitchesMode(node)) suspect.lines.push_back(node.source);
   }
-  if (result.failure)
+  if (result.failure && (result.graph.nodes.empty() || result.failure->stage == Stage::kDynamo))
     suspect.lines.insert(suspect.lines.end(), result.failure->blamed.begin(), result.failure->blamed.end());
   std::stable_partition(suspect.lines.begin(), suspect.lines.end(), std::not_fn(&SourceLine::library));
   return suspect;

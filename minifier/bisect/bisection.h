@@ -16,6 +16,7 @@ struct Suspect {
   Job job;                            // The script, its limits and its home.
   std::optional<ReproRecord> record;  // Without one, the script is taken to fail as it is first seen to.
   std::optional<Case> whole;          // The case before it was reduced.
+  std::optional<Case> reduced;        // And after.
   std::vector<SourceLine> lines;      // Of the program, behind the script's ops.
 };
 

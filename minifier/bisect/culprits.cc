@@ -15,7 +15,6 @@ using List = std::vector<std::string>;
 using Holds = std::function<absl::StatusOr<bool>(const List&)>;
 
 constexpr size_t kMostCulpritsOfACause = 3;
-constexpr size_t kLargestGroupToTrySingly = 3;
 
 // How much it says that turning a gate off cures a failure, from most to least.
 enum class Rank {
@@ -93,6 +92,11 @@ absl::StatusOr<List> MinimalPart(const List& items, const Holds& holds, const Li
   return Joined(of_first, of_second);
 }
 
+void AddRemedy(std::vector<Remedy>& remedies, const GateUse& use) {
+  if (!use.remedy.empty() && std::ranges::count(remedies, use.remedy, &Remedy::code) == 0)
+    remedies.push_back({use.remedy, use.configs});
+}
+
 Switches Off(const List& gates) { return {.gated = true, .off = {gates.begin(), gates.end()}}; }
 
 // One way for the failure to come about.
@@ -100,6 +104,7 @@ struct Cause {
   List muted;                           // Gates that are off, so that the other causes are out of the way.
   Trial failing;                        // With only those off, in detail.
   List gates;                           // What that trial used.
+  List tried;                           // Those of them that were turned off.
   List cures;                           // Each of these, off, cures it.
   List required;                        // Without one of these, the compiler fails in some other way.
   std::map<std::string, Names> in_use;  // For each cure, the gates that are still used without it.
@@ -136,8 +141,9 @@ class CulpritSearch {
     };
   }
 
-  // Turns gates off in groups. One that changes nothing is done with, and any other is split. What cures the
-  // `whole` failure cures each of its causes, and is not tried again.
+  // Tries the gates in tiers, from those that say most. A cure in one tier spares the later ones, which are also the
+  // dearest: nearly every decomposition and lowering changes the generated code. What cures the `whole` failure cures
+  // each of its causes, and is not tried again.
   absl::StatusOr<Cause> Examine(List muted, Trial failing, const Cause& whole = {}) const {
     Cause cause = {.muted = std::move(muted), .failing = std::move(failing)};
     std::map<Rank, List> by_rank;
@@ -148,12 +154,43 @@ class CulpritSearch {
       (Has(whole.cures, use.gate) ? cause.cures : by_rank[RankOf(use.gate)]).push_back(use.gate);
     }
     cause.in_use = whole.in_use;
-    std::vector<List> groups;
-    const auto add = [&](const List& group) {
-      if (group.size() > kLargestGroupToTrySingly) return groups.push_back(group);
-      for (const std::string& gate : group) groups.push_back({gate});
+    const auto try_ranks = [&](std::initializer_list<Rank> ranks) {
+      std::vector<List> groups;
+      for (const Rank rank : ranks) groups.push_back(by_rank[rank]);
+      return TryGroups(groups, cause);
     };
-    for (const auto& [rank, group] : by_rank) add(group);
+    const auto cured_by = [&](Rank worst) {
+      return std::ranges::any_of(cause.cures, [&](const std::string& gate) { return RankOf(gate) <= worst; });
+    };
+    RETURN_IF_ERROR(try_ranks({Rank::kOwn, Rank::kRule, Rank::kPass, Rank::kCaution, Rank::kCodegen}));
+    // The traceback may point elsewhere. And what a rule or a pass has made may be lowered wrongly.
+    std::vector<List> suspects;
+    for (const std::string& gate : cause.gates) {
+      const bool made = RankOf(gate) == Rank::kLowering && std::ranges::any_of(cause.cures, [&](auto& cure) {
+                          return RankOf(cure) <= Rank::kPass && Removes(cause, cure, gate);
+                        });
+      if (RankOf(gate) > Rank::kCodegen && (made || std::ranges::any_of(Uses(cause, gate), &GateUse::unfinished)))
+        suspects.push_back({gate});
+    }
+    if (cured_by(Rank::kCodegen)) {
+      RETURN_IF_ERROR(TryGroups(suspects, cause));
+      return cause;
+    }
+    RETURN_IF_ERROR(try_ranks({Rank::kFlag, Rank::kFusion}));
+    RETURN_IF_ERROR(cured_by(Rank::kFusion)
+                        ? TryGroups(suspects, cause)
+                        : try_ranks({Rank::kDecomposition, Rank::kLowering, Rank::kInlining, Rank::kTracerFlag}));
+    return cause;
+  }
+
+  // Turns gates off in groups. One that changes nothing is done with, and any other is split.
+  absl::Status TryGroups(const std::vector<List>& first_groups, Cause& cause) const {
+    std::vector<List> groups;
+    for (const List& given : first_groups) {
+      const List group = Without(given, cause.tried);
+      cause.tried = Joined(cause.tried, group);
+      if (!group.empty()) groups.push_back(group);
+    }
     while (!groups.empty()) {
       const std::vector<List> round = std::exchange(groups, {});
       std::vector<Switches> all(round.size());
@@ -171,7 +208,7 @@ class CulpritSearch {
         for (const GateUse& use : trials[i].gates) in_use.insert(use.gate);
       }
     }
-    return cause;
+    return absl::OkStatus();
   }
 
   // Adds the gates that step in when these are off, as a second rule does that matches the same nodes as the first.
@@ -254,13 +291,14 @@ class CulpritSearch {
     return ranked;
   }
 
-  // Turns off all but the cures, and adds the fewest partners with which the failure stays. Returns whether it does.
+  // Turns off all that were tried but the cures, and adds the fewest partners with which the failure stays. Returns
+  // whether it does.
   absl::StatusOr<bool> KeepsAlone(const Cause& cause, List& partners) const {
     List on = Joined(cause.cures, cause.required);
     for (const GateUse& use : cause.failing.gates) {
       if (Has(cause.cures, use.gate)) on = Joined(on, use.inside);
     }
-    const List others = Where(Without(cause.gates, on), std::not_fn(IsFlag));
+    const List others = Where(Without(cause.tried, on), std::not_fn(IsFlag));
     const Holds kept =
         VerdictIs(Verdict::kSame, [&](const List& more) { return Off(Joined(cause.muted, Without(others, more))); });
     ASSIGN_OR_RETURN(partners, MinimalPart(others, kept, {}, /*ask=*/true));
@@ -292,24 +330,23 @@ class CulpritSearch {
     if (inlined) ranked = {"inlining"};
     if (ranked.empty() || std::ranges::count(blame_.culprits, ranked[0], &Culprit::name) > 0) return absl::OkStatus();
     List partners;
-    List narrowest;
+    std::vector<Remedy> narrowest;
     ASSIGN_OR_RETURN(const bool confirmed, KeepsAlone(cause, partners));
     for (const std::string& gate : ranked) {
       ASSIGN_OR_RETURN(const GateUse use, Narrow(cause, gate));
-      blame_.culprits.push_back({gate, static_cast<int>(remedies_.size()), confirmed, use.what, use.before, use.after});
+      blame_.culprits.push_back({gate, static_cast<int>(remedies_.size()), confirmed, use.what, use.before, use.after,
+                                 Uses(cause, gate).at(0).about});
       for (const GateUse& other : cause.failing.gates) {
-        if (inlined && other.use == use.use && RankOf(other.gate) == Rank::kLowering) AddOnce(narrowest, other.remedy);
+        if (inlined && other.use == use.use && RankOf(other.gate) == Rank::kLowering) AddRemedy(narrowest, other);
       }
     }
     blame_.also_needed = Joined(Joined(blame_.also_needed, cause.cures), partners);
 
     List cures = Without(cause.cures, ranked);
     std::ranges::stable_sort(cures, {}, RankOf);
-    List& remedies = remedies_.emplace_back(std::move(narrowest));
+    std::vector<Remedy>& remedies = remedies_.emplace_back(std::move(narrowest));
     for (const std::string& gate : Joined(ranked, cures)) {
-      for (const GateUse& use : Uses(cause, gate)) {
-        if (!use.remedy.empty()) AddOnce(remedies, use.remedy);
-      }
+      for (const GateUse& use : Uses(cause, gate)) AddRemedy(remedies, use);
     }
     return absl::OkStatus();
   }
@@ -318,14 +355,22 @@ class CulpritSearch {
   void CombineRemedies() {
     for (size_t i = 0;; ++i) {
       List lines;
+      Remedy all;
       bool fresh = false;
-      for (const List& remedies : remedies_) {
+      bool only_configs = true;
+      for (const std::vector<Remedy>& remedies : remedies_) {
         if (remedies.empty()) return;
-        AddOnce(lines, remedies[std::min(i, remedies.size() - 1)]);
+        const Remedy& one = remedies[std::min(i, remedies.size() - 1)];
         fresh |= i < remedies.size();
+        if (Has(lines, one.code)) continue;
+        lines.push_back(one.code);
+        only_configs &= !one.configs.empty();
+        for (const auto& config : one.configs) only_configs &= all.configs.insert(config).second;
       }
       if (!fresh) return;
-      blame_.remedies.push_back(absl::StrJoin(lines, "\n"));
+      all.code = absl::StrJoin(lines, "\n");
+      if (!only_configs) all.configs.clear();
+      blame_.remedies.push_back(all);
     }
   }
 
@@ -333,7 +378,7 @@ class CulpritSearch {
   const int jobs_;
   const bool of_cost_;
   Blame blame_;
-  std::vector<List> remedies_;  // By cause.
+  std::vector<std::vector<Remedy>> remedies_;  // By cause.
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ Trial Judge(const Job& job, const Outcome& outcome, const std::optional<Failure>
   if (outcome.ending == Outcome::Ending::kLost) return {.caveats = {outcome.output}};
   Trial trial = {.verdict = Verdict::kPasses,
                  .caveats = outcome.caveats,
+                 .reach = outcome.reach,
                  .provisional = outcome.ending == Outcome::Ending::kTimedOut,
                  .seconds = outcome.seconds,
                  .options = outcome.options,
@@ -47,7 +48,7 @@ Experiment ExperimentOn(const Job& job, std::optional<Failure> reference, const 
     Job own = job;
     own.switches = switches;
     const std::string about = installation + (reference ? Fingerprint(*reference) : "");
-    const std::string key = Digest(DumpJson({about, own.script, own.mode, own.time_limit, own.switches}));
+    const std::string key = Digest(DumpJson({about, own.script, own.mode, own.time_limit, own.switches, own.reach}));
     if (std::optional<Trial> known = session.journal.Find(key)) return *std::move(known);
     return session.Conduct(key, /*size=*/0, /*alone=*/false, [&]() -> absl::StatusOr<Trial> {
       ASSIGN_OR_RETURN(const Outcome outcome, session.runner.Run(own, stop));

@@ -1,5 +1,4 @@
-// The phases of a bisection, in their order: the stage, the culprits inside it, and a workaround. Each has a source
-// file of its own.
+// The first phases of a bisection: the stage, and the culprits inside it. Each has a source file of its own.
 #ifndef MATCHSTICK_MINIFIER_BISECT_PHASES_H_
 #define MATCHSTICK_MINIFIER_BISECT_PHASES_H_
 
@@ -30,27 +29,12 @@ NamedVerdict VerdictOn(std::string name, const Trial& trial);
 struct Blame {
   std::vector<Culprit> culprits;
   std::vector<std::string> also_needed;
-  std::vector<std::string> remedies;  // Python that should cure every cause, the narrowest first.
-  int gates = 0;                      // How many the failing compile used.
+  std::vector<Remedy> remedies;  // Each should cure every cause, the narrowest first.
+  int gates = 0;                 // How many the failing compile used.
 };
 
 // `failing` is the experiment's trial with every gate on, in detail. A failure `of_cost` is one of time or memory.
 absl::StatusOr<Blame> FindCulprits(const Experiment& experiment, const Trial& failing, int jobs, bool of_cost = false);
-
-struct Remedy {
-  Workaround workaround;
-  Switches switches;
-  std::optional<SourceLine> function;  // For a graph: the function whose ops are to run uncompiled.
-};
-
-// From the narrowest to the widest: the culprits' remedies, other options, leaving a function uncompiled, and
-// `backend`, which is the last one that passes or "". `lines` are those of the program that the failure is known to
-// come from.
-std::vector<Remedy> Remedies(const std::vector<std::string>& preludes, const Keywords& options,
-                             const std::vector<SourceLine>& lines, const std::string& backend);
-
-// The case as it would run if `function` had torch.compiler.disable: each run of its ops is outside the graph.
-Case WithUncompiled(Case subject, const SourceLine& function);
 
 }  // namespace matchstick
 

@@ -55,6 +55,7 @@ std::optional<Failure> Classify(const Outcome& outcome, const Outcome& eager, As
     failure->peak_bytes = outcome.peak_bytes;
     failure->blamed = outcome.blamed;
     failure->suspects = outcome.suspects;
+    failure->nodes = outcome.nodes;
     failure->measurements.insert(outcome.measurements.begin(), outcome.measurements.end());
     if (!outcome.exceptions.empty()) AddQuotedLine(outcome.exceptions[0].message, failure->blamed);
     return failure;
@@ -71,8 +72,8 @@ void Arm(const Limits& limits, const std::optional<Failure>& failure, Case& subj
 
 TrialPolicy PolicyFor(const Case& subject, const std::optional<Failure>& failure) {
   // A later round of the script starts from what an earlier one built.
-  TrialPolicy policy = {.stop_at_build = failure && failure->compiling && subject.attempts == 1 && !subject.warm};
-  policy.stop_at_build &= !subject.earlier.exists() && !IsWholeScript(subject);
+  TrialPolicy policy = {.stops_early = failure && failure->compiling && subject.attempts == 1 && !subject.warm};
+  policy.stops_early &= !subject.earlier.exists() && !IsWholeScript(subject);
   if (IsWholeScript(subject)) {
     policy.repeats = 0;
     policy.confirmations = absl::StrContains(subject.definitions.back().text, "Thread") ? 3 : 0;

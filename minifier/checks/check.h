@@ -28,14 +28,14 @@ struct TrialPolicy {
 
   int seconds = 0;  // The script's own limits, with a margin: a result should not be on the edge of the real ones.
   int64_t bytes = 0;
-  int repeats = 4;             // How many runs of a small case show whether it is flaky.
-  int confirmations = 0;       // How many more runs must fail too. An edit to a script can make a race rarer.
-  bool compares = false;       // Every compiled call is compared with eager.
-  bool alone = false;          // No other trial runs meanwhile.
-  bool stop_at_build = false;  // It has passed once Inductor has generated code.
-  bool measures = false;       // The script measures its own cost, and repeats whatever it needs to.
-  bool timed = false;          // No other trial runs while it does.
-  bool coarse = false;         // Each trial compiles several times, so fine details are not worth one.
+  int repeats = 4;           // How many runs of a small case show whether it is flaky.
+  int confirmations = 0;     // How many more runs must fail too. An edit to a script can make a race rarer.
+  bool compares = false;     // Every compiled call is compared with eager.
+  bool alone = false;        // No other trial runs meanwhile.
+  bool stops_early = false;  // It has passed once it gets further into the compiler than the failure did.
+  bool measures = false;     // The script measures its own cost, and repeats whatever it needs to.
+  bool timed = false;        // No other trial runs while it does.
+  bool coarse = false;       // Each trial compiles several times, so fine details are not worth one.
 };
 
 struct Description {

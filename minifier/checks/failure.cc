@@ -58,7 +58,7 @@ Stage StageByType(const Exception& exception) {
 
 #define MATCHSTICK_FAILURE_FIELDS(each)                                                                           \
   NLOHMANN_JSON_PASTE(each, op, compiling, frames, blamed, suspects, hints, divergence, onset, ranks, peak_bytes, \
-                      measurements, remarks, tentative)
+                      measurements, remarks, tentative, nodes)
 
 void to_json(nlohmann::json& json, const Failure& value) {
   const Failure defaults;

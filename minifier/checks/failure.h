@@ -29,6 +29,7 @@ struct Failure {
   std::vector<std::string> frames;
   std::vector<SourceLine> blamed;
   std::vector<std::string> suspects;
+  Names nodes;
   std::vector<std::string> hints;  // PyTorch's own advice.
   Divergence divergence;
   Onset onset;

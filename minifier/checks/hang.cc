@@ -47,7 +47,7 @@ void HangPolicy(const Case& subject, const Failure* failure, TrialPolicy& policy
   // A healthy small graph compiles in a second or two, and each further op adds about a fortieth of a second.
   constexpr int kProbeSeconds = 8;
   constexpr int kProbeOpsASecond = 10;
-  if (failure != nullptr) policy.stop_at_build = false;
+  if (failure != nullptr) policy.stops_early = false;
   GrowthPolicy(subject, policy);
   if (subject.time_limit == 0) return;
   policy.seconds = std::min(subject.time_limit, kProbeSeconds + CountOps(subject.graph) / kProbeOpsASecond);

@@ -60,7 +60,7 @@ const Check kSlowCompileCheck = {
     .match = MatchSlowCompiles,
     .arm = ArmSlowCompile,
     .policy = [](const Case& /*subject*/, const Failure* failure,
-                 TrialPolicy& policy) { policy.stop_at_build &= failure == nullptr; },
+                 TrialPolicy& policy) { policy.stops_early &= failure == nullptr; },
     .emit = EmitSlowCompile,
     .publish = [](const Failure& failure, Case& subject) { return kHangCheck.publish(failure, subject); },
     .describe = DescribeSlowCompile,

@@ -121,7 +121,11 @@ absl::StatusOr<int> BisectRun(OpenRun& run, const Options& options) {
   Suspect suspect = SuspectOf(result, run.capture, run.journal->best());
   suspect.job.home = run.folder.path;
   ASSIGN_OR_RETURN(suspect.record, ReadRecord(result.repro, run.folder.repro()));
-  return BisectAndReport(run.session, suspect, result, run.folder, options);
+  std::set<std::string> blobs;
+  for (const Path& file : ListFolder(run.folder.data())) blobs.insert(file.stem());
+  absl::StatusOr<int> status = BisectAndReport(run.session, suspect, result, run.folder, options);
+  PruneData(run.folder, run.capture, blobs);  // Those of the yardstick.
+  return status;
 }
 
 absl::StatusOr<int> BisectCommand(const Options& options) {

@@ -19,6 +19,7 @@ inline constexpr const char* kSummaryVariable = "MATCHSTICK_SUMMARY";
 int Main(const std::vector<std::string>& words);
 
 absl::StatusOr<int> RunCommand(const Options& options);
+absl::StatusOr<int> FixCommand(const Options& options);
 absl::StatusOr<int> MinifyCommand(const Options& options);
 absl::StatusOr<int> AnalyzeCommand(const Options& options);
 absl::StatusOr<int> BisectCommand(const Options& options);
@@ -36,7 +37,8 @@ absl::StatusOr<int> GatherCommand(const Options& options);
 // For a run that has a verified repro.
 absl::StatusOr<int> BisectRun(OpenRun& run, const Options& options);
 // `captured` is what a program that has just run came to.
-absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options, const Conclusion& captured = {});
+absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options, const Conclusion& captured = {},
+                                 std::unique_ptr<Sandbox> ahead = nullptr);
 
 // Says what the corpus knows of a failure. Some are known only by their minimal repro, so call it once before the
 // search and once after; it says nothing twice.

@@ -25,6 +25,7 @@ struct CommandRow {
 
 constexpr auto kCommands = std::to_array<CommandRow>({
     {"run", RunCommand, "a program to run, as in `matchstick run -- python train.py`", true},
+    {"fix", FixCommand, "a program to run, as in `matchstick fix -- python train.py`", true},
     {"minify", MinifyCommand, "one run folder or launcher"},
     {"analyze", AnalyzeCommand, "one run folder or launcher"},
     {"bisect", BisectCommand, "one run folder, launcher or repro.py"},

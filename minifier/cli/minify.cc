@@ -53,8 +53,9 @@ absl::StatusOr<int> Tell(Minified minified, OpenRun& run, const Options& options
 
 }  // namespace
 
-absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options, const Conclusion& captured) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<OpenRun> run, OpenRun::Open(folder, options));
+absl::StatusOr<int> MinifyFolder(const RunFolder& folder, const Options& options, const Conclusion& captured,
+                                 std::unique_ptr<Sandbox> ahead) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<OpenRun> run, OpenRun::Open(folder, options, std::move(ahead)));
   run->minify.reduce = captured.level != 1;
   run->minify.just_failed = captured.failure.has_value();
   if (const std::optional<Failure>& failure = run->capture.failure) {

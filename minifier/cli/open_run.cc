@@ -6,6 +6,7 @@
 #include "minifier/bisect/versions.h"
 #include "minifier/capture/digests.h"
 #include "minifier/case/devices.h"
+#include "minifier/case/variables.h"
 #include "minifier/checks/performance.h"
 #include "minifier/cli/console.h"
 #include "minifier/cli/pytorch_minifier.h"
@@ -116,11 +117,29 @@ absl::StatusOr<Capture> LoadFitted(const RunFolder& folder, const Options& optio
   return capture;
 }
 
-absl::StatusOr<std::unique_ptr<OpenRun>> OpenRun::Open(const RunFolder& folder, const Options& options) {
+std::unique_ptr<Sandbox> SandboxAhead(const RunFolder& folder, const Options& options) {
+  if (JobsFor(options, Capture()) < 2 || options.watched.contains("performance") || !Hosts(options).empty())
+    return nullptr;
+  Interpreter guess = {.python = Python(), .gpus = VisibleGpus()};
+  for (const std::string& name : ShellSettings()) {
+    if (IsRecordedVariable(name)) guess.environment[name] = GetEnv(name.c_str());
+  }
+  auto sandbox = std::make_unique<Sandbox>(guess, folder.scratch(), Console());
+  return sandbox->ImportAhead().ok() ? std::move(sandbox) : nullptr;
+}
+
+absl::StatusOr<std::unique_ptr<OpenRun>> OpenRun::Open(const RunFolder& folder, const Options& options,
+                                                       std::unique_ptr<Sandbox> ahead) {
   ASSIGN_OR_RETURN(FolderLock lock, FolderLock::Acquire(folder.path));
   ASSIGN_OR_RETURN(Capture capture, LoadFitted(folder, options));
   ASSIGN_OR_RETURN(std::unique_ptr<Journal> journal, Journal::Open(folder.journal()));
-  return std::make_unique<OpenRun>(std::move(lock), folder, options, std::move(capture), std::move(journal));
+  const Interpreter interpreter = InterpreterFor(capture, options);
+  if (ahead == nullptr || !ahead->Serves(interpreter)) {
+    ahead.reset();  // It has the scratch folder.
+    ahead = std::make_unique<Sandbox>(interpreter, folder.scratch(), Console());
+  }
+  return std::make_unique<OpenRun>(std::move(lock), folder, options, std::move(capture), std::move(journal),
+                                   std::move(ahead));
 }
 
 absl::Status OpenRun::StartBaseline(const Options& options, const Stop& stop) {
@@ -144,12 +163,13 @@ void OpenRun::StopBaseline() {
 }
 
 OpenRun::OpenRun(FolderLock lock, const RunFolder& folder, const Options& options, Capture loaded,
-                 std::unique_ptr<Journal> opened)
+                 std::unique_ptr<Journal> opened, std::unique_ptr<Sandbox> started)
     : lock_(std::move(lock)),
+      sandbox_(std::move(started)),
       folder(folder),
       capture(std::move(loaded)),
       journal(std::move(opened)),
-      sandbox(InterpreterFor(capture, options), folder.scratch(), Console()),
+      sandbox(*sandbox_),
       session(sandbox, *journal, Console(), JobsFor(options, capture)),
       minify(MinifyOptionsFor(options, capture, folder, sandbox)) {}
 

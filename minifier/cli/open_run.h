@@ -35,13 +35,20 @@ absl::Duration Budget(const Options& options);
 // The folder's capture, fitted to the options of this command.
 absl::StatusOr<Capture> LoadFitted(const RunFolder& folder, const Options& options);
 
+// A sandbox that imports torch while the program runs, on the guess that its failure will be Inductor's. Null where
+// that would take a core or memory that the program is to have.
+std::unique_ptr<Sandbox> SandboxAhead(const RunFolder& folder, const Options& options);
+
 class OpenRun {
   FolderLock lock_;  // First, so that it is held until the sandbox has cleaned up.
+  std::unique_ptr<Sandbox> sandbox_;
 
  public:
-  static absl::StatusOr<std::unique_ptr<OpenRun>> Open(const RunFolder& folder, const Options& options);
+  // `ahead` is used if it suits the capture.
+  static absl::StatusOr<std::unique_ptr<OpenRun>> Open(const RunFolder& folder, const Options& options,
+                                                       std::unique_ptr<Sandbox> ahead = nullptr);
   OpenRun(FolderLock lock, const RunFolder& folder, const Options& options, Capture loaded,
-          std::unique_ptr<Journal> opened);
+          std::unique_ptr<Journal> opened, std::unique_ptr<Sandbox> started);
 
   // For a regression: workers on the first PyTorch that the options name.
   absl::Status StartBaseline(const Options& options, const Stop& stop);
@@ -52,7 +59,7 @@ class OpenRun {
   const RunFolder folder;
   const Capture capture;
   const std::unique_ptr<Journal> journal;
-  Sandbox sandbox;
+  Sandbox& sandbox;
   Session session;
   MinifyOptions minify;
 

@@ -27,6 +27,8 @@ namespace po = boost::program_options;
 constexpr const char* kUsage = R"(Turns a torch.compile failure into a few lines that fail the same way.
 
   matchstick run [options] -- python train.py    run a program, then minify its failure
+  matchstick fix [options] -- python train.py    find workarounds until it passes; writes matchstick_fixes.py
+  matchstick fix --stale [matchstick_fixes.py]   say which of them this PyTorch no longer needs
   matchstick minify INPUT [options]              minify, or resume, a run folder or its launcher; or
                                                  PyTorch's own launcher, repro, runnable graph or .pt2
   matchstick analyze INPUT [options]             find the first value of a wrong result that diverges
@@ -41,6 +43,7 @@ constexpr const char* kUsage = R"(Turns a torch.compile failure into a few lines
 Exit status of run and minify: 0 a verified repro, 1 a failure but no verified repro, 2 bad usage
 or input, 3 no compiler failure was found, 4 none was, but a check that was asked for could not be made.
 Of bisect: 0 a culprit is named, 1 none is, 2 and 3 the same.
+Of fix: 0 the program passes with its workarounds, 1 a failure remains, 2 to 4 the same.
 
 )";
 
@@ -83,6 +86,8 @@ po::options_description DescribeOptions(Options& options) {
   add("jobs,j", number("N"), "run this many trials at once (default: one a core, at most 8)");
   add("budget", number("SECONDS"), "stop searching after this long, and verify the best so far");
   add("bisect", SwitchOn(options.bisect), "for run and minify: go on to bisect the repro");
+  add("rounds", po::value(&options.rounds)->value_name("N"), "for fix: try at most this many workarounds (default: 8)");
+  add("stale", SwitchOn(options.stale), "for fix: only say which workarounds can go");
   add("cpu", SwitchOn(options.cpu), "move a case that was captured on a GPU to the CPU");
   add("simulate-gpu", TextInto(options.simulated_gpu, "ARCH"),
       "compile for a GPU that is not here, and computes nothing: sm_80, sm_90 or sm_100");
@@ -215,7 +220,8 @@ absl::Status ReadTrialOptions(const po::variables_map& given, Options& options) 
     if (!RE2::FullMatch(release, R"(\d+\.\d+[\w.+]*)"))
       return UsageError(absl::StrCat("--torch takes versions such as 2.13.0, not '", release, "'"));
   }
-  options.bisect |= options.command == "bisect" || given.contains("python") || given.contains("torch");
+  options.bisect |=
+      options.command == "bisect" || options.command == "fix" || given.contains("python") || given.contains("torch");
   options.slurm |= given.contains("srun");
   if (given.contains("test") && options.test.empty()) return UsageError("--test needs a command");
   if (std::ranges::count(options.workers, "") > 0) return UsageError("--worker needs a command");
@@ -231,8 +237,11 @@ absl::Status ReadChecks(const po::variables_map& given, Options& options) {
   if (options.check_from < 0) return UsageError("--check-from takes a step, counted from 0");
   if (given.contains("check-every") && options.check_every < 1)
     return UsageError("--check-every takes a number of steps, at least 1");
-  if (options.rerun && options.command != "run")
+  if (options.rerun && options.command != "run" && options.command != "fix")
     return UsageError("--rerun runs a program again, and so goes only with `matchstick run`");
+  if (options.rounds < 1) return UsageError("--rounds takes a number of rounds, at least 1");
+  if ((given.contains("rounds") || options.stale) && options.command != "fix")
+    return UsageError("--rounds and --stale go only with `matchstick fix`");
   for (const ThresholdName& name : kThresholdNames) {
     if (!given.contains(name.flag)) continue;
     if (const double value = options.thresholds.*name.field; value <= name.least || !std::isfinite(value))
@@ -294,7 +303,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
               given);
     po::notify(given);
   } catch (const po::error& error) {
-    const bool misplaced = !words.empty() && words[0] == "run" && dashes == words.end();
+    const bool misplaced = !words.empty() && (words[0] == "run" || words[0] == "fix") && dashes == words.end();
     return UsageError(absl::StrCat(error.what(), misplaced ? " (put `--` before your program's command)" : ""));
   }
   if (std::string answer = Answer(given, options); !answer.empty()) return Options{.answer = std::move(answer)};
@@ -303,6 +312,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   options.command = options.inputs[0];
   options.inputs.erase(options.inputs.begin());
   if (dashes != words.end()) options.inputs.insert(options.inputs.end(), dashes + 1, words.end());
+  if (options.stale && options.inputs.empty()) options.inputs = {GetEnv("MATCHSTICK_FIXES", kFixesName)};
   if (given.contains("after") && options.after != "auto" && options.after != "dynamo" && options.after != "aot")
     return UsageError(absl::StrCat("--after must be auto, dynamo or aot, not '", options.after, "'"));
   for (const auto& [name, help] : kWatchFlags) {

@@ -16,6 +16,8 @@ namespace matchstick {
 
 enum ExitStatus { kVerifiedRepro = 0, kNoRepro = 1, kBadInput = 2, kNoFailure = 3, kNotChecked = 4 };
 
+inline constexpr const char* kFixesName = "matchstick_fixes.py";
+
 // The flags of PyTorch's own launcher.
 struct PyTorchFlags {
   bool no_accuracy = false;
@@ -58,6 +60,10 @@ struct Options {
   PyTorchFlags pytorch;
   Path imported;               // The file of PyTorch's that `inputs` runs, if it does.
   std::string target = "cpu";  // For `compile`.
+  // For `fix`.
+  int rounds = 8;
+  bool stale = false;
+  Path fixes;  // The file that the program is run with.
   // For triage and the corpus.
   bool json = false;
   bool run = false;

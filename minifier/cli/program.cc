@@ -41,6 +41,7 @@ Command ProgramCommand(const Options& options, const RunFolder& out) {
     command.environment[name.variable] = absl::StrCat(options.thresholds.*name.field);
   if (options.check_from > 0) command.environment["REPRO_CHECK_FROM"] = absl::StrCat(options.check_from);
   if (options.check_every > 0) command.environment["REPRO_CHECK_EVERY"] = absl::StrCat(options.check_every);
+  if (!options.fixes.empty()) command.environment["MATCHSTICK_FIXES"] = std::filesystem::absolute(options.fixes);
   command.environment["MATCHSTICK_RERUN"] = "";
   command.environment["MATCHSTICK_PROCESSES"] = std::filesystem::absolute(out.processes());
   command.environment["MATCHSTICK_MEMORY_LIMIT"] = absl::StrCat(options.memory_limit);

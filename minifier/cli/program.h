@@ -21,6 +21,14 @@ absl::StatusOr<ProgramEnding> RunProgram(const Command& command, const Options& 
 // Concludes every process, and moves the run of the one that failed first up into `out`.
 absl::StatusOr<Conclusion> GatherCases(const Options& options, const RunFolder& out, const ProgramEnding& ending);
 
+struct RunEnding {
+  int status = kNoRepro;  // That of `matchstick run`.
+  bool passed = false;    // The program itself exited with 0.
+};
+
+// All of `matchstick run`.
+absl::StatusOr<RunEnding> RunAndMinify(const Options& options);
+
 // Minifies the worst finding of --performance that holds. If all were only suspected, and none does, it gives nothing
 // and leaves no case.
 absl::StatusOr<std::optional<int>> MinifyFindings(const RunFolder& out, const Options& options, const Conclusion& all);

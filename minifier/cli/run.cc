@@ -10,9 +10,11 @@ namespace matchstick {
 namespace {
 
 absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out, const ProgramEnding& ending,
-                                    const Stop& stop) {
+                                    const Stop& stop, std::unique_ptr<Sandbox> ahead) {
   const bool watched = !ListFolder(out.processes()).empty();
   ASSIGN_OR_RETURN(Conclusion all, GatherCases(options, out, ending));
+  const bool faults_late = options.rerun && all.failure && IsLateGpuFault(*all.failure);
+  if (!all.kept || all.findings || faults_late || options.command == "analyze") ahead.reset();
   if (all.kept && stop.interrupted())
     return Console().Finish(kNoRepro, "interrupted. To minify what was captured: python " + ShellWord(out.launcher()));
   if (all.kept && options.command == "analyze") {
@@ -25,8 +27,7 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
                                         ". The simulated one computes none, so the program may have taken another path "
                                         "than on a real one."));
   }
-  if (all.kept && options.rerun && all.failure && IsLateGpuFault(*all.failure))
-    return Rerun(options, out, ending, all, {kNoRepro});
+  if (all.kept && faults_late) return Rerun(options, out, ending, all, {kNoRepro});
   if (all.kept && all.findings) {
     if (ending.status != 0)
       Console().Say("the program has failed, outside the compiler, as it says above. Up to then:");
@@ -34,7 +35,7 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
     if (status) return *status;
     if (all.profile) all.profile->findings.clear();
   } else if (all.kept) {
-    ASSIGN_OR_RETURN(const int status, MinifyFolder(out, options, all));
+    ASSIGN_OR_RETURN(const int status, MinifyFolder(out, options, all, std::move(ahead)));
     return options.rerun && !stop.interrupted() ? Rerun(options, out, ending, all, {status, Console().summary()})
                                                 : status;
   }
@@ -47,9 +48,12 @@ absl::StatusOr<int> MinifyOrExplain(const Options& options, const RunFolder& out
 
 // A run that has nothing to show leaves no folder that it made.
 absl::StatusOr<int> Finish(const Options& options, const RunFolder& out, bool existed,
-                           const absl::StatusOr<ProgramEnding>& ending, const Stop& stop) {
+                           const absl::StatusOr<ProgramEnding>& ending, const Stop& stop,
+                           std::unique_ptr<Sandbox> ahead = nullptr) {
   if (!ending.ok()) RemoveTree(out.processes());
-  absl::StatusOr<int> status = ending.ok() ? MinifyOrExplain(options, out, *ending, stop) : ending.status();
+  if (!ending.ok()) ahead.reset();
+  absl::StatusOr<int> status =
+      ending.ok() ? MinifyOrExplain(options, out, *ending, stop, std::move(ahead)) : ending.status();
   RemoveTree(out.started());
   if (options.rerun) RemoveTree(out.reruns());
   std::error_code not_empty;
@@ -60,7 +64,7 @@ absl::StatusOr<int> Finish(const Options& options, const RunFolder& out, bool ex
 
 }  // namespace
 
-absl::StatusOr<int> RunCommand(const Options& options) {
+absl::StatusOr<RunEnding> RunAndMinify(const Options& options) {
   if (!CanRun(options.inputs[0])) {
     return absl::NotFoundError(absl::StrCat("cannot run '", options.inputs[0],
                                             "': there is no such program. Give the whole ",
@@ -74,8 +78,15 @@ absl::StatusOr<int> RunCommand(const Options& options) {
   const Stop stop;
   Command command = ProgramCommand(options, out);
   if (options.rerun) OrderFirstRun(out, command);
+  std::unique_ptr<Sandbox> ahead = SandboxAhead(out, options);
   const absl::StatusOr<ProgramEnding> ending = RunProgram(command, options, out);
-  return Finish(options, out, existed, ending, stop);
+  ASSIGN_OR_RETURN(const int status, Finish(options, out, existed, ending, stop, std::move(ahead)));
+  return RunEnding{status, ending.ok() && ending->status == 0};
+}
+
+absl::StatusOr<int> RunCommand(const Options& options) {
+  ASSIGN_OR_RETURN(const RunEnding ending, RunAndMinify(options));
+  return ending.status;
 }
 
 absl::StatusOr<int> GatherCommand(const Options& options) {

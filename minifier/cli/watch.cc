@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/capture/ranks.h"
 #include "minifier/cli/commands.h"
+#include "minifier/emit/summary.h"
 #include "minifier/pipeline/phases.h"
 #include "minifier/report/report.h"
 #include "support/machine.h"
@@ -33,6 +34,11 @@ absl::Status CheckAndOffer(const RunFolder& folder, const Options& options) {
                         [&](const Case& subject) { return subject.variant == failing.variant; });
   capture.variants[0].attempts = failing.attempts;
   RETURN_IF_ERROR(SaveCapture(capture, folder, folder.data()));
+  // The launcher need not replay it again. The user's own code may be mended by then, and nothing would show that.
+  if (!HasUsersCode(failing)) {
+    ASSIGN_OR_RETURN(const std::string installation, InstallationOf(run->task(), Stop()));
+    RETURN_IF_ERROR(run->journal->Vouch(installation));
+  }
   Offer(folder, absl::StrCat("it does, as ", failing.variant.label, " (", SizeText(failing), ")."));
   return absl::OkStatus();
 }

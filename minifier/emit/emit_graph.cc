@@ -275,6 +275,7 @@ GraphText EmitGraph(const Graph& graph, Scope& globals, bool observed, const std
 std::string OpAsWritten(const Node& node) {
   if (node.kind == Node::Kind::kMethod) return node.target == "__call__" ? "" : node.target;
   if (node.target == kAutogradFunction) return "apply";
+  if (absl::StartsWith(node.target, "torch.ops.")) return OpName(node);
   const size_t dot = node.target.rfind('.');
   std::string name = dot == std::string::npos ? "" : node.target.substr(dot + 1);
   if (!absl::StartsWith(node.target, "operator.")) return name;

@@ -11,6 +11,15 @@ namespace matchstick {
 
 using Names = std::set<std::string>;
 
+// Python that switches a gate off in a real program.
+struct Remedy {
+  bool operator==(const Remedy&) const = default;
+
+  std::string code;
+  // The same as values for configs, by their whole names, if it is no more than that.
+  std::map<std::string, std::string> configs;
+};
+
 struct GateUse {
   bool operator==(const GateUse&) const = default;
 
@@ -19,8 +28,10 @@ struct GateUse {
   std::vector<std::string> inside;  // The gates that were being applied around it.
   bool unfinished = false;          // The failure came while it was being applied.
   std::string what;                 // What it did, in words.
-  std::string remedy;               // Python that turns the gate off in a real program.
-  std::string before;               // The graph, if detail was asked for.
+  std::string about;                // What the gate is, and where in the compiler's source.
+  std::string remedy;               // A Remedy's two fields.
+  std::map<std::string, std::string> configs;
+  std::string before;  // The graph, if detail was asked for.
   std::string after;
 };
 
@@ -35,6 +46,7 @@ struct Switches {
   std::map<std::string, std::string> options;  // Python expressions that replace arguments of torch.compile.
   std::string prelude;                         // Python that runs just before the first torch.compile.
   std::string uncompiled;                      // The name of a function that gets torch.compiler.disable.
+  std::string yardstick;  // A script that runs first, as it is. Its last compiled call is timed beside this one's.
 };
 
 }  // namespace matchstick

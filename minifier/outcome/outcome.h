@@ -70,6 +70,15 @@ inline double NumberIn(const Measurements& measurements, const std::string& name
   return found == measurements.end() ? 0 : found->second.number;
 }
 
+// How far into the compiler a run got, in order.
+enum class Reach {
+  kTracing,  // Inductor was not called.
+  kAot,      // It was not given an ATen graph.
+  kSource,   // It built and loaded no code.
+  kSyntax,   // The C++ compiler found an error in the first code that it was given.
+  kAll,
+};
+
 struct Outcome {
   enum class Ending {
     kFinished,
@@ -88,11 +97,12 @@ struct Outcome {
   std::vector<Stack> stacks;          // At a signal, or sampled during a hang.
   std::vector<SourceLine> blamed;     // The lines of the nodes that the compiler was working on.
   std::vector<std::string> suspects;  // Their ATen ops, such as "relu".
+  Names nodes;                        // Their names, in Dynamo's graph and in the ATen graph.
   std::vector<Divergence> divergences;
   Onset onset;
   Measurements measurements;
   std::vector<std::string> caveats;  // What the accuracy check could not do.
-  bool before_build = false;         // It ended before Inductor had built or loaded any code.
+  Reach reach = Reach::kAll;
   int64_t peak_bytes = 0;
   double seconds = 0;
   std::string output;  // The end of what was printed.

@@ -53,6 +53,7 @@ struct Culprit {
   std::string application;  // The one use of it that matters, such as the node that a rule matched.
   std::string before;       // The graph around that use.
   std::string after;
+  std::string about;  // What the gate is, and where in the compiler's source.
 };
 
 struct Workaround {
@@ -62,6 +63,8 @@ struct Workaround {
   std::string words;    // What to do with it.
   std::string checked;  // What it was seen to cure: "the unreduced case" or "the repro".
   std::string gain;     // For a failure that is measured: the repro's figures with it and without.
+  std::string cost;     // In step time, as a sentence, if that was measured.
+  std::string fix;      // The same as `code`, for a program that is not edited: statements of a file of fixes.
 };
 
 struct Findings {
@@ -74,7 +77,8 @@ struct Findings {
   std::vector<Culprit> culprits;         // The likeliest first.
   std::vector<std::string> also_needed;  // Gates that are needed too, mostly to bring its op to a culprit.
   std::optional<Workaround> workaround;
-  std::vector<NamedVerdict> versions;  // Oldest first.
+  std::vector<Workaround> alternatives;  // Others that may do, the best first. Some were not tried.
+  std::vector<NamedVerdict> versions;    // Oldest first.
   std::string last_good;
   std::string first_bad;
 };

@@ -21,14 +21,17 @@ struct Start {
 
 struct Replay {
   std::optional<Start> start;
-  Trial first;  // What the first variant did, to explain why there is no start.
+  Trial first;       // What the first variant did, to explain why there is no start.
+  int attempts = 0;  // How often it was repeated, in case the failure is rare.
 };
 
 // Tries each replay variant in turn, and with `guess` small parts of the likeliest first. If none fails, the failure
 // may be flaky, and the first is tried in a loop.
 absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop);
-// The journal's best case, if it still fails. Otherwise the journal starts over.
+// The journal's best case, if it still fails. Otherwise the journal starts over, unless it is vouched for.
 absl::StatusOr<std::optional<Start>> Resume(const Task& task, const Stop& stop);
+// For Journal::Vouch.
+absl::StatusOr<std::string> InstallationOf(const Task& task, const Stop& stop);
 
 // Whether a replay found nothing because the program itself is at fault.
 bool FailsUncompiled(const Capture& capture, const Replay& replay);

@@ -34,7 +34,7 @@ class Prover {
 
  private:
   static Rules Building(Rules rules) {
-    rules.before_build = false;
+    rules.reach = Reach::kAll;
     return rules;
   }
 

@@ -3,12 +3,14 @@
 #include "minifier/pipeline/phases.h"
 #include "minifier/reductions/cut.h"
 #include "support/status_macros.h"
+#include "support/text.h"
 
 namespace matchstick {
 namespace {
 
 constexpr int kFewestOpsToGuess = 24;
 constexpr int kAttemptsOfARareFailure = 20;
+constexpr double kSecondsForARareFailure = 60;
 
 // Whether it was --test or --check-str that turned a trial down.
 bool Rejected(const Rules& rules, const Trial& trial) {
@@ -25,15 +27,17 @@ Start StartAt(const Task& task, Rules rules, Step step, const Failure& reference
   const int64_t share = given > 0 ? given : rules.memory_bytes / task.session.jobs;
   rules.reference = reference;
   rules.least = Match::kSame;
-  rules.before_build = step.trial.before_build;
+  rules.reach = step.trial.reach;
   rules.seconds = std::min(rules.seconds, std::max(kLeastSeconds, kSlowdown * step.trial.seconds));
   rules.memory_bytes = std::min(rules.memory_bytes, std::max(share, 2 * step.trial.failure.peak_bytes));
   return {std::move(step), std::move(rules)};
 }
 
 // A failure that does not show within the margins may need the whole of its limit. `rules` then gives them up.
-absl::StatusOr<Trial> TryWhole(Session& session, const Case& subject, const Stop& stop, Rules& rules) {
-  ASSIGN_OR_RETURN(Trial trial, TrialOracle(session, rules, stop).Retry(subject));
+absl::StatusOr<Trial> TryWhole(Session& session, const Case& subject, const Stop& stop, Rules& rules,
+                               bool afresh = false) {
+  const TrialOracle oracle(session, rules, stop);
+  ASSIGN_OR_RETURN(Trial trial, afresh ? oracle.Retry(subject) : oracle.Try(subject));
   const bool decided = trial.verdict == Verdict::kSame || trial.verdict == Verdict::kInvalid;
   if (decided || !PolicyFor(subject, rules.reference).costly()) return trial;
   Rules exact = rules;
@@ -127,9 +131,19 @@ absl::StatusOr<Replay> Reproduce(const Task& task, bool guess, const Stop& stop)
     return replay;
   }
   Case looped = variants[0];
-  looped.attempts = kAttemptsOfARareFailure;
+  looped.attempts = static_cast<int>(
+      std::min<double>(kAttemptsOfARareFailure, kSecondsForARareFailure / std::max(replay.first.seconds, 1.0)));
+  if (looped.attempts < 2) return replay;
+  replay.attempts = looped.attempts;
+  task.session.observer.Say(absl::StrCat("no replay has failed so far. In case the failure is rare, one is repeated ",
+                                         looped.attempts, " times, which takes at most about a minute"));
   ASSIGN_OR_RETURN(const Trial trial, TryWhole(task.session, looped, stop, rules));
   return trial.verdict == Verdict::kSame ? found(variants[0], {looped, trial}) : replay;
+}
+
+absl::StatusOr<std::string> InstallationOf(const Task& task, const Stop& stop) {
+  const Rules& rules = task.options.rules;
+  return task.session.Installation({.seconds = rules.seconds, .memory_bytes = rules.memory_bytes}, stop);
 }
 
 absl::StatusOr<std::optional<Start>> Resume(const Task& task, const Stop& stop) {
@@ -141,7 +155,7 @@ absl::StatusOr<std::optional<Start>> Resume(const Task& task, const Stop& stop) 
     Rules rules = task.options.rules;
     rules.reference = best->reference;
     rules.least = Match::kSame;
-    ASSIGN_OR_RETURN(const Trial trial, TryWhole(session, best->subject, stop, rules));
+    ASSIGN_OR_RETURN(const Trial trial, TryWhole(session, best->subject, stop, rules, /*afresh=*/true));
     if (trial.verdict == Verdict::kSame) {
       session.observer.Say("resuming from " + SizeText(best->subject));
       Start start = StartAt(task, rules, {best->subject, trial}, rules.test ? trial.failure : best->reference);
@@ -155,6 +169,11 @@ absl::StatusOr<std::optional<Start>> Resume(const Task& task, const Stop& stop) 
           absl::StrCat("the best case so far was killed, or ran out of time, when it was replayed. ",
                        "Run the same command again, or to start over remove ", task.folder().journal().string(), "."));
     }
+  }
+  if (!session.journal.vouched().empty()) {
+    RETURN_IF_ERROR(session.runner.Prepare(session.jobs));
+    ASSIGN_OR_RETURN(const std::string installation, InstallationOf(task, stop));
+    if (installation == session.journal.vouched()) return std::nullopt;
   }
   // Verdicts from before may be about another PyTorch.
   if (session.journal.trials() > 0) RETURN_IF_ERROR(session.journal.Restart());
@@ -217,7 +236,10 @@ std::string ExplainNoReplay(const Task& task, const Replay& replay) {
     case Verdict::kPasses:
       if (task.options.just_failed) {
         return absl::StrCat(
-            "the program failed, but no replay of that call does. It needs more of the program than the call.", caveats,
+            "the program failed, but no replay of that call does. It needs more of the program than the call",
+            replay.attempts == 0 ? ""
+                                 : absl::StrCat(", or is too rare to show in ", Count(replay.attempts, "more attempt")),
+            ".", caveats,
             capture.cache_hits == 0
                 ? ""
                 : " Its code came from the compile cache, so try the program with an empty TORCHINDUCTOR_CACHE_DIR.",

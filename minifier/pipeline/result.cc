@@ -18,8 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rate, failures, runs)
 // The fields that every release has stored as they are. ResultJson and ReadFields add the others.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, status, summary, finished, trials, seconds, torch, needs, caveats, others)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked, gain)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Culprit, name, cause, confirmed, application, before, after, about)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Workaround, code, words, checked, gain, cost, fix)
 
 Stage StageAtFault(const std::string& name) {
   for (const auto& stages : {kCompilerStages, kExportStages}) {
@@ -46,7 +46,8 @@ void from_json(const nlohmann::json& json, NamedVerdict& value) {
   }
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Findings, summary, stage, ladder, versions, last_good, first_bad)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Findings, summary, stage, ladder, versions, last_good, first_bad,
+                                                alternatives)
 
 namespace {
 

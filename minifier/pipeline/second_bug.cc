@@ -35,8 +35,11 @@ absl::Status LookForSecondBug(const Task& task, const Start& start, const Case& 
   }
   // Building the kernels of the libraries' code would take as long as the whole search. So that code goes only as far
   // as their source, and only if the program itself did not get there.
-  if (start.rules.before_build && PolicyFor(whole, start.rules.reference).stop_at_build && not_own != at_fault) {
-    RETURN_IF_ERROR(TryWithout(at_fault, whole, TrialOracle(task.session, start.rules, stop), task.session));
+  if (start.rules.reach <= Reach::kSource && PolicyFor(whole, start.rules.reference).stops_early &&
+      not_own != at_fault) {
+    Rules rules = start.rules;
+    rules.reach = Reach::kSource;
+    RETURN_IF_ERROR(TryWithout(at_fault, whole, TrialOracle(task.session, rules, stop), task.session));
   }
   return TryWithout(not_own, whole, oracle, task.session);
 }

@@ -34,20 +34,24 @@ NodeSet Select(const Graph& graph, absl::FunctionRef<bool(const Node&)> wanted) 
   return nodes;
 }
 
-// A line of a model runs once in every layer, and one layer is enough.
-NodeSet FirstRun(const Graph& graph, const NodeSet& nodes) {
+// A line of a model runs once in every layer, and one layer is enough. It is the first that has one of `wanted`, or
+// else the first of all.
+NodeSet RunAround(const Graph& graph, const NodeSet& nodes, const NodeSet& wanted) {
   constexpr int kLongestGap = 12;
-  NodeSet run;
-  int gap = 0;
+  std::vector<NodeSet> runs;
+  int gap = kLongestGap + 1;
   for (const Node& node : graph.nodes) {
-    if (nodes.contains(node.name)) {
-      run.insert(node.name);
-      gap = 0;
-    } else if (!run.empty() && ++gap > kLongestGap) {
-      break;
+    if (!nodes.contains(node.name)) {
+      ++gap;
+      continue;
     }
+    if (std::exchange(gap, 0) > kLongestGap) runs.emplace_back();
+    runs.back().insert(node.name);
   }
-  return run;
+  for (const NodeSet& run : runs) {
+    if (std::ranges::any_of(wanted, [&](const std::string& name) { return run.contains(name); })) return run;
+  }
+  return runs.empty() ? NodeSet() : runs[0];
 }
 
 // "relu", of torch.nn.functional.relu, aten.relu.default or the method relu_.
@@ -62,21 +66,28 @@ bool CallsOneOf(const Node& node, const std::vector<std::string>& ops) {
 Edits Guesses(const Case& subject, const Failure& failure, const std::string& suspect) {
   const Graph& graph = subject.graph;
   const auto blamed_for = [&](auto same) {
-    return FirstRun(graph, Select(graph, [&](const Node& node) {
-                      return std::any_of(failure.blamed.begin(), failure.blamed.end(), [&](const SourceLine& line) {
-                        return line.file == node.source.file && same(line, node.source);
-                      });
-                    }));
+    return Select(graph, [&](const Node& node) {
+      return std::any_of(failure.blamed.begin(), failure.blamed.end(), [&](const SourceLine& line) {
+        return line.file == node.source.file && same(line, node.source);
+      });
+    });
   };
-  const NodeSet centre =
-      suspect.empty() ? blamed_for([](auto& left, auto& right) { return left.line == right.line; }) : NodeSet{suspect};
+  const NodeSet on_the_lines = blamed_for([](auto& left, auto& right) { return left.line == right.line; });
+  const auto among_them = [&](auto wanted) {
+    return Select(graph, [&](const Node& node) { return on_the_lines.contains(node.name) && wanted(node); });
+  };
+  // Layers that share a line need not run the same ops there.
+  const NodeSet named = among_them([&](const Node& node) { return failure.nodes.contains(node.name); });
+  const NodeSet alike = among_them([&](const Node& node) { return CallsOneOf(node, failure.suspects); });
+  const NodeSet likeliest = RunAround(graph, named.empty() ? alike : named, {});
+  const NodeSet centre = suspect.empty() ? RunAround(graph, on_the_lines, likeliest) : NodeSet{suspect};
   const NodeSet own = Select(graph, [](const Node& node) { return !node.source.library && !node.source.file.empty(); });
   std::vector<NodeSet> parts = {centre, Neighbourhood(graph, centre, 2), Neighbourhood(graph, centre, 6)};
   if (suspect.empty()) {
-    parts.push_back(blamed_for([](auto& left, auto& right) { return left.function == right.function; }));
+    parts.push_back(
+        RunAround(graph, blamed_for([](auto& left, auto& right) { return left.function == right.function; }), centre));
     parts.push_back(own);
-    parts.push_back(Select(
-        graph, [&](const Node& node) { return centre.contains(node.name) && CallsOneOf(node, failure.suspects); }));
+    parts.push_back(likeliest);
   }
   std::erase_if(parts, [&](const NodeSet& part) { return part.empty() || 2 * std::ssize(part) > CountOps(graph); });
   std::stable_sort(parts.begin(), parts.end(), [](auto& left, auto& right) { return left.size() < right.size(); });

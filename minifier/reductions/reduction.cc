@@ -78,6 +78,7 @@ const std::vector<Reduction>& Reductions() {
       {"branches", FlattenStatements, Tier::kOps, true,
        "replace a branch or loop by its body, a variable by its value"},
       {"expressions", SimplifyExpressions, Tier::kOps, true, "replace an expression by a part or its recorded value"},
+      {"wrappers", InlineWrappers, Tier::kOps, true, "put the body of a function or module in the place of its call"},
       {"items", DropItems, Tier::kOps, true, "drop an argument, parameter, base class, decorator or list item"},
       {"subclasses", SimplifySubclasses, Tier::kDetails, false, "replace one tensor subclass by a plain tensor"},
       {"world", ShrinkWorld, Tier::kDetails, false, "use a fake process group, or fewer ranks"},

@@ -86,6 +86,7 @@ Edits Bypass(const Problem& problem);
 Edits DropStatements(const Problem& problem);
 Edits FlattenStatements(const Problem& problem);
 Edits SimplifyExpressions(const Problem& problem);
+Edits InlineWrappers(const Problem& problem);
 Edits DropItems(const Problem& problem);
 Edits DropSurroundings(const Problem& problem);
 Edits FixScalars(const Problem& problem);

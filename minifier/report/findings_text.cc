@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "minifier/report/report.h"
+#include "minifier/report/wording.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -41,19 +42,22 @@ std::string FindingsText(const Findings& findings) {
   const bool several = !findings.culprits.empty() && findings.culprits.back().cause > 0;
   for (const Culprit& culprit : findings.culprits) {
     absl::StrAppend(&text, "culprit", several ? absl::StrCat(" of cause ", culprit.cause + 1) : "", ": ",
-                    OneLine(culprit.name, kFindingWidth), culprit.confirmed ? ", confirmed both ways" : "", "\n");
+                    OneLine(culprit.name, kFindingWidth), "\n");
+    if (!culprit.about.empty()) absl::StrAppend(&text, "  that is ", OneLine(culprit.about, kFindingWidth), "\n");
+    absl::StrAppend(&text, "  ", EvidenceText(culprit), "\n");
     if (!culprit.application.empty()) absl::StrAppend(&text, "  ", OneLine(culprit.application, kFindingWidth), "\n");
     AddBlock("  before:", culprit.before, text);
     AddBlock("  after:", culprit.after, text);
   }
   if (!findings.also_needed.empty()) {
-    absl::StrAppend(&text, "also needed, but ranked lower: ",
-                    OneLine(absl::StrJoin(findings.also_needed, ", "), 3 * kFindingWidth), "\n");
+    absl::StrAppend(&text, kAlsoNeeded, OneLine(absl::StrJoin(findings.also_needed, ", "), 3 * kFindingWidth), "\n");
   }
   if (const std::optional<Workaround>& workaround = findings.workaround) {
     AddBlock(absl::StrCat("workaround, checked on ", workaround->checked, ": ", workaround->words), workaround->code,
              text);
-    if (!workaround->gain.empty()) absl::StrAppend(&text, "  ", workaround->gain, "\n");
+    for (const std::string& remark : {workaround->gain, workaround->cost}) {
+      if (!remark.empty()) absl::StrAppend(&text, "  ", remark, "\n");
+    }
   }
   return text;
 }

@@ -102,8 +102,7 @@ std::string CulpritPart(const Findings& findings) {
     }
     html += "</article>\n";
   }
-  if (!findings.also_needed.empty())
-    html += Shown("p", "The failure also needs these, which rank lower: " + absl::StrJoin(findings.also_needed, ", "));
+  if (!findings.also_needed.empty()) html += Shown("p", kAlsoNeeded + absl::StrJoin(findings.also_needed, ", "));
   return html;
 }
 
@@ -112,6 +111,7 @@ std::string WorkaroundPart(const Findings& findings) {
   const Workaround& workaround = *findings.workaround;
   return absl::StrCat(
       Shown("p", Sentence(workaround.words)), Shown("pre", workaround.code), Shown("p", workaround.gain),
+      Shown("p", workaround.cost),
       Shown("p", workaround.checked.empty() ? "" : "It was seen to cure " + workaround.checked + ".", "dim"));
 }
 

@@ -100,14 +100,13 @@ class Writer {
                       "</details>\n\n");
     }
     if (!findings.also_needed.empty()) {
-      absl::StrAppend(&text_, "The failure also needs these, which rank lower: ",
-                      CodeSpan(absl::StrJoin(findings.also_needed, ", ")), "\n\n");
+      absl::StrAppend(&text_, kAlsoNeeded, CodeSpan(absl::StrJoin(findings.also_needed, ", ")), "\n\n");
     }
     WriteVerdicts("Stage", findings.ladder);
     if (const std::optional<Workaround>& workaround = findings.workaround) {
       absl::StrAppend(&text_, "#### Workaround\n\n", Block(Sentence(workaround->words)),
                       Block(workaround->code, "python"));
-      text_ += Block(workaround->gain);
+      text_ += Block(workaround->gain) + Block(workaround->cost);
       if (!workaround->checked.empty())
         absl::StrAppend(&text_, "It was seen to cure ", CodeSpan(workaround->checked), ".\n\n");
     }

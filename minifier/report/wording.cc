@@ -87,8 +87,13 @@ std::string Standing(const Result& result) {
                       reduced, flaky);
 }
 
+std::string EvidenceText(const Culprit& culprit) {
+  return culprit.confirmed ? "switching it off cures the failure, and switching off the others of its kind does not"
+                           : "switching it off cures the failure, but it may only lead up to the real cause";
+}
+
 std::string CulpritRemark(const Findings& findings, const Culprit& culprit) {
-  std::string remark = culprit.confirmed ? "confirmed" : "not confirmed";
+  std::string remark = absl::StrCat(culprit.about, culprit.about.empty() ? "" : "; ", EvidenceText(culprit));
   for (const Culprit& other : findings.culprits) {
     if (other.cause == culprit.cause && other.name != culprit.name)
       absl::StrAppend(&remark, "; together with ", other.name);

@@ -11,6 +11,8 @@
 
 namespace matchstick {
 
+inline constexpr const char* kAlsoNeeded = "These lead up to the failure, but are less likely to be at fault: ";
+
 // For a failure whose check says whose fault it is: that, the user's own line and PyTorch's hints, a message each.
 std::vector<std::string> Advice(const Failure& failure);
 // For an issue: "[inductor] KeyError: 'buf3'".
@@ -20,6 +22,7 @@ std::string GroupKey(const Result& result);
 // How far a verified repro can be trusted, in a sentence.
 std::string Standing(const Result& result);
 // "confirmed" or not, its partners, and the one use of it that matters.
+std::string EvidenceText(const Culprit& culprit);
 std::string CulpritRemark(const Findings& findings, const Culprit& culprit);
 // Names and values, some of which may be empty.
 std::vector<std::pair<std::string, std::string>> VersionFacts(const Result& result);

@@ -32,9 +32,9 @@ struct Job {
   bool whole_calls = false;          // It compares the user's Python, and not a graph.
   bool confined = false;             // The script can change nothing outside the scratch folder.
   bool imports_from_home = false;
-  bool stop_at_build = false;  // It passes as soon as Inductor has generated code, which is not built.
-  bool ours_alone = false;     // It holds no code of the user's, so nothing in it depends on when torch is imported.
-  Names settings;              // Those that it makes.
+  Reach reach = Reach::kAll;  // It passes as soon as it gets further.
+  bool ours_alone = false;    // It holds no code of the user's, so nothing in it depends on when torch is imported.
+  Names settings;             // Those that it makes.
   Switches switches;
   Path timing_lock;  // If set, jobs with the same one keep off this machine while the script's `measure` runs.
   std::function<bool()> unwanted;  // Once this is true, the job is ended, and its status is Aborted.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -52,6 +53,9 @@ bool RanOutOfSpace(const Outcome& outcome) {
   if (outcome.ending == Outcome::Ending::kFinished) return false;
   return says_so(outcome.output) || std::ranges::any_of(outcome.exceptions, says_so, &Exception::message);
 }
+
+// Whether warm workers are forks of one zygote. Which GPUs a process sees is settled before it imports torch.
+bool Forks(const Interpreter& interpreter) { return interpreter.hosts.empty() && interpreter.gpus.size() <= 1; }
 
 }  // namespace
 
@@ -104,8 +108,7 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, b
   command.words.push_back(fresh ? "fresh" : interpreter_.uses_inductor ? "inductor" : "dynamo");
   command.words.push_back(fresh ? folder / "kernels" : scratch_ / "kernels");
   command.words.push_back(scratch_ / "kernels");
-  // Which GPUs a process sees is settled before it imports torch.
-  command.forks = !fresh && interpreter_.hosts.empty() && interpreter_.gpus.size() <= 1;
+  command.forks = !fresh && Forks(interpreter_);
   if (command.forks) command.words.emplace_back("zygote");
   if (imports_ahead) {
     command.words.emplace_back(fresh == Job::Mode::kCompiled && interpreter_.uses_inductor ? "compiler" : "torch");
@@ -114,7 +117,8 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, b
   for (const std::string& name : ShellSettings()) {
     if (!interpreter_.inherits) command.environment.try_emplace(name, "");
   }
-  for (const char* name : {"REPRO_AFTER", "TORCHDYNAMO_REPRO_AFTER", "TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE"}) {
+  for (const char* name :
+       {"REPRO_AFTER", "TORCHDYNAMO_REPRO_AFTER", "TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE", "MATCHSTICK_FIXES"}) {
     command.environment[name] = "";
   }
   command.environment.merge(SimulationVariables());
@@ -122,6 +126,16 @@ absl::StatusOr<Command> Sandbox::WorkerCommand(std::optional<Job::Mode> fresh, b
     command.environment["CUDA_VISIBLE_DEVICES"] = TurnedGpus(interpreter_.gpus, workers_++);
   if (fresh == Job::Mode::kEager) command.environment["TORCH_COMPILE_DISABLE"] = "1";
   return command;
+}
+
+absl::Status Sandbox::ImportAhead() { return Forks(interpreter_) ? warm_->StartZygote() : absl::OkStatus(); }
+
+bool Sandbox::Serves(const Interpreter& other) const {
+  const auto facts = [](const Interpreter& one) {
+    return std::tuple(one.python, one.environment, one.uses_inductor, one.hosts, one.inherits,
+                      one.gpus.empty() ? "" : TurnedGpus(one.gpus, 0));
+  };
+  return facts(interpreter_) == facts(other);
 }
 
 absl::Status Sandbox::Prepare(int workers) { return warm_->Prepare(workers); }
@@ -154,7 +168,7 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
                                   {"whole_calls", job.whole_calls},
                                   {"confined", job.confined},
                                   {"imports_from_home", job.imports_from_home},
-                                  {"stop_at_build", job.stop_at_build},
+                                  {"reach", job.reach},
                                   {"relayed", relayed},
                                   {"timing_lock", job.timing_lock},
                                   {"switches", job.switches}};

@@ -38,6 +38,11 @@ class Sandbox : public Runner {
   Sandbox(Interpreter interpreter, const Path& scratch, Observer& observer);
   ~Sandbox() override;
 
+  // For when it is not yet known whether there will be any job: only torch is imported, and only once.
+  absl::Status ImportAhead();
+  // Whether its workers are started just as those of `other` would be.
+  bool Serves(const Interpreter& other) const;
+
   absl::Status Prepare(int workers) override;
   // The eager one imports only torch, so that a script which lacks an import still fails.
   absl::Status PrepareFresh() override;

@@ -38,6 +38,14 @@ absl::Status WorkerPool::Launch(const Host& host, Worker& worker) {
   return absl::OkStatus();
 }
 
+absl::Status WorkerPool::StartZygote() {
+  const std::lock_guard lock(mutex_);
+  ASSIGN_OR_RETURN(const Command command, recipe_());
+  zygote_.log = command.log;
+  ASSIGN_OR_RETURN(zygote_.process, Process::Start(command));
+  return absl::OkStatus();
+}
+
 // Returns false if every host has been given up.
 absl::StatusOr<bool> WorkerPool::StartOne() {
   const auto rank = [](const Host& host) { return std::pair(host.failed_starts >= kMostFailedStarts, host.workers); };

@@ -34,6 +34,8 @@ class WorkerPool {
 
   // Starts workers until there are that many.
   absl::Status Prepare(int workers);
+  // Starts only the process that workers will be forks of. The recipe must be one that forks.
+  absl::Status StartZygote();
   // Waits for a worker that is ready. Fails once there is none, and no host is left on which one starts.
   absl::StatusOr<std::unique_ptr<Worker>> Take(const Stop& stop);
   void Return(std::unique_ptr<Worker> worker);

@@ -13,7 +13,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::kToolError, "tool error"},
                                        {Verdict::kPasses, "passes"},
                                        {Verdict::kInvalid, "invalid"},
                                        {Verdict::kTimedOut, "timed out"}})
-MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, before_build, provisional, seconds, gates, options,
+MATCHSTICK_DEFINE_JSON(Trial, verdict, failure, wrong, caveats, reach, provisional, seconds, gates, options,
                        measurements)
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const Path& path) {
@@ -23,6 +23,7 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const Path& path) {
   journal->ends_mid_line_ = !text.empty() && text.back() != '\n';
   for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
     const absl::Status status = ReadDocument({line.data(), line.size()}, path, [&](const nlohmann::json& json) {
+      journal->vouched_ = json.value("installation", "");
       if (json.contains("trial")) {
         Trial trial = json["trial"];
         if (!trial.provisional) journal->known_[json.at("key").get<std::string>()] = std::move(trial);
@@ -73,6 +74,11 @@ absl::Status Journal::Restart() {
   known_.clear();
   best_.reset();
   return Append(DumpDocument({{"restart", true}}));
+}
+
+absl::Status Journal::Vouch(const std::string& installation) {
+  const std::lock_guard lock(mutex_);
+  return Append(DumpDocument({{"installation", installation}}));
 }
 
 std::optional<Journal::Best> Journal::best() const {

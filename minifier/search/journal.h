@@ -32,6 +32,11 @@ class Journal {
   // Forgets the verdicts and the best case so far, for when they no longer hold. The lines stay in the file.
   absl::Status Restart();
 
+  // Says that the verdicts so far hold for the next command too, if it runs on this installation.
+  absl::Status Vouch(const std::string& installation);
+
+  // The installation that the last line of the file, as it was opened, vouched for. Else "".
+  const std::string& vouched() const { return vouched_; }
   std::optional<Best> best() const;
   int trials() const;
 
@@ -43,6 +48,7 @@ class Journal {
   mutable std::mutex mutex_;
   absl::flat_hash_map<std::string, Trial> known_;
   std::optional<Best> best_;
+  std::string vouched_;
   int trials_ = 0;
   bool ends_mid_line_ = false;
 };

@@ -29,7 +29,7 @@ struct Trial {
   Failure failure;         // For kSame, kOther and kInvalid.
   std::vector<int> wrong;  // The outputs whose values diverge.
   std::vector<std::string> caveats;
-  bool before_build = false;  // It failed before Inductor had built or loaded any code.
+  Reach reach = Reach::kAll;
   // It ran out of the time or memory that this machine allowed it just then, so a later command tries it again.
   bool provisional = false;
   double seconds = 0;

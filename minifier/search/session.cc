@@ -1,9 +1,25 @@
 #include "minifier/search/session.h"
 
 #include "minifier/emit/emit_script.h"
+#include "support/document.h"
 #include "support/status_macros.h"
 
 namespace matchstick {
+namespace {
+
+constexpr const char* kInstallationScript = R"(import os, torch
+files = [os.path.join(folder, name) for folder, _, names in os.walk(torch.__path__[0]) for name in names
+         if name.endswith((".py", ".so"))]
+print(torch.__file__, torch.__version__, torch.backends.cpu.get_cpu_capability(), max(map(os.path.getmtime, files)))
+)";
+
+}  // namespace
+
+absl::StatusOr<std::string> Session::Installation(Job job, const Stop& stop) {
+  job.script = kInstallationScript;
+  ASSIGN_OR_RETURN(const Outcome outcome, runner.Run(job, stop));
+  return Digest(outcome.output);
+}
 
 absl::StatusOr<Trial> Session::Conduct(const std::string& key, int size, bool alone,
                                        absl::FunctionRef<absl::StatusOr<Trial>()> run) {

@@ -30,6 +30,10 @@ class Session {
   absl::StatusOr<Trial> Conduct(const std::string& key, int size, bool alone,
                                 absl::FunctionRef<absl::StatusOr<Trial>()> run);
 
+  // A digest that tells one installation of PyTorch from another: a rebuilt one, or the same on another processor.
+  // `job` gives the limits of the trial that asks.
+  absl::StatusOr<std::string> Installation(Job job, const Stop& stop);
+
   // Keeps the smallest case of each failure that is not the one looked for, by fingerprint.
   void AddOther(const std::string& name, Case subject, const Failure& failure);
   // Not while trials run.

@@ -7,6 +7,7 @@
 #include "minifier/case/values.h"
 #include "minifier/checks/performance.h"
 #include "minifier/search/shape_check.h"
+#include "nlohmann/json.hpp"
 #include "support/document.h"
 #include "support/status_macros.h"
 
@@ -26,9 +27,8 @@ bool Mentions(const Outcome& outcome, const Failure& failure, const std::string&
 
 std::string PolicyText(const TrialPolicy& policy) {
   // All of them. The last three follow from the script.
-  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stop_at_build, measures, timed, coarse] =
-      policy;
-  return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", confirmations, " ", compares, alone, stop_at_build);
+  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stops_early, measures, timed, coarse] = policy;
+  return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", confirmations, " ", compares, alone, stops_early);
 }
 
 std::optional<std::string> FindFault(const Case& candidate) {
@@ -105,7 +105,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
                  .seconds = absl::ToDoubleSeconds(absl::Now() - start)};
   }
   job.mode = policy.compares ? Job::Mode::kCompared : Job::Mode::kCompiled;
-  job.stop_at_build = policy.stop_at_build && !policy.compares;
+  if (policy.stops_early && !policy.compares) job.reach = rules_.reach;
   job.unwanted = unwanted;
   ASSIGN_OR_RETURN(const Outcome compiled,
                    NeedsBaseline(probe) ? RunBesideBaseline(probe, job) : session_.runner.Run(job, stop_));
@@ -113,7 +113,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
 
   Trial trial = {.verdict = Verdict::kPasses,
                  .caveats = compiled.caveats,
-                 .before_build = compiled.before_build,
+                 .reach = compiled.reach,
                  .seconds = eager.seconds + compiled.seconds};
   if (const std::optional<Failure> failure = Classify(compiled, eager, probe.aspect)) {
     if (!Mentions(compiled, *failure, rules_.check_text)) {
@@ -135,7 +135,7 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
     return Trial{.verdict = Verdict::kInvalid, .failure = {.type = "RuntimeError", .message = *fault}};
   }
   TrialPolicy policy = PolicyFor(candidate, rules_.reference);
-  policy.stop_at_build &= rules_.before_build;
+  policy.stops_early &= rules_.reach < Reach::kAll;
   Case probe = candidate;
   if (rules_.margins) {
     probe.time_limit = policy.seconds;
@@ -145,8 +145,9 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
   job.unwanted = unwanted;
   if (policy.timed) job.timing_lock = session_.timing_lock;
   // The user's test may have been edited since the last command.
-  const std::string key = Digest(absl::StrCat(job.script, PolicyText(policy), "\n", rules_.check_text, "\n",
-                                              rules_.test ? absl::FormatTime(session_.started) : ""));
+  const std::string key =
+      Digest(absl::StrCat(job.script, PolicyText(policy), policy.stops_early ? DumpJson(rules_.reach) : "", "\n",
+                          rules_.check_text, "\n", rules_.test ? absl::FormatTime(session_.started) : ""));
   const std::optional<Trial> known = remember ? session_.journal.Find(key) : std::nullopt;
   const auto run = [&] {
     absl::StatusOr<Trial> trial = Run(probe, policy, job);

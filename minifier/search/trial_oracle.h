@@ -17,7 +17,7 @@ struct Rules {
   std::optional<Failure> reference;  // Without one, any failure is the same.
   Match least = Match::kSimilar;     // How like it a failure must be.
   bool margins = true;               // Trials get the limits of their policy, and not the case's own.
-  bool before_build = false;         // The reference came before Inductor built any code, so trials may stop there.
+  Reach reach = Reach::kAll;         // That of the reference, where trials may stop.
   // What this machine allows a trial, whatever its check.
   double seconds = 0;
   int64_t memory_bytes = 0;

@@ -11,9 +11,9 @@ from matchstick.trial.job import OUTCOME
 def answer(folder, script, start="fresh", role=(), **changes):
     (folder / "repro.py").write_text(textwrap.dedent(script))
     job = {"folder": str(folder), "home": str(folder), "mode": "eager", "seconds": 300, "memory_bytes": 1 << 34}
-    job |= {"aspect": "none", "whole_calls": False}
+    job |= {"aspect": "none", "whole_calls": False, "reach": "all"}
     job |= dict.fromkeys(
-        ("confined", "imports_from_home", "relayed", "sample_seconds", "stop_at_build", "switches", "timing_lock"),
+        ("confined", "imports_from_home", "relayed", "sample_seconds", "switches", "timing_lock"),
         False,
     )
     command = [sys.executable, "-m", "matchstick.trial.worker", start, folder / "own", folder / "shared", *role]

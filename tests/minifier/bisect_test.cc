@@ -4,14 +4,12 @@
 #include "absl/strings/str_cat.h"
 #include "minifier/bisect/phases.h"
 #include "minifier/bisect/versions.h"
-#include "minifier/emit/emit_script.h"
 #include "tests/cases.h"
 
 namespace matchstick {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
@@ -74,7 +72,7 @@ TEST(Culprits, OneIsNarrowedToItsUseInFewTrials) {
   const Blame blame = compiler.Bisect();
   ASSERT_THAT(Blamed(blame), ElementsAre("0 rule:b"));
   EXPECT_EQ(blame.culprits[0].application, "second");
-  EXPECT_THAT(blame.remedies, ElementsAre("without rule:b"));
+  EXPECT_THAT(blame.remedies, ElementsAre(Remedy{"without rule:b"}));
   EXPECT_LT(compiler.trials, 12);
 }
 
@@ -82,13 +80,13 @@ TEST(Culprits, APairIsToldFromIndependentCauses) {
   const Blame pair =
       ToyCompiler({"pass:a", "pass:b"}, [](auto& on) { return FailsIf(on("pass:a") && on("pass:b")); }).Bisect();
   EXPECT_THAT(Blamed(pair), ElementsAre("0 pass:a", "0 pass:b"));
-  EXPECT_THAT(pair.remedies, ElementsAre("without pass:a", "without pass:b"));
+  EXPECT_THAT(pair.remedies, ElementsAre(Remedy{"without pass:a"}, Remedy{"without pass:b"}));
 
   const Blame either = ToyCompiler({"pass:a", "pass:b", "rule:c", "lowering:add"}, [](auto& on) {
                          return FailsIf(on("lowering:add") && ((on("pass:a") && on("pass:b")) || on("rule:c")));
                        }).Bisect();
   EXPECT_THAT(Blamed(either), ElementsAre("0 pass:a", "0 pass:b", "1 rule:c"));
-  EXPECT_EQ(either.remedies.at(0), "without pass:a\nwithout rule:c");
+  EXPECT_EQ(either.remedies.at(0).code, "without pass:a\nwithout rule:c");
   EXPECT_THAT(either.also_needed, ElementsAre("lowering:add"));
 }
 
@@ -108,8 +106,7 @@ TEST(Culprits, WhatOnlyLeadsUpToTheCauseIsRankedBelowIt) {
   compiler.inside = {{"pass:inner", "pass:outer"}};
   const Blame blame = compiler.Bisect();
   EXPECT_THAT(Blamed(blame), ElementsAre("0 pass:inner"));
-  EXPECT_THAT(blame.also_needed, UnorderedElementsAre("config:inductor.folding=True", "decomposition:softmax",
-                                                      "pass:outer", "lowering:exp"));
+  EXPECT_THAT(blame.also_needed, UnorderedElementsAre("pass:outer"));
 
   ToyCompiler lowered({"decomposition:mean", "lowering:sum"}, [](auto& on) { return FailsIf(on("lowering:sum")); });
   lowered.fed_by = {{"lowering:sum", "decomposition:mean"}};
@@ -140,20 +137,12 @@ TEST(Culprits, AnyThreeAreFoundWithAnyNumberOfJobs) {
   }
 }
 
-TEST(Workaround, AFunctionsOpsLeaveTheGraph) {
-  Case subject;
-  AddInput(subject, "x", {4});
-  AddOp(subject, "a", "before", {"x"});
-  const SourceLine line = {.file = "model.py", .line = 3, .function = "block"};
-  AddOp(subject, "b", "first", {"a"}).source = line;
-  AddOp(subject, "c", "second", {"b", "x"}).source = line;
-  AddOp(subject, "d", "after", {"c", "a"});
-  const Case outlined = WithUncompiled(subject, line);
-  ASSERT_EQ(VerifyCase(outlined), absl::OkStatus());
-  EXPECT_TRUE(HasOp(outlined, "before") && HasOp(outlined, "after"));
-  EXPECT_FALSE(HasOp(outlined, "first") || HasOp(outlined, "second"));
-  EXPECT_THAT(Outputs(outlined.graph.subgraphs.at(0)), ElementsAre("c"));
-  EXPECT_THAT(ScriptOf(outlined), HasSubstr("@torch.compiler.disable\n"));
+TEST(Culprits, ACuredPassSparesTheLowerings) {
+  std::vector<std::string> gates = {"pass:bad"};
+  for (int i = 0; i < 20; ++i) gates.push_back(absl::StrCat("lowering:op_", i));
+  ToyCompiler compiler(gates, [&](auto& on) { return FailsIf(std::all_of(gates.begin(), gates.end(), on)); });
+  EXPECT_THAT(Blamed(compiler.Bisect()), ElementsAre("0 pass:bad"));
+  EXPECT_LT(compiler.trials, 16);
 }
 
 TEST(Versions, AreOrderedAsReleasesAre) {

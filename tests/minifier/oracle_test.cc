@@ -33,15 +33,15 @@ TEST_F(OracleTest, CachesVerdictsKeepsOtherFailuresAndResumes) {
 
 TEST_F(OracleTest, AVerdictHoldsOnlyUnderItsOwnRules) {
   Outcome raised = Raises("BackendCompilerFailed", "first line\nsecond line");
-  runner.compiled = [&](const Job& job) { return job.stop_at_build ? Outcome() : raised; };
+  runner.compiled = [&](const Job& job) { return job.reach < Reach::kAll ? Outcome() : raised; };
   const auto verdict = [&](Rules rules, int attempts = 1) {
     Case subject = Chain(1);
     subject.attempts = attempts;
     rules.reference = Classify(raised);
     return TrialOracle(NewSession(), std::move(rules), Stop()).Try(subject)->verdict;
   };
-  EXPECT_EQ(verdict({.before_build = true}), Verdict::kPasses);
-  EXPECT_EQ(verdict({.before_build = true}, 5), Verdict::kSame);
+  EXPECT_EQ(verdict({.reach = Reach::kSource}), Verdict::kPasses);
+  EXPECT_EQ(verdict({.reach = Reach::kSource}, 5), Verdict::kSame);
   EXPECT_EQ(verdict({}), Verdict::kSame);
   EXPECT_EQ(verdict({.check_text = "third"}), Verdict::kPasses);
   EXPECT_EQ(verdict({.check_text = "second"}), Verdict::kSame);

@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "minifier/pipeline/minify.h"
+#include "minifier/pipeline/phases.h"
 #include "tests/fake_runner.h"
 
 namespace matchstick {
@@ -47,6 +48,39 @@ TEST_F(PipelineTest, GivesAVerifiedMinimalRepro) {
     EXPECT_TRUE(result.finished && result.minimal && result.others.empty());
     EXPECT_EQ(ReproOnDisk(), result.repro);
     EXPECT_THAT(result.repro, HasSubstr("op_5("));
+  }
+}
+
+TEST_F(PipelineTest, AReplayThatFailsInAnotherWayIsOfferedToo) {
+  capture.variants = {Chain(7), Chain(6)};
+  runner.compiled = [](const Job& job) { return Calls(job, "op_7") ? Raises("TypeError") : Buggy(job); };
+  const Result result = Run();
+  EXPECT_EQ(result.summary, "verified: 6 ops down to 1");
+  EXPECT_EQ(result.others.size(), 1);
+}
+
+TEST_F(PipelineTest, ASlowReplayThatPassesIsRepeatedOnlyForAWhile) {
+  runner.compiled = [](const Job& /*job*/) { return Outcome{.seconds = 15}; };
+  EXPECT_THAT(Run().summary, HasSubstr("too rare to show in 4 more attempts"));
+}
+
+TEST_F(PipelineTest, TheCapturesOwnCheckIsNotRepeatedOnTheSameInstallation) {
+  for (const char* now : {"the same", "rebuilt"}) {
+    RemoveTree(RunFolder{folder}.journal());
+    std::string installation = "the same";
+    int replays = 0;
+    runner.compiled = [&](const Job& job) {
+      replays += static_cast<int>(Calls(job, "op_1") && Calls(job, "op_12") && Calls(job, "op_6"));
+      return absl::StrContains(job.script, "getmtime") ? Outcome{.output = installation} : Buggy(job);
+    };
+    const Task check = {capture, options, NewSession()};
+    ASSERT_TRUE(Reproduce(check, /*guess=*/false, Stop()).ok());
+    ASSERT_TRUE(journal->Vouch(InstallationOf(check, Stop()).value()).ok());
+    installation = now;
+    options.reduce = false;
+    runner.fresh = Buggy;
+    Run();
+    EXPECT_EQ(replays, installation == "rebuilt" ? 2 : 1);
   }
 }
 

@@ -142,6 +142,19 @@ TEST(Guesses, StartAtTheBlamedOpOfALine) {
   EXPECT_THAT(Statements(guesses.at(0)(subject).value_or(Case()).graph), ElementsAre("v31"));
 }
 
+TEST(Guesses, GoToTheLayerThatHasTheBlamedOp) {
+  Case subject = RandomCase(100, 0);
+  const SourceLine line = {.file = "model.py", .line = 5};
+  for (const char* name : {"v10", "v40", "v70"}) FindNode(subject.graph, name)->source = line;
+  for (const char* name : {"v40", "v70"}) FindNode(subject.graph, name)->target = "torch.relu";
+  ASSERT_TRUE(PredicateOracle(nullptr).Observe(subject).ok());
+  const auto first = [&](const Failure& failure) {
+    return Statements(Guesses(subject, failure).at(0)(subject).value_or(Case()).graph);
+  };
+  EXPECT_THAT(first({.blamed = {line}, .suspects = {"relu"}}), ElementsAre("v40"));
+  EXPECT_THAT(first({.blamed = {line}, .suspects = {"relu"}, .nodes = {"v70", "v20"}}), ElementsAre("v70"));
+}
+
 // A case without its first op never ends, unless it is called off.
 class StuckOracle : public PredicateOracle {
  public:

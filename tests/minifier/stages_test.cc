@@ -66,16 +66,5 @@ TEST_F(BisectionTest, TheUnreducedCaseIsFoundAmongThoseWithOneLabel) {
   EXPECT_EQ(SuspectOf(ReadResult({folder}).value(), capture, std::nullopt).whole, capture.variants[1]);
 }
 
-TEST(Remedies, GoByTheOptionsThatWereGiven) {
-  const auto words = [](const Keywords& options) {
-    std::string all;
-    for (const Remedy& remedy : Remedies({}, options, {}, "")) all += remedy.workaround.code + "\n";
-    return all;
-  };
-  EXPECT_EQ(words({}), "model = torch.compile(model, dynamic=False)\n");
-  EXPECT_EQ(words({{"dynamic", Argument::Code("False")}, {"fullgraph", Argument::Code("True")}}),
-            "model = torch.compile(model, fullgraph=False)\n");
-}
-
 }  // namespace
 }  // namespace matchstick

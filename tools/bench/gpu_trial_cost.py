@@ -30,9 +30,8 @@ GRAPHS = [
     "torch.nn.functional.gelu(x @ x).log_softmax(0)",
 ]
 FIELDS = {"seconds": 600, "memory_bytes": 1 << 40, "sample_seconds": 0, "sources": [], "aspect": "", "switches": None}
-FLAGS = dict.fromkeys(
-    ("whole_calls", "confined", "imports_from_home", "stop_at_build", "relayed", "timing_lock"), False
-)
+FIELDS |= {"reach": "all"}
+FLAGS = dict.fromkeys(("whole_calls", "confined", "imports_from_home", "relayed", "timing_lock"), False)
 
 
 def main() -> None:

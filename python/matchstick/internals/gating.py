@@ -1,6 +1,7 @@
 """Puts a gate on each optional decision of the installed PyTorch. Only a trial's own process is ever changed."""
 
 import collections
+import contextlib
 import copy
 import functools
 import importlib
@@ -18,7 +19,7 @@ import torch
 from matchstick import gates
 from matchstick.internals.hooks import Around, wrap
 from matchstick.internals.tensors import dtype_name
-from matchstick.places import source_of
+from matchstick.places import Json, source_of
 
 PASS_MODULES = ("pre_grad", "joint_graph", "post_grad")
 PASS_DRIVERS = ("_recursive_pre_grad_passes", "_recursive_joint_graph_passes", "_recursive_post_grad_passes")
@@ -38,7 +39,7 @@ CONTEXT_LINES = 2
 MOST_LINES = 40
 
 _ordinals: weakref.WeakKeyDictionary[Any, collections.Counter[str]] = weakref.WeakKeyDictionary()
-_pass_remedies = [""]  # For the pass that is running.
+_pass_remedies: list[Json] = [{}]  # For the pass that is running.
 _passes = types.SimpleNamespace(running=False)
 _detail = False
 
@@ -52,6 +53,26 @@ def _use(gate: str, label: str = "", counted: bool = True) -> str:
     counts = _ordinals.setdefault(context or torch, collections.Counter())
     counts[gate + name] += 1
     return f"{name}#{counts[gate + name]}"
+
+
+def _setting(name: str, value: Any) -> Json:
+    """The fields of a remedy that is one config."""
+    return {"remedy": f"{name} = {value!r}", "configs": {name: repr(value)}}
+
+
+def _inductor(key: str, value: Any) -> Json:
+    return _setting(f"torch._inductor.config.{key}", value)
+
+
+def _about(what: str, function: Any) -> str:
+    """A gate in words, with the place of the function behind it. Only a trial in detail is asked for that."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(inspect.unwrap(function), "__code__", None) if _detail else None
+    if code is None:
+        return what if _detail else ""
+    file = re.sub(r".*/(?=torch/)", "", code.co_filename) if "/torch/" in code.co_filename else ""
+    return f"{what}, at {file}:{code.co_firstlineno}" if file else what
 
 
 def _where(node: Any) -> str:
@@ -72,10 +93,10 @@ def _excerpt(lines: list[str], others: list[str]) -> str:
     return "\n".join(kept[:MOST_LINES])
 
 
-def _rewrite(name: str, use: str, graph: Any, apply: Callable[[], Any], what: str, remedy: str) -> Any:
+def _rewrite(name: str, use: str, graph: Any, apply: Callable[[], Any], what: str, known: Json) -> Any:
     """Applies a pass or a rule, and records what it did to the graph."""
     before = _lines(graph)
-    fields = {"what": what, "remedy": remedy, "before": _excerpt(before, []) if _detail else ""}
+    fields = known | {"what": what, "before": _excerpt(before, []) if _detail else ""}
     with gates.applying(name, use, **fields) as ending:
         result = apply()
         after = _lines(result.graph if isinstance(result, torch.fx.GraphModule) else graph)
@@ -113,7 +134,8 @@ def _gate_pass_function(module: Any, name: str, function: Any) -> None:
         use = _use(gate)
         if gates.is_off(gate, use):
             return {"GraphModule": subject, "int": 0}.get(returns[1])
-        return _rewrite(gate, use, graph, lambda: original(*args, **kwargs), "", _pass_remedies[-1])
+        known = _pass_remedies[-1] | {"about": _about("a pass that rewrites the whole graph", function)}
+        return _rewrite(gate, use, graph, lambda: original(*args, **kwargs), "", known)
 
     wrap(module, name, around)
     getattr(module, name).is_gated = True
@@ -127,18 +149,21 @@ def _gate_passes() -> None:
     def around_observed(original: Around, observer: Any, function: Any) -> Any:
         inner = getattr(function, "func", function)
         own = getattr(inner, "__module__", "").partition(".")[0] != "torch"
-        remedy = f"torch._inductor.config.disabled_passes += {',' + observer.passname!r}"
+        remedy = _inductor("disabled_passes", observer.passname)
+        remedy["remedy"] = f"torch._inductor.config.disabled_passes += {',' + observer.passname!r}"
         if own and hasattr(config, observer.passname):
-            remedy = f"torch._inductor.config.{observer.passname} = None"
+            remedy = _inductor(observer.passname, None)
         gate = f"custom_pass:{_name_of(function)}" if own else f"pass:{_name_of(function).lstrip('_')}"
         gate = f"pass:{observer.passname}" if gate == "pass:<lambda>" else gate
-        _pass_remedies.append(remedy)
+        _pass_remedies.append(remedy | {"group": observer.passname})
         try:
             if hasattr(inner, "is_gated") or isinstance(getattr(inner, "__self__", None), PatternMatcherPass):
                 return original(observer, function)
             if gates.is_off(gate, use := _use(gate)):
                 return None
-            return _rewrite(gate, use, observer.gm.graph, lambda: original(observer, function), "", remedy)
+            about = _about("a pass of your own" if own else "a pass that rewrites the whole graph", function)
+            apply = functools.partial(original, observer, function)
+            return _rewrite(gate, use, observer.gm.graph, apply, "", remedy | {"about": about})
         finally:
             _pass_remedies.pop()
 
@@ -170,23 +195,26 @@ def _gate_rule(entry: Any) -> None:
     gate = functools.cache(lambda: f"rule:{_rule_name(unchanged)}")
     unchanged = copy.copy(entry)
 
+    def known() -> Json:
+        remedy = _pass_remedies[-1] or _inductor("pattern_matcher", False)
+        group = f", one of those that Inductor runs together as {remedy['group']}" if "group" in remedy else ""
+        cells = inspect.getclosurevars(check).nonlocals if _detail and inspect.isfunction(check) else {}
+        function = getattr(unchanged, "handler", None) or cells.get("search_fn", check)
+        return remedy | {"about": _about(f"a rule that replaces a pattern of ops{group}", function)}
+
     def gated_check(match: Any) -> Any:
         node = match.output_node()
         if gates.is_off(gate(), use := _use(gate(), node.name, counted=False)):
             return False
-        with gates.applying(gate(), use + " check", what=f"it checks {_where(node)}", remedy=_rule_remedy()) as ending:
+        with gates.applying(gate(), use + " check", what=f"it checks {_where(node)}", **known()) as ending:
             ending["idle"] = True
             return check(match)
 
     def gated_apply(match: Any, graph: Any, node: Any) -> None:
         use = _use(gate(), match.output_node().name, counted=False)
-        _rewrite(gate(), use, graph, lambda: apply(match, graph, node), f"it matches {_where(node)}", _rule_remedy())
+        _rewrite(gate(), use, graph, lambda: apply(match, graph, node), f"it matches {_where(node)}", known())
 
     entry.extra_check, entry.apply, entry.is_gated = gated_check, gated_apply, True
-
-
-def _rule_remedy() -> str:
-    return _pass_remedies[-1] or "torch._inductor.config.pattern_matcher = False"
 
 
 def _gate_rules() -> None:
@@ -228,8 +256,9 @@ def _gate_decompositions() -> None:
             *([_fallback_line(operator)] if unlowered else []),
             FRESH_CACHES,
         ]
+        about = _about("the rewriting of one op as simpler ones", getattr(mode, "decomposition_table", older)[operator])
         call = f"{operator}({', '.join(map(_brief, args[0]))})"
-        with gates.applying(gate, use, what=f"it expands {call}", remedy="\n".join(remedy)) as ending:
+        with gates.applying(gate, use, what=f"it expands {call}", remedy="\n".join(remedy), about=about) as ending:
             result = original(mode, operator, *args)
             ending["idle"] = result is NotImplemented
         return result
@@ -264,15 +293,17 @@ def _gate_lowerings() -> None:
             with mock.patch.dict(lowering.lowerings, {node.target: fallback}):  # Older releases ignore that key.
                 return original(graph, node)
         remedy = "\n".join(["import torch._inductor.lowering", _fallback_line(node.target), FRESH_CACHES])
+        about = _about("the translation of one op into Inductor's loops", lowered)
         before = node.format_node() if _detail else ""
-        with gates.applying(gate, use, what=f"it lowers {_where(node)}", remedy=remedy, before=before):
+        with gates.applying(gate, use, what=f"it lowers {_where(node)}", remedy=remedy, before=before, about=about):
             result = original(graph, node)
         if isinstance(getattr(getattr(result, "data", None), "data", None), ir.Pointwise):
             if gates.is_off("inlining", use):
                 result.realize()
             else:
                 what = f"it computes {_where(node)} inside its users"
-                gates.record("inlining", use, what=what, remedy="torch._inductor.config.realize_opcount_threshold = 0")
+                about = _about("recomputing a pointwise result wherever it is used, in place of storing it", original)
+                gates.record("inlining", use, what=what, about=about, **_inductor("realize_opcount_threshold", 0))
         return result
 
     wrap(GraphLowering, "run_node", around)
@@ -298,8 +329,8 @@ def _gate_fusions() -> None:
 
     def around_fusion(original: Around, owner: Any, first: Any, second: Any, *args: Any) -> Any:
         what = f"it fuses {_origins(first.get_nodes())} with {_origins(second.get_nodes())}"
-        remedy = "torch._inductor.config.max_fusion_size = 1"
-        with gates.applying(*gate_and_use(first.scheduler, first, second), what=what, remedy=remedy):
+        known = _inductor("max_fusion_size", 1) | {"about": _about("the joining of two loops into one", original)}
+        with gates.applying(*gate_and_use(first.scheduler, first, second), what=what, **known):
             return original(owner, first, second, *args)
 
     wrap(Scheduler, "can_fuse", around_question)
@@ -313,7 +344,7 @@ def _gate_fusions() -> None:
 def _gate_vectorization() -> None:
     from torch._inductor.codegen.cpp import CppKernelProxy, TilingSelect
 
-    gate, kernel = "codegen:vectorization", [""]
+    kernel = [""]
 
     def around_kernel(original: Around, proxy: Any, nodes: list[Any]) -> Any:
         kernel[0] = _origins(nodes)
@@ -321,15 +352,68 @@ def _gate_vectorization() -> None:
 
     def around_tiling(original: Around, *args: Any) -> Any:
         factors, indices, *rest = original(*args)
-        if factors and gates.is_off(gate, use := _lowering_use(gate, kernel[0])):
-            return [], [], *rest
-        if factors:
-            what = f"it vectorises the loop of {kernel[0]}"
-            gates.record(gate, use, what=what, remedy="torch._inductor.config.cpp.simdlen = 1")
+        steps = [("vectorization", "vectorises", "the use of SIMD instructions in a C++ loop")]
+        steps += [
+            ("vectorized_tiling", "transposes tiles in", "the tiling of two C++ loops that read in different orders")
+        ]
+        for depth, (name, verb, about) in enumerate(steps[: len(factors)]):
+            if gates.is_off(gate := f"codegen:{name}", use := _lowering_use(gate, kernel[0])):
+                return factors[:depth], indices[len(indices) - depth :], *rest
+            known = _inductor("cpp.simdlen", 1) | {"about": _about(about, original)}
+            inside = ["codegen:vectorization"][:depth]
+            gates.record(gate, use, what=f"it {verb} the loop of {kernel[0]}", inside=inside, **known)
         return factors, indices, *rest
 
     wrap(CppKernelProxy, "codegen_nodes", around_kernel)
     wrap(TilingSelect, "select_tiling", around_tiling)
+
+
+def _gate_loop_splitting() -> None:
+    from torch._inductor.codegen import cpp
+
+    gate, about = "codegen:loop_splitting", "the splitting of a C++ loop whose index is divided"
+    owner = f"{cpp.__name__}.CppScheduling"
+    remedy = "\n".join([f"import {cpp.__name__}", f"{owner}.try_loop_split = lambda self, nodes: nodes", FRESH_CACHES])
+
+    def around(original: Around, scheduling: Any, nodes: list[Any]) -> Any:
+        if gates.is_off(gate, use := _lowering_use(gate, _origins(nodes))):
+            return nodes
+        sizes, what = [node.group for node in nodes], f"it splits the loop of {_origins(nodes)}"
+        with gates.applying(gate, use, what=what, remedy=remedy, about=_about(about, original)) as ending:
+            split = original(scheduling, nodes)
+            ending["idle"] = [node.group for node in split] == sizes
+        return split
+
+    wrap(cpp.CppScheduling, "try_loop_split", around)
+
+
+def _gate_local_buffers() -> None:
+    """Inductor keeps a buffer local to a fused outer loop only if it has no user outside, so one is added."""
+    from torch._inductor.codegen.cpp import CppScheduling
+
+    gate, about = (
+        "fusion:outer_loop_local_buffers",
+        "keeping one row of a result for each thread, inside fused outer loops",
+    )
+
+    def around(original: Around, scheduling: Any, fused: Any) -> Any:
+        parts = fused.get_nodes()
+        buffers = [buffer for part in parts if not part.is_reduction() for buffer in part.get_outputs()]
+        buffers = [buffer for buffer in buffers if all(user.node in parts for user in buffer.users)]
+        if not buffers:
+            return original(scheduling, fused)
+        if gates.is_off(gate, use := _lowering_use(gate, _origins(parts))):
+            with contextlib.ExitStack() as stack:
+                for buffer in buffers:
+                    outsider = copy.copy(buffer.users[0])
+                    outsider.node = fused
+                    stack.enter_context(mock.patch.object(buffer, "users", [*buffer.users, outsider]))
+                return original(scheduling, fused)
+        known = _inductor("max_fusion_size", 1) | {"about": _about(about, original), "inside": ["fusion:outer_loop"]}
+        with gates.applying(gate, use, what=f"it keeps results of {_origins(parts)} in local buffers", **known):
+            return original(scheduling, fused)
+
+    wrap(CppScheduling, "codegen_outer_loop_node", around)
 
 
 def _gate_kernel_choices() -> None:
@@ -342,8 +426,8 @@ def _gate_kernel_choices() -> None:
         if gates.is_off(gate := f"codegen:choice_of_{name}", use := _use(gate)):
             return original(cache, name, library[:1], *args, **kwargs)
         what = f"it autotunes {name} among {len(choices) - len(library)} generated kernels and the library's own"
-        remedy = f'torch._inductor.config.max_autotune_{"conv" if "conv" in name else "gemm"}_backends = "ATEN"'
-        with gates.applying(gate, use, what=what, remedy=remedy):
+        known = _inductor(f"max_autotune_{'conv' if 'conv' in name else 'gemm'}_backends", "ATEN")
+        with gates.applying(gate, use, what=what, about=_about("the choice of a kernel by timing", original), **known):
             return original(cache, name, choices, *args, **kwargs)
 
     wrap(AlgorithmSelectorCache, "__call__", around)
@@ -377,6 +461,10 @@ def _gate_configs() -> None:
         worthwhile = not WATCHING_FLAG.search(key) if value else CAUTIOUS_FLAG.search(key)
         return f"config:{CONFIGS[module]}.{key}={value}" if worthwhile and module in CONFIGS else None
 
+    @functools.cache
+    def known(module: str, key: str, value: bool) -> Json:
+        return _setting(f"{module}.{key}", not value) | {"about": f"a flag in {module.replace('.', '/')}.py"}
+
     def gated_read(module: Any, key: str) -> Any:
         value = read(module, key)
         if not isinstance(value, bool) or (gate := gate_for(module.__name__, key, value)) is None:
@@ -385,7 +473,7 @@ def _gate_configs() -> None:
             return value  # A patch is saving the value that it will put back.
         if gates.is_off(gate):
             return not value
-        gates.record(gate, "", inside=[], remedy=f"{module.__name__}.{key} = {not value}")
+        gates.record(gate, "", inside=[], **known(module.__name__, key, value))
         return value
 
     ConfigModule.__getattr__ = gated_read
@@ -397,9 +485,18 @@ def install(detail: bool) -> list[str]:
     _detail = detail
     missing = []
     parts = (_gate_passes, _gate_rules, _gate_decompositions, _gate_lowerings, _gate_fusions, _gate_vectorization)
-    for part in (*parts, _gate_kernel_choices, _gate_cuda_graphs, _gate_configs):
+    for part in (
+        *parts,
+        _gate_loop_splitting,
+        _gate_local_buffers,
+        _gate_kernel_choices,
+        _gate_cuda_graphs,
+        _gate_configs,
+    ):
         try:
             part()
         except (AttributeError, ImportError):
-            missing.append(f"this PyTorch's {part.__name__.removeprefix('_gate_')} could not be gated")
+            missing.append(
+                f"this PyTorch's {part.__name__.removeprefix('_gate_').replace('_', ' ')} could not be gated"
+            )
     return missing

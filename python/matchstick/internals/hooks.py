@@ -160,12 +160,32 @@ def around_inductor(around: Around) -> None:
     wrap(compile_fx, "_compile_fx_inner", around)
 
 
-def before_build(callback: Callable[[], None]) -> None:
-    """When Inductor has generated code, and is about to build or load it."""
+def before_inductor(callback: Callable[[], None]) -> None:
+    """When torch.compile hands a graph to its default backend."""
+    before(torch._TorchCompileInductorWrapper, "__call__", lambda *_args, **_kwargs: callback())
+
+
+def before_lowering(callback: Callable[[], None]) -> bool:
+    """When Inductor is given an ATen graph. Returns False, and does nothing, if Inductor is not yet imported."""
+    if COMPILE_FX in sys.modules:
+        before(sys.modules[COMPILE_FX], "_compile_fx_inner", lambda *_args, **_kwargs: callback())
+    return COMPILE_FX in sys.modules
+
+
+def around_build(around: Around, before_package: Callable[[], None]) -> None:
+    """`around(original, ...)` builds and loads the code that Inductor has generated. AOTInductor's has the other."""
     from torch._inductor import codecache
 
-    for owner, name in ((codecache.PyCodeCache, "load_by_key_path"), (codecache.AotCodeCompiler, "compile")):
-        before(owner, name, lambda *_args, **_kwargs: callback())
+    wrap(codecache.PyCodeCache, "load_by_key_path", around)
+    before(codecache.AotCodeCompiler, "compile", lambda *_args, **_kwargs: before_package())
+
+
+def load_no_kernels() -> None:
+    from unittest import mock
+
+    from torch._inductor import codecache
+
+    codecache.CppCodeCache._load_library = mock.MagicMock()
 
 
 def around_backward(around: Around) -> None:

@@ -22,7 +22,7 @@ BUSY_SHARE = 0.15  # Of the time, spent by our threads in waiting for a core.
 @dataclass
 class Steps:
     check: CallCheck
-    differentiated: Collection[int]  # The positions of the outputs that get a gradient.
+    differentiated: Collection[int] | None  # The positions of the outputs that get a gradient. None stands for all.
 
     def prepare(self, function: Callable[..., Any], between: Callable[[Any], None] | None = None) -> Callable[[], None]:
         """The copies are made now, so that the step is all that is measured. `between` gets the outputs."""
@@ -31,7 +31,8 @@ class Steps:
         def step() -> None:
             with self.check.modes():
                 outputs = tensors.tree_leaves(function(*args))
-            outputs = [outputs[at] for at in self.differentiated if getattr(outputs[at], "requires_grad", False)]
+            outputs = outputs if self.differentiated is None else [outputs[at] for at in self.differentiated]
+            outputs = [each for each in outputs if getattr(each, "requires_grad", False)]
             if between is not None:
                 between(outputs)
             if outputs:

@@ -79,11 +79,12 @@ def _blame(chain: list[BaseException]) -> Json:
     in_hand = (
         [node for value in frame.f_locals.values() for node in blame.nodes_behind(value)] for frame, _ in reversed(walk)
     )
-    for nodes in itertools.chain([blame.nodes_of_failed_kernel(walk)], in_hand):
+    for nodes in itertools.chain([blame.nodes_of_failed_kernel(walk, str(chain[-1]))], in_hand):
         lines = [source_of(node) for node in nodes]
         if distinct := {(line["file"], line["line"]): line for line in lines if line}:
             suspects = sorted({blame.op_of(node) for node in nodes} - {""})
-            return {"blamed": list(distinct.values()), "suspects": suspects}
+            names = sorted(name for node in nodes for name in blame.names_of(node))
+            return {"blamed": list(distinct.values()), "suspects": suspects, "nodes": names}
     return {}
 
 

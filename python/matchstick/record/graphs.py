@@ -46,6 +46,13 @@ def _input_label(origin: str) -> str:
     return "x" if not words or words[-1].startswith("___") else words[-1]
 
 
+def _falling_back(record: Json) -> list[Json]:
+    """The node inside the block that has Inductor call PyTorch's own kernel for it."""
+    block, args = f"{record['name']}.fallback", [{"code": '{"fallback_to_eager": True}'}]
+    enter = {"name": block, "target": "enter.torch.fx.traceback.annotate", "args": args, "yields": "object"}
+    return [enter, record, {"name": f"{block}.end", "target": "leave", "args": [{"node": block}], "yields": "nothing"}]
+
+
 @dataclass
 class Signature:
     """How a call of the FX graph maps to the inputs and outputs of the recorded one."""
@@ -119,7 +126,10 @@ class _Body(exporter.Exporter):
         if node.op == "call_module":
             raise Unsupported(f"it calls the module {node.target} as a whole")
         if node not in self.stand_ins and getattr(node.target, "__name__", "") != "lazy_load_decompositions":
-            self.nodes.append(self.describe(node) | self.replayable_call(node))
+            record = self.describe(node) | self.replayable_call(node)
+            falls_back = node.meta.get("custom", {}).get("fallback_to_eager")
+            switches = record["target"].startswith("enter.") or record["target"] == "leave"
+            self.nodes += _falling_back(record) if falls_back and not switches else [record]
 
     def replayable_call(self, node: Any) -> Json:
         name = getattr(node.target, "__name__", "")

@@ -15,7 +15,7 @@ from matchstick.places import Json
 _INCIDENTAL = re.compile(
     r"^debug$|^trace\.|_dir$|(?<![a-z])(repro|verbose|log|worker|compile_threads|suppress_errors)(?![a-z])"
     r"|^(assume_static_by_default|automatic_dynamic_shapes|fake_tensor_allow_unsafe_data_ptr_access)$"
-    r"|^_autograd_backward_strict_mode|^fail_on_(recompile|cache)_limit_hit$|^cache_key_tag$"
+    r"|^_autograd_backward_strict_mode|^fail_on_(recompile|cache)_limit_hit$|^cache_key_tag$|^unlift_effect_tokens$"
 )
 # What PyTorch starts with. A flag that is not here is always recorded, and the search drops it if it does not matter.
 _USUAL_FLAGS: dict[str, tuple[object, ...]] = {

@@ -13,6 +13,18 @@ from matchstick.internals import hooks
 
 # Not a compiler that was killed or a full disk, which need not happen again.
 _ERROR_IN_SOURCE = re.compile(rb":\d+:\d+: error: ")
+_syntax_only = False
+
+
+def is_error_in_source(output: bytes) -> bool:
+    return _ERROR_IN_SOURCE.search(output) is not None
+
+
+def check_syntax_only() -> None:
+    """From now on a kernel is only parsed, which takes under half the time of its build, and cannot be run."""
+    global _syntax_only
+    _syntax_only = True
+    hooks.load_no_kernels()
 
 
 def _kernel_of(command: Any) -> Path | None:
@@ -46,6 +58,16 @@ def _atomically(run: hooks.Around, command: list[str], cache: Path, **kwargs: An
     return done
 
 
+def _parse(run: hooks.Around, command: list[str], kernel: Path, **kwargs: Any) -> Any:
+    sound = kernel.with_suffix(".sound")
+    if sound.exists():
+        return subprocess.CompletedProcess(command, 0, b"")
+    done = run([*command, "-fsyntax-only"], **kwargs)
+    if done.returncode == 0:
+        sound.touch()
+    return done
+
+
 def share(cache: Path) -> None:
     """Inductor keeps the kernels that it has built, under a digest of source and flags. This keeps its errors too."""
 
@@ -57,10 +79,12 @@ def share(cache: Path) -> None:
         if errors and errors.exists():
             raise subprocess.CalledProcessError(1, args[0], errors.read_bytes())
         try:
+            if kernel and errors and _syntax_only:
+                return _parse(run, args[0], kernel, **kwargs)
             return _atomically(run, args[0], cache, **kwargs)
         except subprocess.CalledProcessError as error:
             output = error.output if isinstance(error.output, bytes) else b""
-            if errors and error.returncode == 1 and _ERROR_IN_SOURCE.search(output):
+            if errors and error.returncode == 1 and is_error_in_source(output):
                 errors.with_suffix(".partial").write_bytes(output)
                 errors.with_suffix(".partial").rename(errors)
             raise

@@ -32,25 +32,24 @@ def _borrow(cache: Path, temporary: Path, own: Path) -> None:
 
 
 def isolate(own: Path, shared: Path) -> Callable[[], None]:
-    """Borrows Inductor's probes of the C++ compiler and its precompiled headers, from the user or the warm workers.
+    """The result borrows Inductor's probes and precompiled headers, from the user or the warm workers.
 
     Warm workers also borrow the newest built kernels. They are named by their source, and a replay of the whole
-    program needs those that the program has just built. The result borrows what the warm workers have made since.
+    program needs those that the program has just built.
     """
+    (own / "tmp").mkdir(parents=True, exist_ok=True)
+    temporary, chosen = Path(tempfile.gettempdir()), os.environ.get("TORCHINDUCTOR_CACHE_DIR")
 
-    def from_warm_workers() -> None:
+    def borrow() -> None:
+        with contextlib.suppress(OSError, KeyError):
+            users = Path(chosen or _default_cache(temporary))
+            _borrow(users, temporary, own)
+            if own == shared:
+                for kernel in heapq.nlargest(MOST_KERNELS, users.glob("??/*.main.so"), key=os.path.getmtime):
+                    _link(kernel, own)
         with contextlib.suppress(OSError, KeyError):
             _borrow(shared, shared / "tmp", own)
 
-    (own / "tmp").mkdir(parents=True, exist_ok=True)
-    with contextlib.suppress(OSError, KeyError):
-        temporary = Path(tempfile.gettempdir())
-        users = Path(os.environ.get("TORCHINDUCTOR_CACHE_DIR") or _default_cache(temporary))
-        _borrow(users, temporary, own)
-        if own == shared:
-            for kernel in heapq.nlargest(MOST_KERNELS, users.glob("??/*.main.so"), key=os.path.getmtime):
-                _link(kernel, own)
-    from_warm_workers()
     tempfile.tempdir = None
     os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(own), TRITON_CACHE_DIR=str(own / "triton"), TMPDIR=str(own / "tmp"))
-    return from_warm_workers
+    return borrow

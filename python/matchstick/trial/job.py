@@ -77,7 +77,7 @@ def script_figures() -> Json:
     return {str(name): value for name, value in items if isinstance(value, int | float) and math.isfinite(value)}
 
 
-def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[], None]) -> None:
+def run_in_mode(job: Json, warm: bool, outcome: Json, finish: Callable[[], None]) -> None:
     script = Path("repro.py").read_bytes()
     alone = share_the_machine(job["timing_lock"]) if job["timing_lock"] else None
     if job["confined"]:
@@ -88,24 +88,30 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, before_build: Callable[[],
             gc.set_threshold(50_000)
         return execute(script, job, {})
     from matchstick.internals import configs, hooks
-    from matchstick.trial import comparing, observing, switching, syntax
+    from matchstick.trial import comparing, observing, reaching, step_cost, switching, syntax
 
     configs.use_graph_cache(job["folder"])
     if job["mode"] in ("eager", "observe"):
         observing.leave_uncompiled(outcome)
     else:
-        outcome["before_build"] = True
-        hooks.before_build(before_build)
+        reaching.follow(outcome, job["reach"], finish)
     if job["mode"] == "observe":
         expressions = syntax.SyntaxObserver(script.decode(), job["sources"], outcome)
         nodes = observing.Observer(Path(job["home"], "data"), outcome)
         return execute(expressions.script, job, {"observe": nodes, "observe_expression": expressions})
+    names = {"entry_point": hooks.entry_point} | ({"alone": alone} if alone else {})
+    yardstick = (job["switches"] or {}).get("yardstick")
+    if cost := yardstick and step_cost.StepCost():
+        cost.run_yardstick(lambda: execute(with_hooks(yardstick.encode(), timed=False), job, names))
     if job["switches"]:
         switching.apply(job["switches"], Path(job["folder"], GATE_LOG), outcome)
     compared = comparing.every_call(job["aspect"], job["whole_calls"], outcome)
     with compared if job["mode"] == "compared" else contextlib.nullcontext():
-        names = {"entry_point": hooks.entry_point} | ({"alone": alone} if alone else {})
-        return execute(with_hooks(script, timed=bool(alone) and job["mode"] != "eager"), job, names)
+        execute(with_hooks(script, timed=bool(alone) and job["mode"] != "eager"), job, names)
+    if cost and alone and not outcome.get("divergences"):
+        with contextlib.suppress(Exception):  # The script has passed, whatever comes of calling it again.
+            outcome["measurements"] = alone(cost.measure)()
+    return None
 
 
 def sample_before_timeout(seconds: float, save: Callable[[Json], bool]) -> None:
@@ -163,11 +169,9 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
             name for name in new if name.startswith(("torch.", "sympy.", "triton.")) and "compile_tasks" not in name
         ]
 
-    def before_build() -> None:
-        outcome["before_build"] = False
-        if job["stop_at_build"]:
-            save({"ending": "finished", "imported": imported()})
-            os._exit(0)
+    def finish() -> None:
+        save({"ending": "finished", "imported": imported()})
+        os._exit(0)
 
     if outcome:
         save({})
@@ -175,7 +179,7 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
     probe.enter(probe.Phase.RUNNING, 0, threading.get_native_id())
     sample_before_timeout(job["sample_seconds"], save)
     try:
-        run_in_mode(job, warm, outcome, before_build)
+        run_in_mode(job, warm, outcome, finish)
         ending: Json = {"ending": "finished"}
     except SystemExit as stop:
         ending = {"ending": "exited", "code": stop.code if isinstance(stop.code, int) else int(stop.code is not None)}

@@ -15,16 +15,24 @@ from matchstick.places import Json
 BUILD_THREADS = 3
 
 
-def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
+def import_compiler(inductor: bool) -> None:
+    """All of the warming that writes nothing, and so can be done while the user's program still fills the caches."""
     # The usual check for a GPU starts its driver, after which a fork cannot use it.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     # Workers share the cores, and threads that spin would take them from each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.disable()  # Imports make little garbage, and looking for it takes a third of their time.
+    from matchstick.trial import comparing, observing, reaching, step_cost, switching, syntax  # noqa: F401
+
+    if inductor:
+        import_likewise(list(configs.COMPILER_MODULES))
+
+
+def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
     import torch
 
     from matchstick.internals import dynamo, gpus
-    from matchstick.trial import builds, comparing, observing, switching, syntax  # noqa: F401
+    from matchstick.trial import builds
 
     # Inductor's progress bar takes a lock that all forks would share, and that a killed trial would never give back.
     if "tqdm" in sys.modules:

@@ -159,7 +159,13 @@ def main() -> None:
     warnings.filterwarnings("ignore", message=".*use of fork")
     # Without it, Dynamo strips its own frames from some tracebacks.
     os.environ["TORCHDYNAMO_VERBOSE"] = "1"
-    borrow_again = caches.isolate(Path(kernels), Path(shared))
+    borrow = caches.isolate(Path(kernels), Path(shared))
+    if warm:
+        warming.import_compiler(mode == "inductor")
+    if role == "zygote":
+        select.select(private[:1], [], [])  # Until a worker is asked for.
+    if warm:
+        borrow()
     greeting = warming.warm_up(mode == "inductor", Path(kernels)) if warm else {}
     if role == "zygote":
         os.close(private[1])
@@ -177,8 +183,8 @@ def main() -> None:
 
     reply(greeting)
     for job in map(json.loads, filter(bytes.strip, requests)):
-        if early:
-            borrow_again()
+        if not warm:
+            borrow()
         if job["relayed"]:
             outcome = relay(job, shared, environment)
         else:
