@@ -5,9 +5,11 @@ To apply them, run your program with MATCHSTICK_FIXES=matchstick_fixes.py, or im
 """
 
 import contextlib
+import functools
 import linecache
 import os
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -27,9 +29,18 @@ def fix(reason: str, repro: str, found_on: str) -> Callable[[Callable[[], None]]
     return lambda apply: apply()
 
 
+@functools.cache
+def warn_if_changed(place: tuple[str, ...], file: str) -> None:
+    for line in set(place[1:]) - {line.strip() for line in linecache.getlines(file)}:
+        warnings.warn(f"a workaround is not applied to {file}, which lacks the line `{line}`", stacklevel=1)
+
+
 def is_one_of(place: tuple[str, ...], file: str, line: int) -> bool:
     """A place is a file's name and some of its lines, as text, so that it still holds when they move."""
-    return os.path.basename(file) == place[0] and linecache.getline(file, line).strip() in place[1:]
+    if os.path.basename(file) != place[0]:
+        return False
+    warn_if_changed(place, file)
+    return linecache.getline(file, line).strip() in place[1:]
 
 
 def around_graphs(place: tuple[str, ...], around: Callable[[Any, list[Any]], Iterator[None]]) -> None:
@@ -104,7 +115,15 @@ def leave_uncompiled(*place: str) -> None:
 
 
 def compile_with(**options: Any) -> None:
-    """Every call of torch.compile gets these arguments."""
+    """Each of the program's calls of torch.compile gets these arguments."""
     optimize = torch._dynamo.optimize
     changes = {"nopython" if name == "fullgraph" else name: value for name, value in options.items()}
-    torch._dynamo.optimize = lambda *args, **kwargs: optimize(*args, **(kwargs | changes))
+
+    def optimize_with_fix(*args: Any, **kwargs: Any) -> Any:
+        caller = sys._getframe(1).f_back
+        for_an_op = caller is not None and re.search(
+            r"/torch/(_higher_order_ops|nn/attention)/", caller.f_code.co_filename
+        )
+        return optimize(*args, **(kwargs if args or for_an_op else kwargs | changes))
+
+    torch._dynamo.optimize = optimize_with_fix

@@ -135,6 +135,15 @@ class Bisector {
     }
     const bool of_cost = bisection_.failure && bisection_.failure->check->performance;
     ASSIGN_OR_RETURN(Blame blame, FindCulprits(experiment, failing, session_.jobs, of_cost));
+    if (stops && failing.reach < Reach::kAll && !blame.culprits.empty()) {
+      // A gate may only have put the failure off until after the point at which trials stop.
+      Switches all_off = {.gated = true};
+      for (const Culprit& culprit : blame.culprits) all_off.off.insert(culprit.name);
+      ASSIGN_OR_RETURN(const Trial cured, as_far_as(Reach::kAll)(all_off));
+      if (cured.verdict == Verdict::kSame) {
+        ASSIGN_OR_RETURN(blame, FindCulprits(as_far_as(Reach::kAll), failing, session_.jobs, of_cost));
+      }
+    }
     findings().culprits = blame.culprits;
     findings().also_needed = blame.also_needed;
     if (blame.culprits.empty()) {

@@ -47,7 +47,9 @@ std::string DictText(const std::map<std::string, std::string>& entries, size_t s
 
 Proposal FallBack(const std::vector<SourceLine>& lines) {
   std::map<std::string, std::vector<SourceLine>> by_file;
-  Lines code;
+  // The annotation is in no cache's key.
+  const std::string fresh = R"(torch.compiler.config.cache_key_tag = "workaround")";
+  Lines code = {fresh};
   for (const SourceLine& line : lines) {
     by_file[line.file].push_back(line);
     code.push_back(absl::StrCat("with torch.fx.traceback.annotate(", kFallbackAnnotation, "):  # ",
@@ -60,11 +62,12 @@ Proposal FallBack(const std::vector<SourceLine>& lines) {
                          .words = absl::StrCat("have Inductor call PyTorch's own kernels for ",
                                                Count(std::ssize(lines), "line")),
                          .fix = absl::StrJoin(calls, "\n")},
+          .switches = {.prelude = fresh},
           .edit = [lines](const Case& subject) { return WithFallback(subject, lines); }};
 }
 
 // Inductor's configs can be options of torch.compile, which is public, and is about one model.
-Proposal FromRemedy(const Remedy& remedy, const std::vector<SourceLine>& place) {
+Proposal FromRemedy(const Remedy& remedy, const std::vector<SourceLine>& place, const Keywords& options) {
   Proposal proposal = {
       .workaround = {.code = remedy.code, .words = "run this before anything is compiled", .fix = remedy.code},
       .switches = {.prelude = remedy.code}};
@@ -75,9 +78,9 @@ Proposal FromRemedy(const Remedy& remedy, const std::vector<SourceLine>& place) 
   };
   if (place.empty() || !all_of({kInductorConfig, "torch._functorch.config."})) return proposal;
   proposal.workaround.fix = FixCall("configure_graph", place, "configs=" + DictText(remedy.configs));
-  proposal.workaround.words =
-      "set " + absl::StrJoin(remedy.configs, " and ", absl::PairFormatter(" to ")) + ", only for the graph that fails";
-  if (all_of({kInductorConfig})) {
+  proposal.workaround.words = "set " + absl::StrJoin(remedy.configs, " and ", absl::PairFormatter(" to "));
+  if (all_of({kInductorConfig}) && !FindOption(options, "mode") && !FindOption(options, "options") &&
+      !FindOption(options, "backend")) {
     proposal.workaround.code = absl::StrCat(
         "model = torch.compile(model, options=", DictText(remedy.configs, std::strlen(kInductorConfig)), ")");
   }
@@ -150,7 +153,7 @@ std::vector<Proposal> Proposals(const Situation& situation) {
   std::vector<Remedy> remedies = situation.remedies;
   std::stable_partition(remedies.begin(), remedies.end(),
                         [&](const Remedy& remedy) { return place.empty() || !remedy.configs.empty(); });
-  for (const Remedy& remedy : remedies) proposals.push_back(FromRemedy(remedy, place));
+  for (const Remedy& remedy : remedies) proposals.push_back(FromRemedy(remedy, place, situation.options));
   if (!situation.takes_options) return proposals;
   AddOptions(situation.options, place, proposals);
   AddFunctions(situation, proposals);

@@ -22,13 +22,13 @@ struct Cure {
   double ratio = 0;  // Of its step to the yardstick's, or 0 if that was not measured.
 };
 
-std::string CostText(const Measurements& measured) {
+std::string CostText(const Measurements& measured, bool runs) {
   const double ratio = NumberIn(measured, "step_ratio");
   const double seconds = NumberIn(measured, "yardstick_seconds");
-  if (ratio == 0) return "Its cost was not measured.";
+  if (ratio == 0) return kCostUnknown;
   return absl::StrCat("With it, a step of that graph takes ", std::round(100 * std::abs(ratio - 1)), "% ",
                       ratio < 1 ? "less" : "more", " time: ", SecondsText(seconds * ratio), " against ",
-                      SecondsText(seconds), ".");
+                      SecondsText(seconds), runs ? " as it is now." : " without the failing ops.");
 }
 
 class Chooser {
@@ -136,7 +136,7 @@ class Chooser {
     if (trial.verdict != Verdict::kPasses && !(hidden && trial.verdict == Verdict::kOther)) return false;
     proposal.workaround.checked =
         trial.verdict == Verdict::kPasses ? "the unreduced case" : "the unreduced case, up to its next failure";
-    if (!testbed_.figures) proposal.workaround.cost = CostText(trial.measurements);
+    if (!testbed_.figures) proposal.workaround.cost = CostText(trial.measurements, testbed_.runs);
     const Cure cure = {proposal.workaround, NumberIn(trial.measurements, "step_ratio")};
     // A wider one must be clearly cheaper.
     const auto dearer = [&](const Cure& other) { return cure.ratio > 0 && cure.ratio + kNegligibleCost < other.ratio; };

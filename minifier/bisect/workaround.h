@@ -50,6 +50,7 @@ struct Testbed {
 // next to nothing is taken, or else the cheapest.
 absl::Status ChooseWorkaround(std::vector<Proposal> proposals, const Testbed& testbed, Findings& findings);
 
+inline constexpr const char* kCostUnknown = "Its cost was not measured.";
 inline constexpr const char* kFallbackAnnotation = R"({"fallback_to_eager": True})";
 
 // The case as it would run if `function` had torch.compiler.disable: each run of its ops is outside the graph.

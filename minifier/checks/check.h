@@ -35,6 +35,7 @@ struct TrialPolicy {
   bool stops_early = false;  // It has passed once it gets further into the compiler than the failure did.
   bool measures = false;     // The script measures its own cost, and repeats whatever it needs to.
   bool timed = false;        // No other trial runs while it does.
+  bool dry = false;          // Generated kernels are neither built nor run: only what is allocated for them matters.
   bool coarse = false;       // Each trial compiles several times, so fine details are not worth one.
 };
 

@@ -49,8 +49,10 @@ void ArmOom(const Limits& limits, const Failure* failure, Case& subject) {
 
 void OomPolicy(const Case& subject, const Failure* failure, TrialPolicy& policy) {
   constexpr int64_t kSlowToFill = int64_t{4} << 30;
-  policy.coarse |=
-      failure != nullptr && !failure->compiling && !subject.limits_gpu && subject.memory_limit > kSlowToFill;
+  const bool fills_host = failure != nullptr && !failure->compiling && !subject.limits_gpu;
+  policy.coarse |= fills_host && subject.memory_limit > kSlowToFill;
+  // The limit counts memory that is never touched, and touching it is what takes the time.
+  policy.dry = fills_host && subject.memory_limit > 0 && !subject.source_level;
   policy.bytes = subject.memory_limit + subject.memory_limit / 4;
   policy.alone |= subject.limits_gpu && subject.memory_limit == 0;  // It fills the whole device.
 }

@@ -10,6 +10,7 @@
 #include "minifier/cli/stored_fixes.h"
 #include "minifier/report/wording.h"
 #include "support/machine.h"
+#include "support/programs.h"
 
 namespace matchstick {
 namespace {
@@ -22,7 +23,8 @@ struct Met {
 
 bool IsStillThere(const Met& earlier, const Met& now) {
   const auto shared = [&](const auto& line) { return earlier.lines.contains(line); };
-  return Resembles(earlier.failure, now.failure) && std::ranges::all_of(now.lines, shared);
+  return Resembles(earlier.failure, now.failure) && now.lines.empty() == earlier.lines.empty() &&
+         std::ranges::all_of(now.lines, shared);
 }
 
 // Without a repro, nothing but the program itself can try a workaround.
@@ -44,28 +46,38 @@ class Fixer {
   Fixer(Options options, Path out, Path file, StoredFixes earlier)
       : options_(std::move(options)), out_(std::move(out)), file_(std::move(file)), earlier_(std::move(earlier)) {}
 
+  // The last entry counts only once the program has been run with it.
   absl::StatusOr<int> Run() {
-    for (int round = 1;; ++round) {
-      const RunFolder folder = {out_ / absl::StrCat("round_", round)};
+    absl::StatusOr<int> status = RunRounds();
+    if (status.ok() || !untried_) return status;
+    entries_.pop_back();
+    if (Write().ok()) Console().Say("the last workaround was not tried on the program, and is taken back." + Kept());
+    return status;
+  }
+
+ private:
+  absl::StatusOr<int> RunRounds() {
+    for (int round = 1, number = 1;; ++round, ++number) {
+      while (Exists(out_ / absl::StrCat("round_", number))) ++number;
+      const RunFolder folder = {out_ / absl::StrCat("round_", number)};
       Console().Say(absl::StrCat("round ", round, ": running the program",
                                  count() == 0 ? "" : " with " + Count(count(), "workaround")));
       ASSIGN_OR_RETURN(const RunEnding ending, RunAndMinify(RoundOptions(folder, /*last=*/round > options_.rounds)));
       RETURN_IF_ERROR(stop_.Check());
+      untried_ = false;
       if (ending.status != kVerifiedRepro && ending.status != kNoRepro) return Conclude(ending);
       const absl::StatusOr<Result> result = ReadResult(folder);
-      ASSIGN_OR_RETURN(const bool added,
-                       result.ok() ? Add(*result, folder, /*may_add=*/round <= options_.rounds) : false);
-      if (added) continue;
+      ASSIGN_OR_RETURN(untried_, result.ok() ? Add(*result, folder, /*may_add=*/round <= options_.rounds) : false);
+      if (untried_) continue;
       const std::string why = round > options_.rounds
                                   ? absl::StrCat("the program still fails after ", Count(options_.rounds, "round"),
-                                                 ". Run the same command again to go on")
+                                                 ". To go on, run this again with more --rounds")
                                   : "no workaround cures the program's last failure";
       return Console().Finish(
           kNoRepro, absl::StrCat(why, ".", result.ok() ? " See " + folder.report().string() + "." : "", Kept()));
     }
   }
 
- private:
   int64_t count() const { return std::ssize(earlier_.entries) + std::ssize(entries_); }
 
   std::string Kept() const {
@@ -83,14 +95,27 @@ class Fixer {
     return round;
   }
 
-  absl::Status Write() const {
-    if (earlier_.file.text.empty() && entries_.empty()) {
-      for (const Path& path : {file_, out_ / kFixesName}) RemoveTree(path);
-      return absl::OkStatus();
-    }
+  // Past any links.
+  Path Target() const {
+    std::error_code missing;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(file_), missing);
+  }
+
+  absl::Status Write() {
     const std::string text = entries_.empty() ? earlier_.file.text : FixesText(earlier_.file, entries_);
-    RETURN_IF_ERROR(WriteFile(file_, text));
-    return WriteFile(out_ / kFixesName, text);
+    const Path copy = out_ / kFixesName;
+    std::error_code missing;
+    if (std::filesystem::weakly_canonical(std::filesystem::absolute(copy), missing) != Target())
+      RETURN_IF_ERROR(WriteFile(copy, text));
+    if (ReadFile(file_).value_or("") != written_) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(file_.string(), " was changed meanwhile, and is left alone. What this command has found is in ",
+                       copy.string(), ". Run it again."));
+    }
+    written_ = text;
+    if (!text.empty()) return WriteFile(Target(), text);
+    for (const Path& path : {file_, copy}) RemoveTree(path);
+    return absl::OkStatus();
   }
 
   // Takes the last entry back if its failure has stayed. Returns whether there is a further workaround to try.
@@ -104,27 +129,35 @@ class Fixer {
       entries_.pop_back();
       RETURN_IF_ERROR(Write());
     }
-    const std::vector<Workaround> workarounds = WorkaroundsOf(result, lines);
-    const auto next = std::ranges::find_if(
-        workarounds, [&](const Workaround& one) { return !one.fix.empty() && !tried_.contains(one.fix); });
-    if (!may_add || next == workarounds.end()) return false;
-    tried_.insert(next->fix);
-    last_ = met;
     Lines culprits;
     for (const Culprit& culprit : result.bisection.value_or(Findings()).culprits) culprits.push_back(culprit.name);
     std::error_code no_path;
     const Path repro =
         std::filesystem::proximate(folder.repro(), std::filesystem::absolute(file_).parent_path(), no_path);
-    entries_.push_back({Describe(*result.failure), result.status == Result::Status::kVerified ? repro.string() : "",
-                        result.torch, absl::StrJoin(culprits, " with "), *next});
-    Console().SayPrintable(absl::StrCat("adding to ", file_.string(), ": ", next->words, ". ", next->cost));
-    RETURN_IF_ERROR(Write());
-    return true;
+    for (Workaround& next : may_add ? WorkaroundsOf(result, lines) : std::vector<Workaround>()) {
+      if (next.fix.empty() || !tried_.insert(next.fix).second) continue;
+      if (next.cost.empty() && next.gain.empty()) next.cost = kCostUnknown;
+      entries_.push_back({Describe(*result.failure), result.status == Result::Status::kVerified ? repro.string() : "",
+                          result.torch, absl::StrJoin(culprits, " with "), next});
+      RETURN_IF_ERROR(Write());
+      // A patch that worked in the middle of a compile may not at start-up, and would look like the program's failure.
+      if (!next.fix.starts_with("import ") ||
+          RunPrograms({{Python(), std::filesystem::absolute(file_)}})[0].succeeded) {
+        Console().SayPrintable(absl::StrCat("adding to ", file_.string(), ": ", next.words, ". ", next.cost));
+        last_ = met;
+        return true;
+      }
+      entries_.pop_back();
+      RETURN_IF_ERROR(Write());
+    }
+    return false;
   }
 
   int Conclude(const RunEnding& ending) const {
     if (count() == 0)
-      return Console().Finish(ending.status, "there is no compiler failure to work around, so nothing was written.");
+      return Console().Finish(
+          ending.status,
+          "no compiler failure was found to work around, so nothing was written. What was checked is said above.");
     if (!ending.passed) {
       return Console().Finish(
           ending.status,
@@ -152,6 +185,8 @@ class Fixer {
   const Stop stop_;
   std::vector<FixEntry> entries_;
   std::optional<Met> last_;  // What the last entry is for.
+  bool untried_ = false;     // The program has not yet been run with the last entry.
+  std::string written_ = earlier_.file.text;
   Names tried_;
 };
 
@@ -164,8 +199,11 @@ absl::StatusOr<int> FixCommand(const Options& options) {
   unsetenv("MATCHSTICK_FIXES");
   ASSIGN_OR_RETURN(const StoredFixes earlier, Exists(file) ? ReadFixes(file) : StoredFixes());
   const Path out = NewFolderFor(options, "fix");
-  if (!ListFolder(out).empty())
-    return absl::AlreadyExistsError(out.string() + " is not empty, and is never overwritten. Choose another --out.");
+  // An earlier `fix` may have used the folder, and its rounds stay.
+  if (Exists(out / kFixesName) && !Exists(out / "round_1") &&
+      ReadFile(out / kFixesName).value_or("") != earlier.file.text)
+    return absl::AlreadyExistsError((out / kFixesName).string() +
+                                    " exists, and is never overwritten. Choose another --out.");
   const bool existed = Exists(out);
   absl::StatusOr<int> status = Fixer(options, out, file, earlier).Run();
   std::error_code not_empty;

@@ -29,6 +29,7 @@ void Order(const Orders& orders, const Path& folder, bool first, Command& comman
                          {"until", orders.until}};
   if (orders.frames) json["frames"] = *orders.frames;
   command.environment["MATCHSTICK_RERUN"] = DumpJson(json);
+  if (orders.uncompiled) command.environment["MATCHSTICK_FIXES"] = "";
   if (orders.waits) command.environment[kSynchronousLaunches] = "1";
   command.environment["PYTHONHASHSEED"] = GetEnv("PYTHONHASHSEED", absl::StrCat(kSeed));
   MakeFolder(folder).IgnoreError();  // The program says so itself if it cannot write there.

@@ -9,6 +9,7 @@
 #include "minifier/emit/python_text.h"
 #include "minifier/emit/templates.h"
 #include "minifier/report/wording.h"
+#include "re2/re2.h"
 #include "support/text.h"
 
 namespace matchstick {
@@ -42,12 +43,20 @@ std::string FixesText(const EarlierFixes& earlier, const std::vector<FixEntry>& 
   // The template is a header and then functions, each of which uses only those above it.
   const Lines functions = absl::StrSplit(absl::StripTrailingAsciiWhitespace(kFixesTemplate), kBetweenFunctions);
   for (size_t i = functions.size(); --i > 0;) {
-    const size_t start = std::strlen("def ");
-    const std::string name = functions[i].substr(start, functions[i].find('(') - start);
+    const size_t start = functions[i].find("def ") + std::strlen("def ");
+    const std::string name = functions[i].substr(start, functions[i].find('(', start) - start);
     const bool used =
         std::ranges::any_of(parts, [&](const std::string& part) { return absl::StrContains(part, name + "("); });
     if (used && !earlier.functions.contains(name)) parts.insert(parts.begin(), functions[i]);
   }
+  // A linter may have removed the imports that were not used so far.
+  Lines imports = absl::StrSplit(functions[0], '\n');
+  std::erase_if(imports, [&](const std::string& line) {
+    return (!line.starts_with("import ") && !line.starts_with("from ")) ||
+           RE2::PartialMatch(earlier.text, "(?m)^" + RE2::QuoteMeta(line) + "\\s*$");
+  });
+  if (!earlier.text.empty() && !imports.empty() && parts.size() > entries.size())
+    parts.insert(parts.begin(), absl::StrJoin(imports, "\n"));
   parts.emplace(parts.begin(), earlier.text.empty() ? functions[0] : absl::StripTrailingAsciiWhitespace(earlier.text));
   return absl::StrJoin(parts, kBetweenFunctions) + "\n";
 }

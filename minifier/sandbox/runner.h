@@ -33,6 +33,7 @@ struct Job {
   bool confined = false;             // The script can change nothing outside the scratch folder.
   bool imports_from_home = false;
   Reach reach = Reach::kAll;  // It passes as soon as it gets further.
+  bool dry = false;           // Generated kernels are neither built nor run.
   bool ours_alone = false;    // It holds no code of the user's, so nothing in it depends on when torch is imported.
   Names settings;             // Those that it makes.
   Switches switches;

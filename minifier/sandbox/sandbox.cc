@@ -169,6 +169,7 @@ absl::StatusOr<Outcome> Sandbox::RunOn(Worker& worker, const Job& job, bool rela
                                   {"confined", job.confined},
                                   {"imports_from_home", job.imports_from_home},
                                   {"reach", job.reach},
+                                  {"dry", job.dry},
                                   {"relayed", relayed},
                                   {"timing_lock", job.timing_lock},
                                   {"switches", job.switches}};

@@ -7,10 +7,10 @@
 namespace matchstick {
 namespace {
 
-constexpr const char* kInstallationScript = R"(import os, torch
+constexpr const char* kInstallationScript = R"(import os, platform, torch
 files = [os.path.join(folder, name) for folder, _, names in os.walk(torch.__path__[0]) for name in names
          if name.endswith((".py", ".so"))]
-print(torch.__file__, torch.__version__, torch.backends.cpu.get_cpu_capability(), max(map(os.path.getmtime, files)))
+print(torch.__file__, torch.__version__, platform.node(), max(map(os.path.getmtime, files)))
 )";
 
 }  // namespace

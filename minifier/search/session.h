@@ -30,7 +30,7 @@ class Session {
   absl::StatusOr<Trial> Conduct(const std::string& key, int size, bool alone,
                                 absl::FunctionRef<absl::StatusOr<Trial>()> run);
 
-  // A digest that tells one installation of PyTorch from another: a rebuilt one, or the same on another processor.
+  // A digest that tells one installation of PyTorch from another: a rebuilt one, or the same on another host.
   // `job` gives the limits of the trial that asks.
   absl::StatusOr<std::string> Installation(Job job, const Stop& stop);
 

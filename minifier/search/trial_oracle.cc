@@ -26,9 +26,11 @@ bool Mentions(const Outcome& outcome, const Failure& failure, const std::string&
 }
 
 std::string PolicyText(const TrialPolicy& policy) {
-  // All of them. The last three follow from the script.
-  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stops_early, measures, timed, coarse] = policy;
-  return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", confirmations, " ", compares, alone, stops_early);
+  // All of them. Those that are left out follow from the script.
+  const auto& [seconds, bytes, repeats, confirmations, compares, alone, stops_early, measures, timed, dry, coarse] =
+      policy;
+  return absl::StrCat(seconds, " ", bytes, " ", repeats, " ", confirmations, " ", compares, alone, stops_early,
+                      dry ? "dry" : "");
 }
 
 std::optional<std::string> FindFault(const Case& candidate) {
@@ -106,6 +108,7 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
   }
   job.mode = policy.compares ? Job::Mode::kCompared : Job::Mode::kCompiled;
   if (policy.stops_early && !policy.compares) job.reach = rules_.reach;
+  job.dry = policy.dry;
   job.unwanted = unwanted;
   ASSIGN_OR_RETURN(const Outcome compiled,
                    NeedsBaseline(probe) ? RunBesideBaseline(probe, job) : session_.runner.Run(job, stop_));
@@ -136,6 +139,7 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
   }
   TrialPolicy policy = PolicyFor(candidate, rules_.reference);
   policy.stops_early &= rules_.reach < Reach::kAll;
+  policy.dry &= rules_.margins;
   Case probe = candidate;
   if (rules_.margins) {
     probe.time_limit = policy.seconds;
@@ -156,9 +160,11 @@ absl::StatusOr<Trial> TrialOracle::Judge(const Case& candidate, bool remember,
     return trial;
   };
   ASSIGN_OR_RETURN(Trial trial, known ? Matched(*known) : session_.Conduct(key, SizeOf(candidate), policy.alone, run));
-  // A weaker form of the reference is not another bug, and nor is running out of a trial's own allowance.
-  if (trial.verdict == Verdict::kOther && rules_.reference && !Resembles(*rules_.reference, trial.failure) &&
-      !Exhausts(trial.failure) && !IsWholeScript(candidate) && !trial.failure.check->performance) {
+  // A weaker form of the reference is not another bug, and nor is running out of a trial's own allowance,
+  // or what comes of results that were never computed.
+  if (trial.verdict == Verdict::kOther && rules_.reference && !policy.dry &&
+      !Resembles(*rules_.reference, trial.failure) && !Exhausts(trial.failure) && !IsWholeScript(candidate) &&
+      !trial.failure.check->performance) {
     session_.AddOther(Fingerprint(trial.failure), candidate, trial.failure);
   }
   return trial;

@@ -16,7 +16,7 @@ namespace matchstick {
 struct Rules {
   std::optional<Failure> reference;  // Without one, any failure is the same.
   Match least = Match::kSimilar;     // How like it a failure must be.
-  bool margins = true;               // Trials get the limits of their policy, and not the case's own.
+  bool margins = true;               // Trials get the limits of their policy, and not the case's own. They may be dry.
   Reach reach = Reach::kAll;         // That of the reference, where trials may stop.
   // What this machine allows a trial, whatever its check.
   double seconds = 0;

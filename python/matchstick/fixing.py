@@ -6,7 +6,8 @@ import sys
 
 from matchstick.internals.imports import ImportWatcher
 
-COMPILER = "torch._dynamo"
+# Either may import the other, and neither can be used before both are whole.
+COMPILER, INDUCTOR = "torch._dynamo", "torch._inductor"
 NAME = "matchstick_fixes"  # So that a program which also imports the file does not apply it twice.
 
 # For the processes that this one starts, perhaps in other folders.
@@ -14,6 +15,8 @@ PATH = os.environ["MATCHSTICK_FIXES"] = os.path.abspath(os.environ["MATCHSTICK_F
 
 
 def apply() -> None:
+    if COMPILER in watcher.awaited or (INDUCTOR in watcher.awaited and INDUCTOR in sys.modules):
+        return
     sys.meta_path.remove(watcher)
     spec = importlib.util.spec_from_file_location(NAME, PATH) if os.path.isfile(PATH) else None
     if spec is None or spec.loader is None:
@@ -24,5 +27,5 @@ def apply() -> None:
         spec.loader.exec_module(module)
 
 
-watcher = ImportWatcher({COMPILER}, apply)
+watcher = ImportWatcher({COMPILER, INDUCTOR}, apply)
 sys.meta_path.insert(0, watcher)

@@ -41,7 +41,8 @@ TWO_GRAPHS = """
 
     def spy(graph, inputs):
         marked = [node.target for node in graph.graph.nodes if node.meta.get("custom")]
-        print(sum(node.op == "call_method" for node in graph.graph.nodes), marked, torch._inductor.config.max_fusion_size)
+        ops = sum(node.op == "call_method" for node in graph.graph.nodes)
+        print(ops, marked, torch._inductor.config.max_fusion_size)
         return graph.forward
 
     def inner(x):
@@ -100,6 +101,13 @@ def test_an_entry_touches_only_its_place(user, entry, graphs):
     done = user.python(user.write(TWO_GRAPHS), MATCHSTICK_FIXES="matchstick_fixes.py")
     assert done.stdout.splitlines() == graphs, done.stderr
     assert done.stderr.count("this workaround is for torch 1.0") == 1
+
+
+def test_a_changed_line_is_warned_of_and_inductor_may_be_imported_first(user):
+    entry = 'import torch._inductor.lowering; fall_back("train.py", "return x.sinh()")'
+    (user.folder / "matchstick_fixes.py").write_text(f"{TEMPLATE.read_text()}\n{entry}\n")
+    done = user.python(user.write(TWO_GRAPHS), MATCHSTICK_FIXES="matchstick_fixes.py")
+    assert (done.returncode, "which lacks the line `return x.sinh()`" in done.stderr) == (0, True), done.stderr
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ def answer(folder, script, start="fresh", role=(), **changes):
     job = {"folder": str(folder), "home": str(folder), "mode": "eager", "seconds": 300, "memory_bytes": 1 << 34}
     job |= {"aspect": "none", "whole_calls": False, "reach": "all"}
     job |= dict.fromkeys(
-        ("confined", "imports_from_home", "relayed", "sample_seconds", "switches", "timing_lock"),
+        ("confined", "dry", "imports_from_home", "relayed", "sample_seconds", "switches", "timing_lock"),
         False,
     )
     command = [sys.executable, "-m", "matchstick.trial.worker", start, folder / "own", folder / "shared", *role]

@@ -90,7 +90,8 @@ class WorkaroundChoice : public testing::Test {
 TEST_F(WorkaroundChoice, TheNarrowestIsTakenIfItCostsNextToNothing) {
   answers = {{"fallback_to_eager", Costs(1.02)}, {"set_config", Costs(0.5)}};
   EXPECT_EQ(Chosen().fix, "fall_back(\n    \"model.py\",\n    \"y = x[\\\"a\\\"].op()\",\n)");
-  EXPECT_EQ(Chosen().cost, "With it, a step of that graph takes 2% more time: 10.2 ms against 10.0 ms.");
+  EXPECT_EQ(Chosen().cost,
+            "With it, a step of that graph takes 2% more time: 10.2 ms against 10.0 ms without the failing ops.");
 }
 
 TEST_F(WorkaroundChoice, OtherwiseTheCheapestIs) {
@@ -121,6 +122,9 @@ TEST(FixesFile, HasOnlyWhatItsEntriesNeedAndIsOnlyAddedTo) {
   const std::string second = FixesText({"# mine\n", {"fix", "fall_back", "workaround_1"}}, {entry});
   EXPECT_THAT(second, testing::StartsWith("# mine\n\n\n@fix(\n"));
   EXPECT_THAT(second, HasSubstr("def workaround_2()"));
+  const std::string third = FixesText({"import os\r\n", {"fix"}}, {entry});
+  EXPECT_THAT(third, testing::AllOf(HasSubstr("\nimport re\n"), Not(HasSubstr("\nimport os\n")),
+                                    HasSubstr("def warn_if_changed(")));
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ GRAPHS = [
 ]
 FIELDS = {"seconds": 600, "memory_bytes": 1 << 40, "sample_seconds": 0, "sources": [], "aspect": "", "switches": None}
 FIELDS |= {"reach": "all"}
-FLAGS = dict.fromkeys(("whole_calls", "confined", "imports_from_home", "relayed", "timing_lock"), False)
+FLAGS = dict.fromkeys(("whole_calls", "confined", "dry", "imports_from_home", "relayed", "timing_lock"), False)
 
 
 def main() -> None:

@@ -181,11 +181,14 @@ def around_build(around: Around, before_package: Callable[[], None]) -> None:
 
 
 def load_no_kernels() -> None:
-    from unittest import mock
-
+    """In place of each C++ kernel's library there is one whose functions do nothing."""
     from torch._inductor import codecache
 
-    codecache.CppCodeCache._load_library = mock.MagicMock()
+    class Empty:
+        def __getattr__(self, name: str) -> Callable[..., None]:
+            return lambda *_args: None
+
+    codecache.CppCodeCache._load_library = lambda *_args: Empty()
 
 
 def around_backward(around: Around) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import subprocess
+import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,16 @@ from matchstick.internals import hooks
 
 # Not a compiler that was killed or a full disk, which need not happen again.
 _ERROR_IN_SOURCE = re.compile(rb":\d+:\d+: error: ")
-_syntax_only = False
+_kernels = types.SimpleNamespace(built=True, parsed=True)
 
 
 def is_error_in_source(output: bytes) -> bool:
     return _ERROR_IN_SOURCE.search(output) is not None
 
 
-def check_syntax_only() -> None:
-    """From now on a kernel is only parsed, which takes under half the time of its build, and cannot be run."""
-    global _syntax_only
-    _syntax_only = True
+def skip(parse: bool) -> None:
+    """From now on a kernel does nothing. It may still be parsed, which takes under half the time of its build."""
+    _kernels.built, _kernels.parsed = False, parse
     hooks.load_no_kernels()
 
 
@@ -60,7 +60,7 @@ def _atomically(run: hooks.Around, command: list[str], cache: Path, **kwargs: An
 
 def _parse(run: hooks.Around, command: list[str], kernel: Path, **kwargs: Any) -> Any:
     sound = kernel.with_suffix(".sound")
-    if sound.exists():
+    if sound.exists() or not _kernels.parsed:
         return subprocess.CompletedProcess(command, 0, b"")
     done = run([*command, "-fsyntax-only"], **kwargs)
     if done.returncode == 0:
@@ -79,7 +79,7 @@ def share(cache: Path) -> None:
         if errors and errors.exists():
             raise subprocess.CalledProcessError(1, args[0], errors.read_bytes())
         try:
-            if kernel and errors and _syntax_only:
+            if kernel and errors and not _kernels.built:
                 return _parse(run, args[0], kernel, **kwargs)
             return _atomically(run, args[0], cache, **kwargs)
         except subprocess.CalledProcessError as error:

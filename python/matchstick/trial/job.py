@@ -88,13 +88,15 @@ def run_in_mode(job: Json, warm: bool, outcome: Json, finish: Callable[[], None]
             gc.set_threshold(50_000)
         return execute(script, job, {})
     from matchstick.internals import configs, hooks
-    from matchstick.trial import comparing, observing, reaching, step_cost, switching, syntax
+    from matchstick.trial import builds, comparing, observing, reaching, step_cost, switching, syntax
 
     configs.use_graph_cache(job["folder"])
     if job["mode"] in ("eager", "observe"):
         observing.leave_uncompiled(outcome)
     else:
         reaching.follow(outcome, job["reach"], finish)
+    if job["dry"]:
+        builds.skip(parse=False)
     if job["mode"] == "observe":
         expressions = syntax.SyntaxObserver(script.decode(), job["sources"], outcome)
         nodes = observing.Observer(Path(job["home"], "data"), outcome)

@@ -35,7 +35,7 @@ def follow(outcome: Json, furthest: str, finish: Callable[[], None]) -> None:
 
     outcome["reach"] = POINTS[0]
     if furthest == "syntax":
-        builds.check_syntax_only()
+        builds.skip(parse=True)
     seen = hooks.before_lowering(lambda: reach("source") if outcome["reach"] == "aot" else None)
     hooks.before_inductor(lambda: reach("aot" if seen else "source"))
     hooks.around_build(around_build, lambda: reach("all"))
