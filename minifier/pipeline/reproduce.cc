@@ -47,12 +47,32 @@ absl::StatusOr<Trial> TryWhole(Session& session, const Case& subject, const Stop
   return trial;
 }
 
+// With zeros for inputs, and no settings but the compiler's configs.
+Case Plainest(Case subject, const Failure& failure, const Path& data) {
+  for (const char* name : {"settings", "zero-inputs"}) {
+    const auto reduction = std::ranges::find(Reductions(), std::string_view(name), &Reduction::name);
+    const Edits edits = reduction->propose({subject, failure, data, PolicyFor(subject, failure)});
+    if (!edits.empty()) subject = edits.back()(subject).value_or(subject);
+  }
+  return subject;
+}
+
 absl::StatusOr<std::optional<Winner>> TryGuesses(const Task& task, const Oracle& oracle, Case subject) {
   if (!task.capture.failure || PolicyFor(subject, task.capture.failure).measures ||
       CountOps(subject.graph) < kFewestOpsToGuess)
     return std::nullopt;
   RETURN_IF_ERROR(oracle.Observe(subject));
-  return FirstWinner(oracle, subject, Guesses(subject, *task.capture.failure), task.session.jobs);
+  const Failure& failure = *task.capture.failure;
+  Edits guesses = Guesses(subject, failure);
+  // Where the compiler has named the very nodes, the first guess may well be the whole answer.
+  if (!failure.nodes.empty() && !guesses.empty() && task.options.skipped.empty()) {
+    guesses.insert(guesses.begin(), [&, first = guesses[0]](const Case& base) -> std::optional<Case> {
+      const std::optional<Case> part = first(base);
+      return part && CountOps(part->graph) == 1 ? std::optional(Plainest(*part, failure, task.folder().data()))
+                                                : std::nullopt;
+    });
+  }
+  return FirstWinner(oracle, subject, guesses, task.session.jobs);
 }
 
 // Cuts a variant down to its focus. Recorded values are seldom needed there, and so seeded ones are tried first. Where

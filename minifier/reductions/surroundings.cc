@@ -17,6 +17,12 @@ constexpr auto kPlainerCalls = std::to_array<void (*)(Call&)>({
 
 bool IsBackend(const Keyword& option) { return option.name == "backend"; }
 
+// Of all settings, a failure most often needs these.
+bool IsCompilersConfig(const Setting& setting) {
+  return setting.statement.starts_with("torch._inductor.config.") ||
+         setting.statement.starts_with("torch._dynamo.config.");
+}
+
 bool DropEntry(Case& subject, const std::string& name, const Argument& key) {
   for (Keyword& option : subject.options) {
     std::vector<Argument>& items = option.value.items;
@@ -56,18 +62,23 @@ Edits DropCalls(const Problem& problem) {
 Edits PlainSurroundings(const Problem& problem) {
   // A whole script's one setting keeps its two runs from differing by chance.
   if (IsWholeScript(problem.best)) return {};
-  return {Rewrite([](Case& subject) {
-    subject.settings.clear();
-    if (!subject.earlier.definitions.empty()) subject.earlier.settings.clear();
-    std::erase_if(subject.options, [](const Keyword& option) { return !IsBackend(option); });
-    const bool backward = HasBackward(subject);
-    for (Call& call : subject.calls) call.modes.clear();
-    RewriteInputTensors(subject, [&](const Node& /*input*/, Tensor& tensor) {
-      tensor.parameter = tensor.inference = false;
-      tensor.leaf = true;
-      tensor.requires_grad &= backward;
+  const auto plain = [](bool keeps_configs) {
+    return Rewrite([keeps_configs](Case& subject) {
+      std::erase_if(subject.settings,
+                    [&](const Setting& setting) { return !keeps_configs || !IsCompilersConfig(setting); });
+      if (!subject.earlier.definitions.empty()) subject.earlier.settings.clear();
+      std::erase_if(subject.options, [](const Keyword& option) { return !IsBackend(option); });
+      const bool backward = HasBackward(subject);
+      for (Call& call : subject.calls) call.modes.clear();
+      RewriteInputTensors(subject, [&](const Node& /*input*/, Tensor& tensor) {
+        tensor.parameter = tensor.inference = false;
+        tensor.leaf = true;
+        tensor.requires_grad &= backward;
+      });
     });
-  })};
+  };
+  if (std::ranges::none_of(problem.best.settings, IsCompilersConfig)) return {plain(false)};
+  return {plain(false), plain(true)};
 }
 
 Edits DropSurroundings(const Problem& problem) {

@@ -34,7 +34,8 @@ def guarded() -> bool:
 
 
 def _refuse(event: str, args: tuple[Any, ...]) -> None:
-    if event not in _WATCHED or not guarded():
+    # The hook outlives this module's names, which are None while the interpreter ends.
+    if not _writable or event not in _WATCHED or not guarded():
         return
     if event in STARTS_PROCESSES or event in REACHES_OUT:
         raise SideEffect("it starts a program or uses the network")

@@ -119,6 +119,14 @@ def probe_cpp_compiler() -> None:
         pick_vec_isa()
 
 
+def skip_hashing_torch() -> None:
+    """The digest of PyTorch's source keeps another version's graphs out of a cache, and a trial's cache is its own."""
+    from torch._inductor.codecache import torch_key
+
+    with contextlib.suppress(AttributeError, AssertionError):
+        torch_key.set(b"a trial")
+
+
 def compute_cache_keys() -> None:
     """Each is a digest of a package's files, and is then remembered."""
     from torch._inductor.codecache import torch_key

@@ -40,6 +40,7 @@ def warm_up(inductor: bool, kernels: Path) -> dict[str, str]:
     builds.share(kernels)
     if inductor:
         configs.probe_cpp_compiler()
+        configs.skip_hashing_torch()
     configs.configure("_inductor", "compile_threads", 1)
     if not torch.cuda.is_available():  # Any compile starts CUDA where there is one.
         with contextlib.suppress(Exception), builds.refused():
@@ -74,8 +75,10 @@ def import_ahead(compiler: bool, scratch: Path) -> Json:
     # If an import fails, the script meets the same error.
     with configs.reads_noted() as read, contextlib.suppress(Exception), open(scratch / "importing", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        for name in ("torch", *(configs.COMPILER_MODULES if compiler else ())):
+        for name in ("torch", *(configs.COMPILER_MODULES if compiler else ("sympy",))):
             importlib.import_module(name)
+        if compiler:
+            configs.compute_cache_keys()
     gc.freeze()
     gc.enable()
     return {"read_early": sorted(read)}
