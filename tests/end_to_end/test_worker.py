@@ -5,6 +5,8 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 from matchstick.trial.job import OUTCOME
 
 
@@ -89,3 +91,22 @@ def test_an_exception_has_the_failing_guard_and_the_kernels_timed(tmp_path):
     assert outcome["exceptions"][0]["type"] == "FailOnRecompileLimitHit"
     assert "the guard that fails" not in outcome["exceptions"][0]["message"]
     assert outcome["measurements"] == {"failing_guard": "mode == 'a'", "kernels_timed": 1}
+
+
+KERNELS = """
+    import torch, torch._inductor.config
+
+    torch._inductor.config.cpp.inject_relu_bug_TESTING_ONLY = {bug!r}
+    torch.compile(lambda x: (x.sin() @ x).relu())(torch.eye(9) * 100)
+"""
+
+
+@pytest.mark.parametrize(
+    ("bug", "changes", "ending", "runs"),
+    [("compile_error", {"reach": "syntax"}, "raised", False), (None, {"dry": True}, "finished", True)],
+    ids=["syntax", "dry"],
+)
+def test_kernels_that_are_not_built(tmp_path, bug, changes, ending, runs):
+    outcome = answer(tmp_path, KERNELS.format(bug=bug), start="inductor", mode="compiled", **changes)
+    assert (outcome["ending"], "exceptions" in outcome) == (ending, not runs), outcome
+    assert not [each for each in (tmp_path / "own").rglob("*.main.so") if not each.is_symlink()]

@@ -97,7 +97,18 @@ def show(tool: str, reduction: Reduction, ours: Reduction) -> None:
     )
 
 
-def compare(name: str, program: str, root: Path, arguments: argparse.Namespace) -> float:
+def bisect(folder: Path) -> None:
+    result = next(folder.glob("matchstick_debug/*/result.json"))
+    done = run([MATCHSTICK, "bisect", result.parent], folder)
+    found = json.loads(result.read_text())
+    culprits, workaround = ", ".join(each["name"] for each in found.get("culprits", [])), found.get("workaround", {})
+    print(f"  {'bisection':20}{done.seconds:.0f} s: {culprits}", flush=True)
+    print(f"  {'workaround':20}{workaround.get('words')}. {workaround.get('cost', '')}", flush=True)
+
+
+def compare(name: str, program: str, root: Path, arguments: argparse.Namespace) -> dict[str, float]:
+    """Matchstick's time over the program's, and each peer's over Matchstick's."""
+
     def with_cache(tool: str) -> Path:
         return shutil.copytree(root / "alone", root / tool, symlinks=True)
 
@@ -107,6 +118,9 @@ def compare(name: str, program: str, root: Path, arguments: argparse.Namespace) 
     print(f"{name}\n  {'the program':20}{alone.seconds:.0f} s", flush=True)
     ours, error = ask_matchstick(with_cache("matchstick"), arguments.accuracy)
     show("Matchstick", ours, ours)
+    ratios = {"Matchstick's time over the failing program's": ours.seconds / alone.seconds}
+    if arguments.bisect:
+        bisect(root / "matchstick")
     for mode in arguments.peers:
         peer = ask_peer(
             with_cache(mode), PEER_MODES[mode], arguments.accuracy, arguments.patience * ours.seconds, error
@@ -115,7 +129,8 @@ def compare(name: str, program: str, root: Path, arguments: argparse.Namespace) 
             print(f"  PyTorch {mode:12}leaves no launcher", flush=True)
         else:
             show(f"PyTorch {mode}", peer, ours)
-    return ours.seconds / alone.seconds
+            ratios[f"PyTorch's time, {mode}, over Matchstick's"] = peer.seconds / ours.seconds
+    return ratios
 
 
 def main() -> None:
@@ -123,6 +138,7 @@ def main() -> None:
     parser.add_argument("--layers", type=int, nargs="*", default=[], help="Llamas with a planted Inductor error")
     parser.add_argument("--script", type=Path, nargs="*", default=[], help="failing programs of your own")
     parser.add_argument("--accuracy", action="store_true", help="those give wrong results")
+    parser.add_argument("--bisect", action="store_true", help="also show the culprits, and the workaround's cost")
     parser.add_argument("--peers", nargs="*", choices=PEER_MODES, default=list(PEER_MODES), help="PyTorch's modes")
     parser.add_argument("--patience", type=float, default=25, help="stop a peer at this multiple of Matchstick's time")
     parser.add_argument("--keep", type=Path, help="work in this folder, and leave it")
@@ -133,7 +149,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = (arguments.keep or Path(scratch)).resolve()
         ratios = [compare(*program, root / str(number), arguments) for number, program in enumerate(programs.items())]
-    print(f"median: Matchstick takes {statistics.median(ratios):.2f} times as long as the failing program")
+    for name in dict.fromkeys(name for each in ratios for name in each):
+        values = sorted(each[name] for each in ratios if name in each)
+        print(f"{name}: {statistics.median(values):.2f} at the median, from {values[0]:.2f} to {values[-1]:.2f}")
 
 
 if __name__ == "__main__":

@@ -184,11 +184,11 @@ def load_no_kernels() -> None:
     """In place of each C++ kernel's library there is one whose functions do nothing."""
     from torch._inductor import codecache
 
-    class Empty:
+    class Empty(types.ModuleType):
         def __getattr__(self, name: str) -> Callable[..., None]:
             return lambda *_args: None
 
-    codecache.CppCodeCache._load_library = lambda *_args: Empty()
+    codecache.CppCodeCache._load_library = lambda *_args: Empty("kernel")
 
 
 def around_backward(around: Around) -> None:
