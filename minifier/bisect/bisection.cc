@@ -191,7 +191,7 @@ class Bisector {
                              .reduced = suspect_.reduced,
                              .whole = suspect_.whole,
                              .rest = [&] { return RestOf(whole); },
-                             .runs = bisection_.failure && bisection_.failure->diverges(),
+                             .runs = mode() == Job::Mode::kCompared,
                              .timed = !PolicyFor(whole, bisection_.failure).measures && !whole.warm &&
                                       whole.attempts == 1 && !whole.world.real && !IsWholeScript(whole) &&
                                       SimulatedGpu().empty(),

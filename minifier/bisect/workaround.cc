@@ -14,8 +14,10 @@ namespace matchstick {
 namespace {
 
 constexpr int kMostChecksOfTheWholeCase = 4;
+// Looking for a cheaper one than this is not worth a compile of the whole case.
+constexpr double kNegligibleCost = 0.05;
 // Two compiles of one graph differ by this much.
-constexpr double kNegligibleCost = 0.03;
+constexpr double kTimingNoise = 0.03;
 
 struct Cure {
   Workaround workaround;
@@ -139,7 +141,7 @@ class Chooser {
     if (!testbed_.figures) proposal.workaround.cost = CostText(trial.measurements, testbed_.runs);
     const Cure cure = {proposal.workaround, NumberIn(trial.measurements, "step_ratio")};
     // A wider one must be clearly cheaper.
-    const auto dearer = [&](const Cure& other) { return cure.ratio > 0 && cure.ratio + kNegligibleCost < other.ratio; };
+    const auto dearer = [&](const Cure& other) { return cure.ratio > 0 && cure.ratio + kTimingNoise < other.ratio; };
     cures_.insert(std::ranges::find_if(cures_, dearer), cure);
     if (cure.ratio == 0) cures_[0].ratio = 0;  // No further one could be compared with it.
     return true;
