@@ -6,7 +6,6 @@ import sys
 import textwrap
 
 import pytest
-
 from matchstick.trial.job import OUTCOME
 
 

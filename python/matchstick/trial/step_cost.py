@@ -36,7 +36,7 @@ class StepCost:
 
     def _take(self) -> Steps | None:
         """The step has then run, so all of it is compiled."""
-        steps = self._first and Steps(self._first, None if self._backward else ())
+        steps = Steps(self._first, None if self._backward else ()) if self._first else None
         if steps is not None:
             steps.prepare(steps.check.compiled)()
         self._first, self._backward = None, False
