@@ -52,7 +52,7 @@ absl::StatusOr<int> StaleFixesCommand(const Options& options) {
     verifying.git_bisect = true;  // Its status then tells a repro that passes from one that fails in another way.
     const absl::StatusOr<int> status =
         entry.repro.empty() ? absl::NotFoundError("it has no repro") : VerifyCommand(verifying);
-    if (absl::IsCancelled(status.status())) return status;
+    if (absl::IsCancelled(status.status())) return status.status();
     const bool told = status.ok() && *status <= 1;
     stale += static_cast<int>(told && *status == 0);
     unknown += static_cast<int>(!told);

@@ -54,7 +54,7 @@ std::optional<Bindings> Bind(const Site& call, const Site& function) {
                                                        : text.substr(text.find('=') + 1));
   }
   if (bindings.size() < passed.size() + named.size()) return std::nullopt;
-  if (!receiver->empty()) std::ranges::rotate(bindings, bindings.begin() + 1);
+  if (!receiver->empty()) std::rotate(bindings.begin(), bindings.begin() + 1, bindings.end());
   return bindings;
 }
 
