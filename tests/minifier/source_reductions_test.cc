@@ -92,10 +92,10 @@ TEST_F(SourceReductions, EachDoesItsOwnPartAndAllTogetherLeaveOneLine) {
       "        except IndexError:\n            return x\n"
       "def branch(y):\n    return Pool()(y + 1)\n"
       "def step(a, b):\n    return branch(y=a)";
-  EXPECT_EQ(
-      reduced(wrapped, {"divmod("}, {"wrappers"}),
-      "class Pool:\n    pass\n\ndef step(a, b):\n    y = a\n    x = y + 1\n    by = 4\n    try:\n        return divmod(x, by)\n"
-      "    except IndexError:\n        return x");
+  EXPECT_EQ(reduced(wrapped, {"divmod("}, {"wrappers"}),
+            "class Pool:\n    pass\n\ndef step(a, b):\n    y = a\n    x = y + 1\n    by = 4\n    try:\n        return "
+            "divmod(x, by)\n"
+            "    except IndexError:\n        return x");
   EXPECT_THAT(reduced(source, {"divmod("}, {}),
               testing::MatchesRegex("def step\\([ab]?\\):\n    divmod\\([ab9], 4\\)"));
 }
