@@ -114,7 +114,7 @@ def test_a_changed_line_is_warned_of_and_inductor_may_be_imported_first(user):
 def test_the_programs_own_failure_ends_it_and_the_fixes_stay(user):
     done = fix(user, user.write(TWO_BUGS + "    raise KeyError('mine')"))
     assert done.returncode == 3, done.stderr
-    assert "keeps 1 workaround" in done.stderr
+    assert "keeps 2 workarounds" in done.stderr  # The uncompiled control shows the wrong result too.
     assert '"return x.sinh()"' in (user.folder / "matchstick_fixes.py").read_text()
 
 
