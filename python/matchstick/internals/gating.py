@@ -64,15 +64,20 @@ def _inductor(key: str, value: Any) -> Json:
     return _setting(f"torch._inductor.config.{key}", value)
 
 
-def _about(what: str, function: Any) -> str:
-    """A gate in words, with the place of the function behind it. Only a trial in detail is asked for that."""
+def _without_partials(function: Any) -> Any:
     while isinstance(function, functools.partial):
         function = function.func
-    code = getattr(inspect.unwrap(function), "__code__", None) if _detail else None
-    if code is None:
-        return what if _detail else ""
-    file = re.sub(r".*/(?=torch/)", "", code.co_filename) if "/torch/" in code.co_filename else ""
-    return f"{what}, at {file}:{code.co_firstlineno}" if file else what
+    return function
+
+
+def _about(what: str, function: Any) -> str:
+    """A gate in words, with the place of the function behind it. Only a trial in detail is asked for that."""
+    if not _detail:
+        return ""
+    code = getattr(inspect.unwrap(_without_partials(function)), "__code__", None)
+    if code is None or "/torch/" not in code.co_filename:
+        return what
+    return f"{what}, at {re.sub(r'.*/(?=torch/)', '', code.co_filename)}:{code.co_firstlineno}"
 
 
 def _where(node: Any) -> str:
@@ -112,8 +117,7 @@ def _rewrite(name: str, use: str, graph: Any, apply: Callable[[], Any], what: st
 
 
 def _name_of(function: Any) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
+    function = _without_partials(function)
     return str(getattr(function, "__name__", type(function).__name__))
 
 
