@@ -48,6 +48,10 @@ struct Keyword {
 struct SourceLine {
   bool operator==(const SourceLine&) const = default;
 
+  std::string FileName() const { return file.substr(file.rfind('/') + 1); }
+  // As in "train.py:12".
+  std::string Place() const { return FileName() + ":" + std::to_string(line); }
+
   std::string file;
   int line = 0;
   std::string function;

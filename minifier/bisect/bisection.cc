@@ -196,7 +196,6 @@ class Bisector {
                                       whole.attempts == 1 && !whole.world.real && !IsWholeScript(whole) &&
                                       SimulatedGpu().empty(),
                              .figures = bisection_.failure ? bisection_.failure->check->figures : nullptr,
-
                              .jobs = session_.jobs};
     return ChooseWorkaround(Proposals(situation), testbed, findings());
   }

@@ -17,8 +17,6 @@ constexpr size_t kPathWidth = 200;
 constexpr const char* kInductorConfig = "torch._inductor.config.";
 constexpr const char* kOwnBackend = "matchstick";
 
-std::string FileName(const SourceLine& line) { return Path(line.file).filename(); }
-
 // The lines whose text is known, each once.
 std::vector<SourceLine> Distinct(const std::vector<SourceLine>& lines) {
   std::vector<SourceLine> distinct;
@@ -32,7 +30,7 @@ std::vector<SourceLine> Distinct(const std::vector<SourceLine>& lines) {
 // A call of one of the functions of a file of fixes, for lines of one file.
 std::string FixCall(const std::string& function, const std::vector<SourceLine>& lines, const std::string& more = "") {
   if (lines.empty()) return "";
-  Lines arguments = {Quote(FileName(lines[0])) + ","};
+  Lines arguments = {Quote(lines[0].FileName()) + ","};
   for (const SourceLine& line : lines) arguments.push_back(Quote(line.code) + ",");
   if (!more.empty()) arguments.push_back(more + ",");
   return absl::StrCat(function, "(\n", absl::StrJoin(Indented(arguments), "\n"), "\n)");
@@ -53,8 +51,7 @@ Proposal FallBack(const std::vector<SourceLine>& lines) {
   for (const SourceLine& line : lines) {
     by_file[line.file].push_back(line);
     code.push_back(absl::StrCat("with torch.fx.traceback.annotate(", kFallbackAnnotation, "):  # ",
-                                OneLine(absl::StrCat(FileName(line), ":", line.line), kPathWidth), "\n    ",
-                                line.code));
+                                OneLine(line.Place(), kPathWidth), "\n    ", line.code));
   }
   Lines calls;
   for (const auto& [file, own] : by_file) calls.push_back(FixCall("fall_back", own));

@@ -40,9 +40,7 @@ constexpr auto kTimedStages = std::to_array<std::pair<const char*, const char*>>
     {"PyCodeCache.load_by_key_path", "building kernels"},
 });
 
-std::string PlaceText(const SourceLine& line) {
-  return absl::StrCat(line.file.substr(line.file.rfind('/') + 1), ":", line.line, ": ", line.code);
-}
+std::string PlaceText(const SourceLine& line) { return absl::StrCat(line.Place(), ": ", line.code); }
 
 class CostFinder {
  public:

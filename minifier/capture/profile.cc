@@ -27,8 +27,6 @@ bool LeavesDoubt(const Profile& profile) {
   });
 }
 
-std::string FunctionText(const SourceLine& line) {
-  return absl::StrCat(line.function, " (", line.file.substr(line.file.rfind('/') + 1), ":", line.line, ")");
-}
+std::string FunctionText(const SourceLine& line) { return absl::StrCat(line.function, " (", line.Place(), ")"); }
 
 }  // namespace matchstick

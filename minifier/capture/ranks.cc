@@ -79,7 +79,7 @@ std::string SideText(const Side& side) {
 
 std::string LineText(const Node& node) {
   const SourceLine& line = node.source;
-  return absl::StrCat(line.file.substr(line.file.rfind('/') + 1), ":", line.line, " (", line.code, ")");
+  return absl::StrCat(line.Place(), " (", line.code, ")");
 }
 
 // What made the two ranks compile different graphs: a number, a size or a guard, and the line where the graphs part.

@@ -330,9 +330,8 @@ void AddLoopVariants(Failure& failure, std::vector<Case>& variants) {
     if (2 * found.nodes < calls) continue;
     const SourceLine& line = found.line;
     failure.blamed = {line};
-    failure.remarks.push_back(absl::StrCat("The loop around ", line.file.substr(line.file.rfind('/') + 1), ":",
-                                           line.line, " was unrolled ", found.loop.rounds, " times, and makes ",
-                                           100 * found.nodes / calls, "% of the graph."));
+    failure.remarks.push_back(absl::StrCat("The loop around ", line.Place(), " was unrolled ", found.loop.rounds,
+                                           " times, and makes ", 100 * found.nodes / calls, "% of the graph."));
   }
 }
 

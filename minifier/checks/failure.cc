@@ -134,9 +134,8 @@ bool LacksGpu(const Failure& failure) {
 std::string OnsetText(const Onset& onset) {
   if (onset.what.empty()) return "";
   const SourceLine& line = onset.line;
-  const std::string file = line.file.substr(line.file.rfind('/') + 1);
   return absl::StrCat(onset.what, ", in step ", onset.step,
-                      file.empty() ? "" : absl::StrCat(", at ", file, ":", line.line, ": ", line.code));
+                      line.file.empty() ? "" : absl::StrCat(", at ", line.Place(), ": ", line.code));
 }
 
 std::string RootCause(const Failure& failure) {

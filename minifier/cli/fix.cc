@@ -41,6 +41,11 @@ std::vector<Workaround> WorkaroundsOf(const Result& result, const std::vector<So
   return all;
 }
 
+Path PastLinks(const Path& path) {
+  std::error_code missing;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path), missing);
+}
+
 class Fixer {
  public:
   Fixer(Options options, Path out, Path file, StoredFixes earlier)
@@ -95,25 +100,17 @@ class Fixer {
     return round;
   }
 
-  // Past any links.
-  Path Target() const {
-    std::error_code missing;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(file_), missing);
-  }
-
   absl::Status Write() {
     const std::string text = entries_.empty() ? earlier_.file.text : FixesText(earlier_.file, entries_);
     const Path copy = out_ / kFixesName;
-    std::error_code missing;
-    if (std::filesystem::weakly_canonical(std::filesystem::absolute(copy), missing) != Target())
-      RETURN_IF_ERROR(WriteFile(copy, text));
+    if (PastLinks(copy) != PastLinks(file_)) RETURN_IF_ERROR(WriteFile(copy, text));
     if (ReadFile(file_).value_or("") != written_) {
       return absl::FailedPreconditionError(
           absl::StrCat(file_.string(), " was changed meanwhile, and is left alone. What this command has found is in ",
                        copy.string(), ". Run it again."));
     }
     written_ = text;
-    if (!text.empty()) return WriteFile(Target(), text);
+    if (!text.empty()) return WriteFile(PastLinks(file_), text);
     for (const Path& path : {file_, copy}) RemoveTree(path);
     return absl::OkStatus();
   }
@@ -206,9 +203,7 @@ absl::StatusOr<int> FixCommand(const Options& options) {
                                     " exists, and is never overwritten. Choose another --out.");
   const bool existed = Exists(out);
   absl::StatusOr<int> status = Fixer(options, out, file, earlier).Run();
-  std::error_code not_empty;
-  if (!existed) std::filesystem::remove(out, not_empty);
-  if (options.out.empty()) std::filesystem::remove(out.parent_path(), not_empty);
+  RemoveUnusedFolder(options, out, existed);
   return status;
 }
 

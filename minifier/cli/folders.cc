@@ -61,4 +61,10 @@ Path NewFolderFor(const Options& options, const std::string& prefix) {
          absl::StrCat(prefix, absl::FormatTime("_%Y%m%d_%H%M%S_", absl::Now(), absl::LocalTimeZone()), getpid());
 }
 
+void RemoveUnusedFolder(const Options& options, const Path& folder, bool existed) {
+  std::error_code not_empty;
+  if (!existed) std::filesystem::remove(folder, not_empty);
+  if (options.out.empty()) std::filesystem::remove(folder.parent_path(), not_empty);
+}
+
 }  // namespace matchstick

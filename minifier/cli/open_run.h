@@ -22,6 +22,8 @@ absl::StatusOr<RunFolder> OutputFolderFor(const Options& options);
 // --out, or else a name that no other run has, in matchstick_debug/, which is in $TORCH_COMPILE_DEBUG_DIR if that is
 // set.
 Path NewFolderFor(const Options& options, const std::string& prefix);
+// Removes what was made for that folder, if it is still empty. `existed` says that the folder itself was there before.
+void RemoveUnusedFolder(const Options& options, const Path& folder, bool existed);
 
 // The interpreter that this command was installed for.
 std::string Python();

@@ -56,9 +56,7 @@ absl::StatusOr<int> Finish(const Options& options, const RunFolder& out, bool ex
       ending.ok() ? MinifyOrExplain(options, out, *ending, stop, std::move(ahead)) : ending.status();
   RemoveTree(out.started());
   if (options.rerun) RemoveTree(out.reruns());
-  std::error_code not_empty;
-  if (!existed) std::filesystem::remove(out.path, not_empty);
-  if (options.out.empty()) std::filesystem::remove(out.path.parent_path(), not_empty);
+  RemoveUnusedFolder(options, out.path, existed);
   return status;
 }
 

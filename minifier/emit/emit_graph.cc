@@ -111,8 +111,7 @@ class FunctionWriter {
       return;
     }
     if (!node.source.code.empty() && node.source != commented_) {
-      const std::string file = node.source.file.substr(node.source.file.rfind('/') + 1);
-      Add("# " + OneLine(absl::StrCat(file, ":", node.source.line, ": ", node.source.code), kCommentWidth));
+      Add("# " + OneLine(absl::StrCat(node.source.Place(), ": ", node.source.code), kCommentWidth));
       commented_ = node.source;
     }
     if (EntersBlock(node)) {

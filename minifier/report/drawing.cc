@@ -19,17 +19,6 @@ constexpr double kCharacterWidth = 8;
 constexpr double kGap = 22;
 constexpr size_t kLabelWidth = 28;
 
-std::string Svg(double width, double height, const char* classes, const std::string& label, const std::string& parts) {
-  return absl::StrFormat(
-      R"(<div class="scroll"><svg role="img" aria-label="%s" class="%s" width="%.0f" viewBox="0 0 %.0f %.0f">)"
-      "\n%s</svg></div>\n",
-      Escaped(label), classes, width, width, height, parts);
-}
-
-std::string Text(double x, double y, const std::string& text, const char* classes = "note") {
-  return absl::StrFormat(R"(<text class="%s" x="%.1f" y="%.1f">%s</text>)", classes, x, y, Escaped(text));
-}
-
 // A node, or a bend: the place of an edge in a layer that it only passes through.
 struct Box {
   double width() const { return label.empty() ? 0 : kCharacterWidth * static_cast<double>(label.size()) + 24; }
@@ -71,7 +60,7 @@ class Layout {
           R"(<g class="%s"><title>%s</title><rect x="%.1f" y="%.1f" width="%.1f" height="%.0f" rx="6"/>%s</g>)"
           "\n",
           box.classes, Escaped(box.tip), box.x - box.width() / 2, Top(box), box.width(), kBoxHeight,
-          Text(box.x, Top(box) + 18.5, box.label, ""));
+          SvgText(box.x, Top(box) + 18.5, box.label, ""));
     }
     return Svg(width, kLayerHeight * static_cast<double>(layers) - kGap, "graph", "The graph of the repro", parts);
   }
@@ -168,6 +157,17 @@ double TickStep(double span) {
 
 }  // namespace
 
+std::string Svg(double width, double height, const char* classes, const std::string& label, const std::string& parts) {
+  return absl::StrFormat(
+      R"(<div class="scroll"><svg role="img" aria-label="%s" class="%s" width="%.0f" viewBox="0 0 %.0f %.0f">)"
+      "\n%s</svg></div>\n",
+      Escaped(label), classes, width, width, height, parts);
+}
+
+std::string SvgText(double x, double y, const std::string& text, const char* classes) {
+  return absl::StrFormat(R"(<text class="%s" x="%.1f" y="%.1f">%s</text>)", classes, x, y, Escaped(text));
+}
+
 NodeSet FailingNodes(const Graph& graph, const Failure& failure) {
   if (failure.diverges()) {
     const std::vector<std::string> wrong = WrongNodes(graph, failure.divergence);
@@ -225,16 +225,16 @@ std::string DrawHistory(const Result& result) {
   }
   const auto x = [&](double at) { return kLeft + (kRight - kLeft) * at / seconds; };
   const auto y = [&](int size) { return kBottom - (kBottom - kTop) * std::log(std::max(size, 1)) / std::log(largest); };
-  std::string parts = Text(kLeft - 8, 12, result.unit + "s", "note end");
+  std::string parts = SvgText(kLeft - 8, 12, result.unit + "s", "note end");
   const auto level = [&](int size) {
     absl::StrAppendFormat(&parts, R"(<path class="grid" d="M%.0f %.1fH%.0f"/>%s)", kLeft, y(size), kRight,
-                          Text(kLeft - 8, y(size) + 4, absl::StrCat(size), "note end"));
+                          SvgText(kLeft - 8, y(size) + 4, absl::StrCat(size), "note end"));
   };
   level(largest);
   for (int64_t size = 1; size < largest && y(static_cast<int>(size)) > kTop + 14; size *= 10)
     level(static_cast<int>(size));
   const double tick = TickStep(seconds);
-  for (int i = 0; i * tick <= seconds; ++i) parts += Text(x(i * tick), kBottom + 22, absl::StrCat(i * tick, " s"));
+  for (int i = 0; i * tick <= seconds; ++i) parts += SvgText(x(i * tick), kBottom + 22, absl::StrCat(i * tick, " s"));
   std::string path = absl::StrFormat("M%.0f %.1f", kLeft, y(result.ops_before));
   for (const Milestone& step : result.history) {
     absl::StrAppendFormat(&path, "H%.1fV%.1f", x(step.seconds), y(step.size));
@@ -260,15 +260,15 @@ std::string DrawErrors(const Onset& onset) {
     const double power = std::clamp<double>(error > 0 ? std::log10(error) : kLowest, kLowest, kHighest);
     return kBottom - (kBottom - kTop) * (power - kLowest) / (kHighest - kLowest);
   };
-  std::string parts = Text(kLeft - 8, 12, "error", "note end");
+  std::string parts = SvgText(kLeft - 8, 12, "error", "note end");
   for (int power = kLowest; power <= kHighest; power += 3) {
     const double level = y(std::pow(10, power));
     absl::StrAppendFormat(&parts, R"(<path class="grid" d="M%.0f %.1fH%.0f"/>%s)", kLeft, level, kRight,
-                          Text(kLeft - 8, level + 4, absl::StrCat("1e", power), "note end"));
+                          SvgText(kLeft - 8, level + 4, absl::StrCat("1e", power), "note end"));
   }
   const double tick = std::max(TickStep(span), 1.0);
   for (int i = static_cast<int>(std::ceil(first / tick)); i * tick <= first + span; ++i)
-    parts += Text(x(i * tick), kBottom + 22, absl::StrCat("step ", i * tick));
+    parts += SvgText(x(i * tick), kBottom + 22, absl::StrCat("step ", i * tick));
   std::string path;
   for (const auto& [step, error] : onset.errors)
     absl::StrAppendFormat(&path, "%s%.1f %.1f", path.empty() ? "M" : "L", x(step), y(error));
@@ -288,8 +288,8 @@ std::string DrawDivergence(const Divergence& divergence) {
   const auto bar = [&](double top, const char* name, double length, double value, const char* classes) {
     const double width = kWidth * length / decades;
     return absl::StrFormat(R"(<g class="%s">%s<rect x="%.0f" y="%.0f" width="%.1f" height="22" rx="3"/>%s</g>)",
-                           classes, Text(kLeft - 10, top + 16, name, "end"), kLeft, top, width,
-                           Text(kLeft + width + 44, top + 16, absl::StrFormat("%.3g", value), ""));
+                           classes, SvgText(kLeft - 10, top + 16, name, "end"), kLeft, top, width,
+                           SvgText(kLeft + width + 44, top + 16, absl::StrFormat("%.3g", value), ""));
   };
   return Svg(kLeft + kWidth + 100, 64, "divergence fluid",
              "The worst error against what rounding explains, on a log scale",

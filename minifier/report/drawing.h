@@ -10,6 +10,10 @@ namespace matchstick {
 
 inline constexpr size_t kMostDrawnNodes = 120;
 
+// A picture around its `parts`, and a text among them.
+std::string Svg(double width, double height, const char* classes, const std::string& label, const std::string& parts);
+std::string SvgText(double x, double y, const std::string& text, const char* classes = "note");
+
 // The nodes that the failure points at: the op that the compiler named or blamed, or what gives the wrong result.
 NodeSet FailingNodes(const Graph& graph, const Failure& failure);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "minifier/report/drawing.h"
 #include "minifier/report/page.h"
 #include "minifier/report/report.h"
 #include "minifier/report/wording.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr size_t kMostLanes = 24;
 constexpr size_t kLaneLabelWidth = 34;
+constexpr double kPictureWidth = 900;
 constexpr double kLabelRight = 280;
 constexpr double kBarsWidth = 520;
 constexpr double kLaneHeight = 24;
@@ -33,8 +35,7 @@ class Lanes {
  public:
   void Label(size_t lane, const std::string& text) {
     lanes_ = std::max(lanes_, lane + 1);
-    absl::StrAppendFormat(&parts_, R"(<text class="end" x="%.0f" y="%.0f">%s</text>)", kLabelRight - 8,
-                          TopOf(lane) + 14, Escaped(PrintableLine(text, kLaneLabelWidth)));
+    parts_ += SvgText(kLabelRight - 8, TopOf(lane) + 14, PrintableLine(text, kLaneLabelWidth), "end");
   }
 
   void Bar(size_t lane, double start, double length, bool marked, const std::string& title) {
@@ -46,15 +47,12 @@ class Lanes {
 
   void Note(size_t lane, double at, const std::string& text) {
     lanes_ = std::max(lanes_, lane + 1);
-    absl::StrAppendFormat(&parts_, R"(<text class="note" x="%.1f" y="%.0f">%s</text>)", kLabelRight + kBarsWidth * at,
-                          TopOf(lane) + 14, Escaped(text));
+    parts_ += SvgText(kLabelRight + kBarsWidth * at, TopOf(lane) + 14, text);
   }
 
   std::string Picture(const char* label, const std::string& caption) const {
     if (lanes_ == 0) return "";
-    return absl::StrFormat(
-        R"(<div class="scroll"><svg class="fluid" viewBox="0 0 900 %.0f" role="img" aria-label="%s">%s</svg></div>%s)",
-        TopOf(lanes_), label, parts_, Element("p", caption, "dim"));
+    return Svg(kPictureWidth, TopOf(lanes_), "fluid", label, parts_) + Element("p", caption, "dim");
   }
 
  private:
