@@ -5,7 +5,7 @@ compile_by_folder(matchstick_fake)
 target_link_libraries(matchstick_fake PUBLIC matchstick_ir)
 set_target_properties(matchstick_support matchstick_ir matchstick_fake PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-foreach(prelude scalars cpu vectors cuda threads)
+foreach(prelude scalars special cpu vectors cuda threads)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codegen/prelude/${prelude}.inc)
   file(READ codegen/prelude/${prelude}.inc PRELUDE_${prelude})
 endforeach()
@@ -18,6 +18,7 @@ file(GLOB compiler_sources CONFIGURE_DEPENDS guards/*.cc passes/*.cc loops/*.cc 
 list(FILTER compiler_sources EXCLUDE REGEX "routines/blocks.cc$")
 add_library(matchstick_compiler SHARED ${compiler_sources})
 compile_by_folder(matchstick_compiler)
+set_source_files_properties(routines/order.cc PROPERTIES COMPILE_OPTIONS -O2)
 
 # The routines' vector code is built once for each size of vector, with the flags that ChooseIsa gives to kernels.
 function(add_blocks bytes)
@@ -36,7 +37,7 @@ endif()
 target_include_directories(matchstick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(matchstick_compiler PRIVATE -fno-semantic-interposition)
 target_link_libraries(matchstick_compiler PRIVATE matchstick_fake matchstick_support absl::flat_hash_map
-                                                  absl::inlined_vector Threads::Threads ${CMAKE_DL_LIBS})
+                                                  absl::inlined_vector Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 # It shares a process with other libraries, which may have an Abseil or a nlohmann_json of their own.
 target_link_options(matchstick_compiler PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

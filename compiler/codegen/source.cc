@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -144,18 +145,22 @@ std::string Source::Accumulator(const Instruction& reduction, bool is_long) {
   return reduction.op == Op::kProduct ? "Product" : (reduction.op == Op::kMaximum ? "Maximum" : "Minimum");
 }
 
+Instruction Source::StepOf(const Instruction& running, int total) {
+  const Op op = absl::ascii_isalpha(running.name[0]) ? Op::kFunction : Op::kOperator;
+  return {.op = op, .dtype = running.dtype, .operands = {total, running.operands[0]}, .name = running.name};
+}
+
 std::string Source::Identity(const Instruction& reduction) {
-  const bool extreme = reduction.op == Op::kMaximum || reduction.op == Op::kMinimum;
+  const bool rises = reduction.op == Op::kMaximum || reduction.name == "maximum" || reduction.name == "log_add_exp";
+  const bool extreme = rises || reduction.op == Op::kMinimum || reduction.name == "minimum";
   const bool multiplies = reduction.op == Op::kProduct || reduction.name == "*";
   if (IsFloating(reduction.dtype)) {
-    const double real =
-        extreme ? (reduction.op == Op::kMaximum ? -HUGE_VAL : HUGE_VAL) : static_cast<double>(multiplies);
+    const double real = extreme ? (rises ? -HUGE_VAL : HUGE_VAL) : static_cast<double>(multiplies);
     return ConstantText({.dtype = reduction.dtype, .bits = std::bit_cast<int64_t>(real)});
   }
   const int64_t largest = reduction.dtype == DType::kInt32 ? INT32_MAX : INT64_MAX;
-  return ConstantText(
-      {.dtype = reduction.dtype,
-       .bits = extreme ? (reduction.op == Op::kMaximum ? -largest - 1 : largest) : static_cast<int64_t>(multiplies)});
+  return ConstantText({.dtype = reduction.dtype,
+                       .bits = extreme ? (rises ? -largest - 1 : largest) : static_cast<int64_t>(multiplies)});
 }
 
 Launch Source::Finish(const std::string& text) const {

@@ -61,6 +61,8 @@ class Source {
 
   // An accumulator's template, such as "Sum", and the value that it starts from.
   static std::string Accumulator(const Instruction& reduction, bool is_long);
+  // What a scan does to its total, which stands as that instruction.
+  static Instruction StepOf(const Instruction& running, int total);
   static std::string Identity(const Instruction& reduction);
 
   struct Pointer {

@@ -7,6 +7,7 @@
 #include "compiler/codegen/cpu/toolchain.h"
 #include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/driver/dump.h"
+#include "compiler/driver/replaying.h"
 #include "compiler/errors.h"
 #include "compiler/passes/passes.h"
 
@@ -26,7 +27,7 @@ std::vector<Fallback> FallbacksOf(const TypedGraph& graph) {
 }
 
 Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Dump& dump) {
-  Schedule schedule = Lower(graph, options.architecture != 0);
+  Schedule schedule = Lower(graph);
   const auto inspect = [&](const char* pass) {
     for (const Task& task : schedule.tasks) {
       if (options.verify && task.kernel) VerifyKernel(*task.kernel);
@@ -41,6 +42,10 @@ Schedule Scheduled(const TypedGraph& graph, const CompileOptions& options, Dump&
   inspect("splitting");
   FuseEpilogues(schedule);
   inspect("epilogues");
+  MergeProducts(schedule);
+  inspect("products");
+  WalkInTiles(schedule);
+  inspect("tiles");
   return schedule;
 }
 
@@ -56,6 +61,7 @@ void LoadKernels(Plan& plan) {
 Specialisation Compile(const Arguments& arguments, const History& history, const Tracing& tracing,
                        const CompileOptions& options, Dump dump) {
   Context context;
+  context.all_on_gpu = options.architecture != 0;
   if (options.gate) context.gate = options.gate;
   if (options.multipliers.sample && options.architecture == 0)
     context.multipliers = std::bind_front(RankMultipliers, options.multipliers);
@@ -70,6 +76,7 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
     dump.AddPass(pass, [&] { return ToString(after); });
   });
   compiled.fallbacks = FallbacksOf(graph);
+  compiled.why_not_replayed = WhyNotReplayed(graph);
   compiled.plan = MakePlan(Scheduled(graph, options, dump));
   for (const Step& step : compiled.plan.steps) {
     if (step.launch) compiled.kernels.push_back(step.place);

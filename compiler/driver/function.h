@@ -45,7 +45,8 @@ struct Specialisation {
   Plan plan;
   std::vector<std::string> kernels;  // For each launch, the ops that it covers.
   std::vector<Fallback> fallbacks;
-  std::string cause;  // The guard that failed, for any but the first.
+  std::string cause;             // The guard that failed, for any but the first.
+  std::string why_not_replayed;  // As a CUDA graph. Empty if it can be.
   double seconds = 0;
 };
 

@@ -30,8 +30,11 @@ bool MayOverwrite(const Kernel& kernel, int input, int output) {
 static_assert(Tile::kStride == kTileStride);
 
 Routine RoutineFor(const std::string& target) {
-  static const auto& routines = *new std::map<std::string, Routine>{
-      {kMultiplyTarget, Multiply}, {kAttendTarget, Attend}, {kAttendBackwardTarget, AttendBackward}};
+  static const auto& routines = *new std::map<std::string, Routine>{{kMultiplyTarget, Multiply},
+                                                                    {kAttendTarget, Attend},
+                                                                    {kAttendBackwardTarget, AttendBackward},
+                                                                    {kOrderTarget, Order},
+                                                                    {kConvolveApartTarget, ConvolveApart}};
   const auto found = routines.find(target);
   return found == routines.end() ? nullptr : found->second;
 }
@@ -70,8 +73,8 @@ class Planner {
     }
     for (Step& step : plan_.steps) MarkHandedOn(step.result);
     const auto allocates = [](const Step& step) { return !step.allocations.empty(); };
-    plan_.pools_memory =
-        !schedule_.all_on_gpu && std::ranges::any_of(plan_.steps, allocates) && graph_.IsOn("buffer_reuse:pool", "");
+    plan_.pools_memory = !graph_.context().all_on_gpu && std::ranges::any_of(plan_.steps, allocates) &&
+                         graph_.IsOn("buffer_reuse:pool", "");
     return std::move(plan_);
   }
 
@@ -154,21 +157,32 @@ class Planner {
     for (Operand& item : result.items) MarkHandedOn(item);
   }
 
+  // A routine's operands from `first` on, and its results.
+  void AddArrays(size_t position, size_t first, bool stored) {
+    std::vector<Operand>& arrays = plan_.steps.back().arguments;
+    for (const Argument& argument : std::span(graph_.node(position).args[0].items).subspan(first))
+      arrays.push_back(Read(argument, /*as_result=*/false));
+    const Fake& value = graph_.facts(position).value;
+    for (const Fake& result : value.items.empty() ? std::vector{value} : value.items) {
+      of_routines_.insert(result.tensor.storage->id);
+      arrays.push_back(stored ? Read(result, /*whole=*/true)
+                              : Operand{.kind = Operand::Kind::kSlot, .tensor = result.tensor});
+    }
+  }
+
   void AddRoutine(const Task& task) {
     const Node& node = graph_.node(task.node);
     const Facts& facts = graph_.facts(task.node);
     Step& step = plan_.steps.back();
     step.routine = RoutineFor(node.target);
-    for (const Argument& argument : node.args[0].items) step.arguments.push_back(Read(argument, /*as_result=*/false));
     for (const Argument& number : node.args[1].items)
       step.numbers.push_back(std::get<double>(ParseLiteral(number.text)));
-    for (const Fake& result : facts.value.items.empty() ? std::vector{facts.value} : facts.value.items) {
-      of_routines_.insert(result.tensor.storage->id);
-      step.arguments.push_back(task.epilogue ? Operand{.kind = Operand::Kind::kSlot, .tensor = result.tensor}
-                                             : Read(result, /*whole=*/true));
-    }
+    AddArrays(task.node, 0, !task.epilogue);
+    for (const size_t product : task.merged) AddArrays(product, 1, /*stored=*/true);
     for (const Operand& operand : step.arguments) typed_.insert(operand.slot);
     step.place = OpAt(facts.op, node.source);
+    for (const size_t product : task.merged)
+      step.place += ", " + OpAt(graph_.facts(product).op, graph_.node(product).source);
     if (!task.epilogue) return;
     step.tile_symbols = task.epilogue->symbols;
     AddLaunch(task.epilogue->kernel, task.epilogue->tile);

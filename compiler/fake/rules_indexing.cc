@@ -103,7 +103,7 @@ void CheckScattered(const Call& call, const FakeTensor& values, bool adds) {
 Fake Scattered(const Call& call) {
   const FakeTensor index = AlongIndex(call);
   const FakeTensor values = call.Tensor("src");
-  CheckScattered(call, values, call.op() == "scatter_add_");
+  CheckScattered(call, values, /*adds=*/call.op() != "scatter_");
   const auto fits = [&](const Expr& left, const Expr& right) { return call.shapes().AtMost(left, right); };
   if (!std::ranges::equal(index.sizes, values.sizes, fits)) throw ShapeError("the index is larger than the values");
   return Fake::Of(Written(call));
@@ -156,7 +156,9 @@ RuleRows IndexingRules() {
 RuleRows MutationRules() {
   return {
       {"copy_", "self src non_blocking", CopiedInto},
-      {"scatter_.src scatter_add_", "self dim index src", Scattered},
+      {"scatter_.src scatter_add_ /matchstick.scatter_product_ /matchstick.scatter_maximum_ "
+       "/matchstick.scatter_minimum_",
+       "self dim index src", Scattered},
       {"index_put_", "self indices values accumulate", Put},
   };
 }

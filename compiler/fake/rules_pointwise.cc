@@ -15,7 +15,16 @@ enum Yield {
 };
 
 // The common dtypes that an op is lowered for.
-enum Kinds { kBools = 1, kInts = 2, kFloats = 4, kNumbers = kInts | kFloats, kBits = kBools | kInts, kAny = 7 };
+enum Kinds {
+  kBools = 1,
+  kInts = 2,
+  kSingles = 4,  // The floats whose arithmetic is in float32.
+  kDoubles = 8,
+  kFloats = kSingles | kDoubles,
+  kNumbers = kInts | kFloats,
+  kBits = kBools | kInts,
+  kAny = kBits | kFloats,
+};
 
 struct PointwiseRow {
   const char* ops;
@@ -82,6 +91,18 @@ constexpr auto kPointwise = std::to_array<PointwiseRow>({
     {"special_xlog1py", "self other", kReal, kAny},
     {"_prelu_kernel", "self weight", kCommon, kFloats},
     {"mish_backward", "grad_output self", kCommon, kFloats},
+    {"round.decimals", "self | decimals", kCommon, kFloats},
+    {"angle", "self", kReal, kAny},
+    {"heaviside", "self other", kCommon, kNumbers},
+    {"erfinv", "self", kCommon, kSingles},
+    {"lgamma digamma special_erfcx special_log_ndtr special_spherical_bessel_j0", "self", kReal, kAny},
+    {"special_zeta", "self other", kReal, kAny},
+    {"/matchstick.polygamma", "self | n", kReal, kAny},
+    {"special_chebyshev_polynomial_t special_chebyshev_polynomial_u special_chebyshev_polynomial_v "
+     "special_chebyshev_polynomial_w special_shifted_chebyshev_polynomial_t special_shifted_chebyshev_polynomial_u "
+     "special_shifted_chebyshev_polynomial_v special_shifted_chebyshev_polynomial_w special_hermite_polynomial_h "
+     "special_hermite_polynomial_he special_laguerre_polynomial_l special_legendre_polynomial_p",
+     "self n", kReal, kAny},
     {"native_dropout_backward", "grad_output mask | scale", kCommon, kFloats},
 });
 
@@ -163,10 +184,11 @@ DType OperandDType(const Call& call) {
   if (row.yield == kLogical) return DType::kBool;
   if (row.yield == kOwn) return call.Tensor("self").dtype;
   const DType common = CommonDType(call);
-  const Kinds kind = IsFloating(common) ? kFloats : (common == DType::kBool ? kBools : kInts);
+  const Kinds kind = IsFloating(common) ? (common == DType::kFloat64 ? kDoubles : kSingles)
+                                        : (common == DType::kBool ? kBools : kInts);
   if ((row.kinds & kind) == 0) throw Unsupported("it is not lowered for " + Name(common));
   const bool real = row.yield == kReal || (call.op() == "div" && !call.Has("rounding_mode"));
-  return real && kind != kFloats ? call.graph().context().default_dtype : common;
+  return real && !IsFloating(common) ? call.graph().context().default_dtype : common;
 }
 
 RuleRows PointwiseRules() {

@@ -34,6 +34,11 @@ Fake Scanned(const Call& call) {
   return Fake::Of(call.New(dtype, self.device, self.sizes));
 }
 
+Fake ScannedFloats(const Call& call) {
+  Require(IsFloating(call.Tensor("self").dtype), "it is not of floats");
+  return Scanned(call);
+}
+
 }  // namespace
 
 DType ReductionDType(const Call& call) {
@@ -50,6 +55,8 @@ RuleRows ReductionRules() {
       {"sum prod mean", "self dtype", Reduced},
       {"sum.dim_IntList prod.dim_int mean.dim", "self dim keepdim dtype", Reduced},
       {"cumsum cumprod", "self dim dtype", Scanned},
+      {"/matchstick.running_maximum /matchstick.running_minimum", "self dim dtype", Scanned},
+      {"logcumsumexp", "self dim", ScannedFloats},
       {"max min any all", "self", Reduced},
       {"amax amin any.dim any.dims all.dim all.dims", "self dim keepdim", Reduced},
   };

@@ -42,11 +42,15 @@ enum class Multiplier { kRoutine, kBlas, kOneDnn };
 
 // What all the graphs of one compilation share.
 struct Context {
+  // Whether its kernels are CUDA's.
+  bool IsGpu(const Device& device) const { return all_on_gpu || device.kind == Device::Kind::kCuda; }
+
   Shapes shapes;
   Gate gate = [](const std::string& /*name*/, const std::string& /*use*/) { return true; };
   DType default_dtype = DType::kFloat32;
   bool deterministic = false;
   bool has_onednn = false;
+  bool all_on_gpu = false;
   // The fastest first, for products of this dtype with many rows or with few.
   std::function<std::vector<Multiplier>(DType, bool skinny)> multipliers = [](DType /*dtype*/, bool /*skinny*/) {
     return std::vector{Multiplier::kBlas};

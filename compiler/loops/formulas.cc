@@ -177,6 +177,42 @@ Value MishGradient(const FormulaTerms& t) {
   return t.gradient() * (tanh + t.self() * Sigmoid(t.self()) * (1 - tanh * tanh));
 }
 
+Value Rounded(const FormulaTerms& t) {
+  if (!t.call.Has("decimals")) return t.floating() ? Apply("rint", {t.self()}) : t.self();
+  const double decimals = t.call.Real("decimals");
+  const double scale = std::pow(10, std::abs(decimals));
+  return decimals < 0 ? Apply("rint", {t.self() / scale}) * scale : Apply("rint", {t.self() * scale}) / scale;
+}
+
+// The two polynomials are those of M. Giles, "Approximating the erfinv function" (2010), for float32.
+Value InverseErf(const FormulaTerms& t) {
+  const auto polynomial = [](Value x, std::initializer_list<double> coefficients) {
+    Value sum = x.Like(*coefficients.begin());
+    for (const double coefficient : std::span(coefficients).subspan(1)) sum = sum * x + coefficient;
+    return sum;
+  };
+  const Value x = t.self();
+  const Value w = -Apply("log", {(1 - x) * (1 + x)});
+  const Value middle = polynomial(w - 2.5, {2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06,
+                                            0.00021858087, -0.00125372503, -0.00417768164, 0.246640727, 1.50140941});
+  const Value tail =
+      polynomial(Apply("sqrt", {w}) - 3, {-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773,
+                                          -0.0076224613, 0.00943887047, 1.00167406, 2.83297682});
+  return x * Select(w < 5, middle, Select(Equal(Abs(x), x.Like(1)), w, tail));
+}
+
+Value Polygamma(const FormulaTerms& t) {
+  const double n = t.call.Real("n");
+  if (n < 2) return Apply(n == 0 ? "digamma" : "trigamma", {t.self()});
+  const Value x = t.self().To(DType::kFloat64);
+  return Apply("hurwitz_zeta", {x.Like(n + 1), x}) * (std::tgamma(n + 1) * (std::fmod(n, 2) == 0 ? -1 : 1));
+}
+
+// The four kinds differ only in their polynomial of degree 1.
+Value Chebyshev(const FormulaTerms& t, Value x, double slope, double offset) {
+  return Apply("chebyshev", {x, t["n"], x * slope + offset});
+}
+
 using Formula = Value (*)(const FormulaTerms&);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -220,7 +256,7 @@ constexpr std::pair<const char*, Formula> kFormulas[] = {
     {"abs", FORMULA(Abs(t.self()))},
     {"sign sgn", FORMULA((t.self() > 0).To(Widened(t.dtype)) - (t.self() < 0).To(Widened(t.dtype)))},
     {"floor ceil trunc", FORMULA(t.floating() ? Apply(t.call.op().c_str(), {t.self()}) : t.self())},
-    {"round", FORMULA(t.floating() ? Apply("rint", {t.self()}) : t.self())},
+    {"round", Rounded},
     {"frac", FORMULA(t.self() - Apply("trunc", {t.self()}))},
     {"exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc",
      FORMULA(Apply(t.call.op().c_str(), {t.self()}))},
@@ -278,6 +314,31 @@ constexpr std::pair<const char*, Formula> kFormulas[] = {
      FORMULA(Select(Equal(t.self(), t.zero()) & !IsNan(t.other()), t.zero(), t.self() * Apply("log1p", {t.other()})))},
     {"_prelu_kernel", FORMULA(Select(t.self() > 0, t.self(), t["weight"] * t.self()))},
     {"mish_backward", MishGradient},
+    {"angle",
+     FORMULA(Select(IsNan(t.self()), t.self(), Select(t.self() < 0, t.self().Like(std::numbers::pi), t.zero())))},
+    {"heaviside", FORMULA(Select(Equal(t.self(), t.zero()), t.other(), (t.self() > 0).To(Widened(t.dtype))))},
+    {"erfinv", InverseErf},
+    {"lgamma", FORMULA(Apply("log_gamma", {t.self()}))},
+    {"digamma", FORMULA(Apply("digamma", {t.self()}))},
+    {"polygamma", Polygamma},
+    {"special_zeta", FORMULA(Apply("hurwitz_zeta", {t.self(), t.other()}))},
+    {"special_erfcx", FORMULA(Apply("scaled_erfc", {t.self()}))},
+    {"special_log_ndtr", FORMULA(Apply("log_normal_cdf", {t.self()}))},
+    {"special_spherical_bessel_j0",
+     FORMULA(Select(Equal(t.self(), t.zero()), t.self().Like(1),
+                    Select(Abs(t.self()) >= HUGE_VAL, t.zero(), Apply("sin", {t.self()}) / t.self())))},
+    {"special_hermite_polynomial_h", FORMULA(Apply("hermite", {t.self(), t["n"], t.self().Like(2)}))},
+    {"special_hermite_polynomial_he", FORMULA(Apply("hermite", {t.self(), t["n"], t.self().Like(1)}))},
+    {"special_laguerre_polynomial_l", FORMULA(Apply("laguerre", {t.self(), t["n"]}))},
+    {"special_legendre_polynomial_p", FORMULA(Apply("legendre", {t.self(), t["n"]}))},
+    {"special_chebyshev_polynomial_t", FORMULA(Chebyshev(t, t.self(), 1, 0))},
+    {"special_chebyshev_polynomial_u", FORMULA(Chebyshev(t, t.self(), 2, 0))},
+    {"special_chebyshev_polynomial_v", FORMULA(Chebyshev(t, t.self(), 2, -1))},
+    {"special_chebyshev_polynomial_w", FORMULA(Chebyshev(t, t.self(), 2, 1))},
+    {"special_shifted_chebyshev_polynomial_t", FORMULA(Chebyshev(t, 2 * t.self() - 1, 1, 0))},
+    {"special_shifted_chebyshev_polynomial_u", FORMULA(Chebyshev(t, 2 * t.self() - 1, 2, 0))},
+    {"special_shifted_chebyshev_polynomial_v", FORMULA(Chebyshev(t, 2 * t.self() - 1, 2, -1))},
+    {"special_shifted_chebyshev_polynomial_w", FORMULA(Chebyshev(t, 2 * t.self() - 1, 2, 1))},
     {"native_dropout_backward", FORMULA(t.gradient() * t.Mask("mask").To(Widened(t.dtype)) * t.Precise("scale"))},
 };
 

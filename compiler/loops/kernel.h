@@ -20,13 +20,14 @@ enum class Op {
   kLoad,     // `buffer[index]`.
   kChecked,  // Its operand, if that lies in [0, index). Else the kernel fails. Expr::Value stands for it in indices.
   kStore,
-  kAddTo,  // Like a store, but other points may add to the same element.
+  // Like a store, but it adds to the element, as other points may. With a `name`, that function combines the two.
+  kAddTo,
   // These reduce their operand over the row.
   kSum,
   kProduct,
   kMaximum,
   kMinimum,
-  kRunning,  // Its operand, combined by the operator `name` with those of the earlier points of the row.
+  kRunning,  // Its operand, combined by the operator or function `name` with those of the row's earlier points.
   kCast,
   kSelect,
   kOperator,  // `name` is a C++ operator.

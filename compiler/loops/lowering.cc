@@ -14,8 +14,9 @@ namespace {
 
 // It goes by the op that the user called, and not by what that was decomposed into.
 KernelError ErrorOf(const Facts& facts) {
-  static const auto& positional = *new std::vector(
-      Targets("gather scatter.src scatter.value scatter_add scatter_.src scatter_.value scatter_add_"));
+  static const auto& positional =
+      *new std::vector(Targets("gather scatter.src scatter.value scatter_add scatter_.src scatter_.value scatter_add_ "
+                               "scatter_reduce.two max_unpool2d max_unpool3d masked_scatter"));
   return std::ranges::count(positional, facts.op, ShortName) > 0 ? kBadPosition : kBadIndex;
 }
 
@@ -42,13 +43,15 @@ struct Stage {
     return body.Checked(Read(index, indices), size, wraps, error);
   }
 
-  Kernel Finish(const FakeTensor& target, const Exprs& indices, Value value, Op op = Op::kStore) {
+  Kernel Finish(const FakeTensor& target, const Exprs& indices, Value value, Op op = Op::kStore,
+                const char* name = "") {
     if (!kernel.Reduces()) value = NeedingEveryCheck(value, PositionOf(target, indices));
     body.Add({.op = op,
               .dtype = target.dtype,
               .operands = {value.To(target.dtype).id},
               .index = shapes.Simplify(PositionOf(target, indices)),
-              .buffer = target.storage->id});
+              .buffer = target.storage->id,
+              .name = name});
     kernel.code = body.code();
     Normalise(kernel);
     return kernel;
@@ -192,7 +195,9 @@ class Lowering {
     const auto map = [](Element element) { return std::bind(&Lowering::Map, _1, _2, _3, element); };
     const auto reduce = [](Reducer reducer) { return std::bind(&Lowering::Reduce, _1, _2, _3, reducer); };
     const auto scan = [](const char* name) { return std::bind(&Lowering::Scan, _1, _2, _3, name); };
-    const auto scatter = [](bool adds) { return std::bind(&Lowering::Scatter, _1, _2, _3, adds); };
+    const auto scatter = [](Op op, const char* name = "") {
+      return std::bind(&Lowering::Scatter, _1, _2, _3, op, name);
+    };
     static const auto& rows = *ByTarget<Row>({{
         {"clone lift_fresh_copy _to_copy", map(Unchanged)},
         {"empty.memory_format empty_strided new_empty new_empty_strided empty_like", [](auto&... /*all*/) {}},
@@ -213,9 +218,15 @@ class Lowering {
         {"min amin all all.dim all.dims", reduce({Op::kMinimum, Op::kMinimum})},
         {"cumsum", scan("+")},
         {"cumprod", scan("*")},
+        {"logcumsumexp", scan("log_add_exp")},
+        {"/matchstick.running_maximum", scan("maximum")},
+        {"/matchstick.running_minimum", scan("minimum")},
         {"copy_", &Lowering::CopyInto},
-        {"scatter_.src index_put_", scatter(false)},
-        {"scatter_add_", scatter(true)},
+        {"scatter_.src index_put_", scatter(Op::kStore)},
+        {"scatter_add_", scatter(Op::kAddTo)},
+        {"/matchstick.scatter_product_", scatter(Op::kAddTo, "product")},
+        {"/matchstick.scatter_maximum_", scatter(Op::kAddTo, "maximum")},
+        {"/matchstick.scatter_minimum_", scatter(Op::kAddTo, "minimum")},
     }});
     return rows;
   }
@@ -306,7 +317,7 @@ class Lowering {
     Add(std::move(kernel));
   }
 
-  void Scatter(const Call& call, const Facts& facts, bool adds) {
+  void Scatter(const Call& call, const Facts& facts, Op op, const char* name) {
     const FakeTensor self = call.Tensor("self");
     const std::optional<AdvancedIndex> index =
         call.Has("indices") ? std::optional(ReadAdvancedIndex(call)) : std::nullopt;
@@ -319,8 +330,8 @@ class Lowering {
       const int64_t dim = call.Dim("dim", self.rank());
       at[dim] = stage.Checked(call.Tensor("index"), stage.at, self.sizes[dim]);
     }
-    adds |= call.Flag("accumulate");
-    Add(stage.Finish(self, at, stage.Read(call.Tensor(index ? "values" : "src")), adds ? Op::kAddTo : Op::kStore));
+    const Value value = stage.Read(call.Tensor(index ? "values" : "src"));
+    Add(stage.Finish(self, at, value, call.Flag("accumulate") ? Op::kAddTo : op, name));
   }
 
   Schedule& schedule_;
@@ -330,8 +341,8 @@ class Lowering {
 
 }  // namespace
 
-Schedule Lower(const TypedGraph& graph, bool all_on_gpu) {
-  Schedule schedule = {.graph = &graph, .all_on_gpu = all_on_gpu, .lasting = GroupsOfInputsAndResults(graph)};
+Schedule Lower(const TypedGraph& graph) {
+  Schedule schedule = {.graph = &graph, .lasting = GroupsOfInputsAndResults(graph)};
   Lowering lowering(schedule);
   for (size_t position = 0; position < graph.size(); ++position) lowering.LowerNode(position);
   RemoveDeadStores(schedule);

@@ -48,6 +48,8 @@ std::string ToString(const Schedule& schedule) {
     const Node& node = schedule.graph->node(task.node);
     text +=
         task.kernel ? ToString(*task.kernel) : absl::StrCat("call ", ShortName(node.target), " for ", node.name, "\n");
+    for (const size_t other : task.merged)
+      absl::StrAppend(&text, "and for ", schedule.graph->facts(other).origin, "\n");
     if (task.epilogue) absl::StrAppend(&text, "and on each tile, the ", ToString(task.epilogue->kernel));
   }
   return text;

@@ -31,6 +31,7 @@ struct Task {
   std::set<int> writes;
   bool ordered = false;
   std::optional<Epilogue> epilogue;
+  std::vector<size_t> merged;  // The positions of further products with the left operand of the one at `node`.
 };
 
 struct Schedule {
@@ -38,18 +39,16 @@ struct Schedule {
   Task TaskFor(Kernel kernel) const;
   // A new dense buffer.
   FakeTensor AddBuffer(DType dtype, Device device, const Expr& size);
-  // Whether its kernels are CUDA's.
-  bool IsGpu(const Device& device) const { return all_on_gpu || device.kind == Device::Kind::kCuda; }
+  bool IsGpu(const Device& device) const { return graph->context().IsGpu(device); }
 
   const TypedGraph* graph = nullptr;
-  bool all_on_gpu = false;
   std::vector<Task> tasks;
   std::map<int, FakeTensor> buffers;  // By storage id: the tensor that it was made for.
   std::set<int> lasting;              // The groups of inputs and results.
 };
 
 // Gives each node that computes a kernel of its own, into which cheap or once-used pointwise producers are inlined.
-Schedule Lower(const TypedGraph& graph, bool all_on_gpu);
+Schedule Lower(const TypedGraph& graph);
 // Drops the stores that nothing reads, and the kernels that are left with none.
 void RemoveDeadStores(Schedule& schedule);
 // Merges kernels that share data, where their boxes can be aligned.
@@ -58,8 +57,13 @@ void Fuse(Schedule& schedule);
 bool WantsSplitting(const Kernel& kernel, const Schedule& schedule);
 // Makes of each such kernel one that reduces parts of rows, and one that reduces those.
 void SplitReductions(Schedule& schedule);
-// Makes a pointwise kernel the epilogue of the routine whose product it is the first to read. This pass must be last.
+// Makes a pointwise kernel the epilogue of the routine whose product it is the first to read. No pass may fuse after
+// it.
 void FuseEpilogues(Schedule& schedule);
+// Makes one call of the products that share their left operand and have no epilogue.
+void MergeProducts(Schedule& schedule);
+// Cuts into tiles each pointwise kernel that reads across the direction in which it writes.
+void WalkInTiles(Schedule& schedule);
 
 std::string ToString(const Schedule& schedule);
 

@@ -1,5 +1,5 @@
 // Convolutions of channels-last images on a CPU. A dense one is a matrix product with the images' patches. One that
-// keeps each channel apart is a sum over a view of its windows, which an ordinary kernel does well.
+// keeps each channel apart is a sum over a view of its windows, which an ordinary kernel does well if those are small.
 #include <algorithm>
 
 #include "compiler/passes/choices.h"
@@ -9,7 +9,8 @@
 namespace matchstick::compiler {
 namespace {
 
-constexpr int64_t kLongestUnrolledRow = 15;
+// Up to this many taps, it is worth more that a depthwise convolution fuses with what follows it.
+constexpr int64_t kMostUnrolledTaps = 9;
 
 struct Geometry {
   bool IsUnstrided() const { return stride == Dims{1, 1}; }
@@ -84,18 +85,22 @@ Ref PatchProduct(Builder& builder, std::vector<Argument> arrays, int images, con
   return {builder, CallRoutine(builder, kMultiplyTarget, arrays, numbers, Fake::Of(result))};
 }
 
+// As a copy, or the bounds would be tested at each place of each window.
+Ref PaddedImages(const Ref& images, const Geometry& geometry) {
+  if (geometry.padding == Dims{0, 0}) return images;
+  Exprs sizes = images.sizes();
+  for (int dim = 0; dim < 2; ++dim) sizes[1 + dim] = sizes[1 + dim] + 2 * geometry.padding[dim];
+  const Ref padded = images.Full(sizes, 0);
+  Ref inner = padded;
+  for (int dim = 0; dim < 2; ++dim)
+    inner = inner.Slice(1 + dim, geometry.padding[dim], sizes[1 + dim] - geometry.padding[dim]);
+  inner("copy_", images);
+  return padded;
+}
+
 // By image, row, column, the row and the column in the window, and channel.
 Ref WindowsOf(const Ref& images, const Geometry& geometry) {
-  Ref windows = images;
-  if (geometry.padding != Dims{0, 0}) {
-    // As a copy, or the kernel would test the bounds at each place of each window.
-    Exprs sizes = images.sizes();
-    for (int dim = 0; dim < 2; ++dim) sizes[1 + dim] = sizes[1 + dim] + 2 * geometry.padding[dim];
-    Ref inner = windows = images.Full(sizes, 0);
-    for (int dim = 0; dim < 2; ++dim)
-      inner = inner("slice.Tensor", 1 + dim, geometry.padding[dim], sizes[1 + dim] - geometry.padding[dim]);
-    inner("copy_", images);
-  }
+  Ref windows = PaddedImages(images, geometry);
   for (int dim = 0; dim < 2; ++dim) windows = windows("unfold", 1 + dim, geometry.length[dim], geometry.stride[dim]);
   return windows("permute", Dims{0, 1, 2, 4, 5, 3});
 }
@@ -105,14 +110,17 @@ Ref Convolved(Builder& builder, const Ref& images, const Ref& filters, const Arg
               const Exprs& sizes) {
   if (geometry.depthwise) {
     const Ref taps = filters("select.int", 3, 0)("permute", Dims{1, 2, 0}).Fresh(DType::kFloat32);
+    if (geometry.length[0] * geometry.length[1] > kMostUnrolledTaps) {
+      const Argument dense = IsNone(bias) ? bias : Argument(Ref(builder, bias).Fresh(DType::kFloat32));
+      const FakeTensor result = {.sizes = sizes, .strides = ContiguousStrides(sizes)};
+      return {builder, CallRoutine(builder, kConvolveApartTarget, {PaddedImages(images, geometry), taps, dense},
+                                   {geometry.stride.begin(), geometry.stride.end()}, Fake::Of(result))};
+    }
     const Ref windows = WindowsOf(images, geometry);
     // A row of the window is written out, so that its additions need not wait for those of the row before.
-    const int64_t step = geometry.length[1] <= kLongestUnrolledRow ? 1 : geometry.length[1];
-    const auto part = [&](int64_t at) {
-      return windows("slice.Tensor", 4, at, at + step) * taps("slice.Tensor", 1, at, at + step);
-    };
+    const auto part = [&](int64_t at) { return windows.Slice(4, at, at + 1) * taps.Slice(1, at, at + 1); };
     Ref terms = part(0);
-    for (int64_t at = step; at < geometry.length[1]; at += step) terms = terms + part(at);
+    for (int64_t at = 1; at < geometry.length[1]; ++at) terms = terms + part(at);
     const Ref sums = terms("sum.dim_IntList", Dims{3, 4});
     return IsNone(bias) ? sums : sums + bias;
   }

@@ -1,4 +1,7 @@
-// Activations and their gradients, where they are more than one formula of their operands.
+// Pointwise ops and their gradients, where they are more than one formula of their operands.
+#include <cmath>
+#include <numbers>
+
 #include "compiler/passes/decomposition.h"
 
 namespace matchstick::compiler {
@@ -66,6 +69,21 @@ Argument LearntSlopeGradient(const Parts& call) {
                           positive("where.self", x.Full({}, 0), x * gradient)});
 }
 
+Argument GammaDerivative(const Parts& call) {
+  Require(call.Fixed("n") >= 0, "its order is negative");
+  return call["self"]("/matchstick.polygamma", call.Fixed("n"));
+}
+
+Argument MultivariateLogGamma(const Parts& call) {
+  constexpr int64_t kMostTerms = 16;
+  const Ref x = call.Float("self").Wide();
+  const int64_t terms = call.Fixed("p");
+  Require(terms > 0 && terms <= kMostTerms, "its dimension is large or not valid");
+  Ref sum = x("lgamma") + static_cast<double>(terms * (terms - 1)) * std::log(std::numbers::pi) / 4;
+  for (int64_t term = 1; term < terms; ++term) sum = sum + (x - static_cast<double>(term) / 2)("lgamma");
+  return sum.Fresh(call["self"].dtype());
+}
+
 }  // namespace
 
 DecompositionRows ActivationDecompositions() {
@@ -76,6 +94,8 @@ DecompositionRows ActivationDecompositions() {
       {"log_sigmoid_backward", "grad_output self buffer", LogSigmoidGradient},
       {"celu", "self alpha=1", ContinuousElu},
       {"elu_backward", "grad_output alpha scale input_scale is_result self_or_result", EluGradient},
+      {"polygamma", "n self", GammaDerivative},
+      {"mvlgamma", "self p", MultivariateLogGamma},
       {"_prelu_kernel_backward", "grad_output self weight", LearntSlopeGradient},
   };
 }

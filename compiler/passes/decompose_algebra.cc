@@ -41,6 +41,12 @@ Ref BatchProduct(const Parts& call) {
   return left("bmm", right);
 }
 
+Argument AddedOuterProduct(const Parts& call) {
+  const auto [left, right] = Multiplicands(call, "vec1", 1, "vec2", 1);
+  Require(IsContiguous(call["self"].fake(), call.shapes()), "its strides are unusual");
+  return Accumulated(call, left.Wide()("unsqueeze", 1) * right.Wide(), left.dtype());
+}
+
 Argument SumOfDiagonal(const Parts& call) {
   const Ref self = call["self"];
   Require(self.rank() == 2 && self.dtype() != DType::kBool, "it is no matrix of numbers");
@@ -71,6 +77,11 @@ DecompositionRows AlgebraDecompositions() {
        [](const Parts& call) { return Accumulated(call, TimesVector(call, "mat"), call["mat"].dtype()); }},
       {"baddbmm", "self batch1 batch2 beta=1 alpha=1",
        [](const Parts& call) { return Accumulated(call, BatchProduct(call), call["batch1"].dtype()); }},
+      {"addbmm", "self batch1 batch2 beta=1 alpha=1",
+       [](const Parts& call) {
+         return Accumulated(call, BatchProduct(call)("sum.dim_IntList", 0), call["batch1"].dtype());
+       }},
+      {"addr", "self vec1 vec2 beta=1 alpha=1", AddedOuterProduct},
       {"trace", "self", SumOfDiagonal},
       {"linalg_cross", "self other dim=-1", CrossProduct},
   };

@@ -115,6 +115,15 @@ Argument LogisticLoss(const Parts& call) {
   return ReducedLoss(call, call.Has("weight") ? each * call["weight"].Wide() : each);
 }
 
+Argument SoftMargin(const Parts& call) {
+  return ReducedLoss(call, (call.Float("self").Wide() * call.Float("target").Wide())("neg")("exp")("log1p"));
+}
+
+Argument SoftMarginGradient(const Parts& call) {
+  const Ref against = call.Float("target").Wide()("neg");
+  return LossGradient(call, against * (against * call["self"].Wide())("sigmoid"));
+}
+
 }  // namespace
 
 DecompositionRows LossDecompositions() {
@@ -132,6 +141,8 @@ DecompositionRows LossDecompositions() {
       {"huber_loss", "self target reduction=1 width=1", SmoothError<true>},
       {"smooth_l1_loss_backward", "grad_output self target reduction width", SmoothErrorGradient<false>},
       {"huber_loss_backward", "grad_output self target reduction width", SmoothErrorGradient<true>},
+      {"soft_margin_loss", "self target reduction=1", SoftMargin},
+      {"soft_margin_loss_backward", "grad_output self target reduction", SoftMarginGradient},
       {"binary_cross_entropy_with_logits", "self target weight pos_weight reduction=1", LogisticLoss},
   };
 }

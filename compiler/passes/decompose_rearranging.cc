@@ -93,27 +93,43 @@ Argument Rotated(const Parts& call) {
   return self("flip", Dims{dims[turns == 1 ? 1 : 0]})("transpose.int", dims[0], dims[1]);
 }
 
-Argument UnitMatrix(const Parts& call) {
-  const Argument sizes = Argument::Tuple({call.Raw("n"), call.Raw(call.Has("m") ? "m" : "n")});
-  const Ref zeros =
-      call.Apply("zeros", {sizes, call.Raw("dtype"), call.Raw("layout"), call.Raw("device"), call.Raw("pin_memory")});
-  return zeros.Positions(0)("eq.Tensor", zeros.Positions(1)).Fresh(zeros.dtype());
+Argument CopiesOfPieces(const Parts& call, const char* view) {
+  Argument pieces = call.builder().Emit({.target = Targets(view)[0], .args = call.node().args});
+  for (Argument& piece : pieces.items) piece = call.Of(piece).Fresh(call["self"].dtype());
+  return pieces;
 }
 
-// The last `kRank` dimensions, each made longer by repeating its ends.
-template <int kRank>
-Argument Replicated(const Parts& call) {
+Argument NarrowedCopy(const Parts& call) {
   const Ref self = call["self"];
-  const Exprs padding = call.Ints("padding");
-  Require(std::ssize(padding) == 2 * kRank && (self.rank() == kRank + 1 || self.rank() == kRank + 2) &&
-              self.dtype() != DType::kBool && IsContiguous(self.fake(), call.shapes()),
-          "its operands are unusual");
-  std::vector<Ref::Sampling> samplings;
-  for (int64_t i = 0, dim = self.rank() - 1; i < 2 * kRank; i += 2, --dim) {
-    Require(call.shapes().AtMost(0, padding[i]) && call.shapes().AtMost(0, padding[i + 1]), "it crops");
-    samplings.push_back({dim, self.sizes()[dim] + padding[i] + padding[i + 1], -padding[i]});
+  Require(self.rank() > 0, "it has no dimensions");
+  const int64_t dim = call.Dim("dim", self.rank());
+  Shapes& shapes = call.shapes();
+  const Expr start = call.Int("start") + (shapes.Less(call.Int("start"), 0) ? self.sizes()[dim] : 0);
+  const Expr end = start + call.Int("length");
+  Require(shapes.AtMost(0, start) && shapes.AtMost(start, end) && shapes.AtMost(end, self.sizes()[dim]),
+          "its range does not fit");
+  return self.Slice(dim, start, end).Fresh(self.dtype());
+}
+
+Argument BlockDiagonal(const Parts& call) {
+  std::vector<Ref> blocks;
+  Exprs sizes = {0, 0};
+  for (const Argument& item : call.Raw("tensors").items) {
+    Ref block = call.Of(item);
+    while (block.rank() < 2) block = block("unsqueeze", 0);
+    Require(block.rank() == 2 && (blocks.empty() || block.dtype() == blocks[0].dtype()), "its blocks are unusual");
+    sizes = {sizes[0] + block.sizes()[0], sizes[1] + block.sizes()[1]};
+    blocks.push_back(block);
   }
-  return self.Sample(samplings).Fresh(self.dtype());
+  Require(!blocks.empty(), "it has no tensors");
+  const Ref whole = blocks[0].Full(sizes, 0);
+  Exprs start = {0, 0};
+  for (const Ref& block : blocks) {
+    const Exprs end = {start[0] + block.sizes()[0], start[1] + block.sizes()[1]};
+    whole.Slice(0, start[0], end[0]).Slice(1, start[1], end[1])("copy_", block);
+    start = end;
+  }
+  return whole;
 }
 
 }  // namespace
@@ -139,11 +155,11 @@ DecompositionRows RearrangingDecompositions() {
       {"pixel_unshuffle", "self factor", PixelShuffle<false>},
       {"channel_shuffle", "self groups", ChannelShuffle},
       {"rot90", "self k=1 dims", Rotated},
-      {"eye", "n dtype layout device pin_memory", UnitMatrix},
-      {"eye.m", "n m dtype layout device pin_memory", UnitMatrix},
-      {"replication_pad1d", "self padding", Replicated<1>},
-      {"replication_pad2d", "self padding", Replicated<2>},
-      {"replication_pad3d", "self padding", Replicated<3>},
+      {"narrow_copy", "self dim start length", NarrowedCopy},
+      {"unbind_copy.int", "self dim=0", [](const Parts& call) { return CopiesOfPieces(call, "unbind.int"); }},
+      {"split_with_sizes_copy", "self split_sizes dim=0",
+       [](const Parts& call) { return CopiesOfPieces(call, "split_with_sizes"); }},
+      {"block_diag", "tensors", BlockDiagonal},
   };
 }
 

@@ -61,15 +61,44 @@ Argument Variance(const Parts& call) {
   return kWithMean ? Argument::Tuple({spread, Finished(call, mean, dims, dtype)}) : spread;
 }
 
+// It keeps the reduced dimensions.
+Ref NormOf(const Ref& x, const Dims& dims, double order) {
+  Require(x.Count(dims) != 1, "it is of single elements");
+  if (order == 2) return (x * x).Sum(dims)("sqrt");
+  if (order == 0) return x("ne.Scalar", 0).To(x.dtype()).Sum(dims);
+  if (std::isinf(order)) return x("abs")(order > 0 ? "amax" : "amin", dims, true);
+  return x("abs")("pow.Tensor_Scalar", order).Sum(dims)("pow.Tensor_Scalar", 1 / order);
+}
+
 Argument VectorNorm(const Parts& call) {
   const DType dtype = call.Get("dtype", call.Float("self").dtype());
   Require(Promote(dtype, call["self"].dtype()) == dtype, "it narrows");
   const Ref x = call["self"].To(dtype).Wide();
   const Dims dims = call.ReducedDims("dim", x.rank());
-  const double order = call.Real("ord", 2);
-  Require(x.Count(dims) != 1 && (order == 1 || order == 2 || order == HUGE_VAL), "its order is unusual");
-  if (order == 2) return Finished(call, (x * x).Sum(dims)("sqrt"), dims, dtype);
-  return Finished(call, order == 1 ? x("abs").Sum(dims) : x("abs")("amax", dims, true), dims, dtype);
+  return Finished(call, NormOf(x, dims, call.Real("ord", 2)), dims, dtype);
+}
+
+Argument Renormalised(const Parts& call) {
+  const Ref x = call.Float("self").Wide();
+  const double limit = call.Real("maxnorm");
+  Require(x.rank() > 1 && call.Real("p") > 0 && limit >= 0, "its rank or its settings are not valid");
+  Dims dims = PlainOrder(x.rank());
+  dims.erase(dims.begin() + call.Dim("dim", x.rank()));
+  const Ref norm = NormOf(x, dims, call.Real("p"));
+  const Ref factor = norm("gt.Scalar", limit)("where.self", x.Full({}, limit) / (norm + 1e-7), x.Full({}, 1));
+  return (x * factor).Fresh(call["self"].dtype());
+}
+
+// The last position so far that holds the extreme, or a NaN.
+template <bool kLargest>
+Argument RunningExtreme(const Parts& call) {
+  const Ref self = call["self"];
+  Require(self.rank() > 0 && self.dtype() != DType::kBool, "it has no dimensions, or is of bools");
+  const int64_t dim = call.Dim("dim", self.rank());
+  const Ref best = self(kLargest ? "/matchstick.running_maximum" : "/matchstick.running_minimum", dim, self.dtype());
+  const Ref positions = self.Positions(dim);
+  const Ref hits = self("eq.Tensor", best)("logical_or", self("isnan"))("where.self", positions, positions.Full({}, 0));
+  return Argument::Tuple({best, hits("/matchstick.running_maximum", dim)});
 }
 
 // The first position that holds the extreme. A NaN is the extreme wherever there is one.
@@ -77,7 +106,7 @@ template <bool kLargest, bool kWithValue>
 Argument Extreme(const Parts& call) {
   const Ref self = call["self"];
   Require(self.rank() > 0 && self.dtype() != DType::kBool, "it has no dimensions, or is of bools");
-  const Ref x = call.Has("dim") ? self : self.Reshape({self.fake().numel()});
+  const Ref x = call.Has("dim") ? self : self.Flat();
   const Dims dims = call.ReducedDims("dim", x.rank());
   const Ref extreme = x(kLargest ? "amax" : "amin", dims, true);
   const Ref positions = x.Positions(dims[0]);
@@ -115,6 +144,11 @@ DecompositionRows StatisticDecompositions() {
       {"std_mean.correction", "self dim correction keepdim", Variance<true, true>},
       {"linalg_vector_norm", "self ord=2 dim keepdim dtype", VectorNorm},
       {"norm.ScalarOpt_dim", "self ord dim keepdim", VectorNorm},
+      {"dist", "self other p=2",
+       [](const Parts& call) { return (call["self"] - call["other"])("linalg_vector_norm", call.Raw("p")); }},
+      {"renorm", "self p dim maxnorm", Renormalised},
+      {"cummax", "self dim", RunningExtreme<true>},
+      {"cummin", "self dim", RunningExtreme<false>},
       {"aminmax", "self dim keepdim", BothExtremes},
       {"nansum", "self dim keepdim dtype", SumOfNumbers},
       {"count_nonzero count_nonzero.dim_IntList", "self dim",

@@ -201,35 +201,6 @@ Argument AveragePoolGradient(const Parts& call) {
   return kRank == 2 ? total.InFormatOf(call["self"]) : total.Fresh(call["self"].dtype());
 }
 
-// The sizes with each of the last two dimensions cut into its windows, where those are all of one length.
-Exprs InWindows(const Parts& call, const Exprs& counts) {
-  const Ref self = call.Float("self");
-  Require((self.rank() == 3 || self.rank() == 4) && counts.size() == 2 && self.fake().numel() != 0,
-          "its sizes are unusual");
-  Exprs sizes(self.sizes().begin(), self.sizes().end() - 2);
-  for (int64_t i = 0; i < 2; ++i) {
-    const Expr& size = self.sizes()[self.rank() - 2 + i];
-    Require(counts[i] != 0 && call.shapes().Equal(Mod(size, counts[i]), 0), "its windows differ in length");
-    sizes.insert(sizes.end(), {counts[i], FloorDiv(size, counts[i])});
-  }
-  return sizes;
-}
-
-Argument AdaptiveAveragePool(const Parts& call) {
-  const Ref self = call["self"];
-  const Ref windows = self.Wide().Reshape(InWindows(call, call.Sizes("output_size")));
-  return windows("mean.dim", Dims{-3, -1}).InFormatOf(self);
-}
-
-Argument AdaptiveAveragePoolGradient(const Parts& call) {
-  const Ref self = call["self"];
-  const Ref gradient = call.Float("grad_output").Wide();
-  Require(gradient.rank() == self.rank() && self.rank() >= 2, "its ranks differ");
-  const Exprs sizes = InWindows(call, {gradient.sizes().end() - 2, gradient.sizes().end()});
-  const Ref shares = gradient / (sizes.back() * sizes[sizes.size() - 3]);
-  return shares("unsqueeze", -1)("unsqueeze", -3)("expand", sizes).Reshape(self.sizes()).InFormatOf(self);
-}
-
 }  // namespace
 
 DecompositionRows WindowDecompositions() {
@@ -247,8 +218,6 @@ DecompositionRows WindowDecompositions() {
       {"avg_pool3d", kAverage, AveragePool<3>},
       {"avg_pool2d_backward", kAverageGradient, AveragePoolGradient<2>},
       {"avg_pool3d_backward", kAverageGradient, AveragePoolGradient<3>},
-      {"_adaptive_avg_pool2d", "self output_size", AdaptiveAveragePool},
-      {"_adaptive_avg_pool2d_backward", "grad_output self", AdaptiveAveragePoolGradient},
   };
 }
 

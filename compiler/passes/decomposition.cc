@@ -61,6 +61,12 @@ Dims Ref::SuggestedOrder() const {
   return image && Order() == ChannelsLastOrder(rank()) ? Order() : PlainOrder(rank());
 }
 
+Argument IndicesAlong(int64_t dim, const Ref& index) {
+  Argument indices = Argument::Tuple({static_cast<size_t>(dim), Spell({})});
+  indices.items.push_back(index);
+  return indices;
+}
+
 Ref Parts::Of(const Argument& argument) const {
   Tensor(argument);
   return {builder_, argument};
@@ -74,10 +80,11 @@ Ref Parts::Float(std::string_view name) const {
 bool Parts::Wants(size_t result) const { return Raw("output_mask").items.at(result).text == "True"; }
 
 const std::map<std::string, Decomposition>& Decompositions() {
-  static const auto& decompositions =
-      *ByTarget<Decomposition>({ShapeDecompositions(), ScatterDecompositions(), StatisticDecompositions(),
-                                NormDecompositions(), LossDecompositions(), WindowDecompositions(),
-                                ActivationDecompositions(), AlgebraDecompositions(), RearrangingDecompositions()});
+  static const auto& decompositions = *ByTarget<Decomposition>(
+      {ShapeDecompositions(), ScatterDecompositions(), StatisticDecompositions(), NormDecompositions(),
+       LossDecompositions(), WindowDecompositions(), ActivationDecompositions(), AlgebraDecompositions(),
+       RearrangingDecompositions(), SortDecompositions(), UnfoldingDecompositions(), BorderDecompositions(),
+       RangeDecompositions(), AdaptiveDecompositions()});
   return decompositions;
 }
 

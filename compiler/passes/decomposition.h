@@ -67,6 +67,10 @@ class Ref {
   // The position along `dim`, in a tensor that broadcasts against this one.
   Ref Positions(int64_t dim) const;
   Ref Sample(const std::vector<Sampling>& samplings) const;
+  Ref Slice(int64_t dim, const Expr& start, const Expr& end, int64_t step = 1) const {
+    return (*this)("slice.Tensor", dim, start, end, step);
+  }
+  Ref Flat() const { return Reshape({fake_.numel()}); }
   // A constant of its dtype and device.
   template <typename Value>
   Ref Full(const Exprs& sizes, const Value& value) const {
@@ -96,6 +100,9 @@ Ref operator-(const Ref& left, const auto& right) { return left("sub.Tensor", ri
 Ref operator*(const Ref& left, const auto& right) { return left("mul.Tensor", right); }
 Ref operator/(const Ref& left, const auto& right) { return left("div.Tensor", right); }
 
+// Indices for index and index_put that pick along one dimension.
+Argument IndicesAlong(int64_t dim, const Ref& index);
+
 // The call that is being decomposed.
 class Parts : public Call {
  public:
@@ -112,6 +119,7 @@ class Parts : public Call {
   Ref Float(std::string_view name) const;
   // Whether the op's output_mask asks for this result.
   bool Wants(size_t result) const;
+  Builder& builder() const { return builder_; }
 
  private:
   Builder& builder_;
@@ -133,6 +141,11 @@ DecompositionRows WindowDecompositions();
 DecompositionRows ActivationDecompositions();
 DecompositionRows AlgebraDecompositions();
 DecompositionRows RearrangingDecompositions();
+DecompositionRows SortDecompositions();
+DecompositionRows UnfoldingDecompositions();
+DecompositionRows BorderDecompositions();
+DecompositionRows RangeDecompositions();
+DecompositionRows AdaptiveDecompositions();
 
 // By target.
 const std::map<std::string, Decomposition>& Decompositions();

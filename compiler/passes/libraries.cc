@@ -120,6 +120,17 @@ std::optional<Argument> ChooseAttention(const Choice& choice) {
                      choice.facts.value);
 }
 
+// Whether it is to be fused was decided when it was found.
+std::optional<Argument> ChooseWrittenAttention(const Choice& choice) {
+  const Parts& call = choice.call;
+  if (!SuitsAttention(call)) return std::nullopt;
+  const bool backward = call.Has("grad_out");
+  std::vector<Argument> arrays = {call["query"], call["key"], call["value"], call.Raw("attn_mask")};
+  if (backward) arrays.insert(arrays.end(), {call["out"], Spell({}), call["grad_out"]});
+  return CallRoutine(choice.builder, backward ? kAttendBackwardTarget : kAttendTarget, arrays, {call.Real("scale"), 0},
+                     choice.facts.value);
+}
+
 struct Chooser {
   const char* ops;
   Signature signature;
@@ -138,6 +149,9 @@ const std::map<std::string, Chooser>& Choosers() {
        ChooseAttention},
       {"_scaled_dot_product_flash_attention_for_cpu_backward",
        "grad_out query key value out logsumexp dropout_p is_causal attn_mask scale", ChooseAttention},
+      {"/torch.ops.matchstick.attention.default", "query key value attn_mask scale", ChooseWrittenAttention},
+      {"/torch.ops.matchstick.attention_backward.default", "grad_out query key value attn_mask out scale",
+       ChooseWrittenAttention},
   }});
   return choosers;
 }

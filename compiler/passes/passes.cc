@@ -38,7 +38,7 @@ TypedGraph RunPasses(TypedGraph graph, const std::function<void(const std::strin
       {"common_subexpressions", MergeCommonSubexpressions},
       {"dead_code", RemoveDeadCode},
       {"in_place", WriteInPlace},
-      {"libraries", ChooseLibraries},
+      {"libraries", [](const TypedGraph& before) { return ChooseLibraries(FuseGpuEpilogues(before)); }},
   });
   inspect("decomposition", graph);
   for (const auto& [name, pass] : kPasses) {

@@ -9,11 +9,17 @@
 
 namespace matchstick::compiler {
 
-// The calls that ChooseLibraries makes. A routine's arguments are a list of its arrays and a list of its numbers.
+// The calls that the passes make. A routine's arguments are a list of its arrays and a list of its numbers.
 inline constexpr const char* kMultiplyTarget = "matchstick.multiply";
 inline constexpr const char* kAttendTarget = "matchstick.attend";
 inline constexpr const char* kAttendBackwardTarget = "matchstick.attend_backward";
+inline constexpr const char* kConvolveApartTarget = "matchstick.convolve_apart";
+inline constexpr const char* kOrderTarget = "matchstick.order";
 inline constexpr const char* kOneDnnTarget = "torch.ops.mkldnn._linear_pointwise.default";
+
+// What kOrderTarget does with equal keys: they keep their order, or fall as in eager's sort, or as in its top-k,
+// sorted or not.
+enum class Ordering { kStable, kUnstable, kTop, kLooseTop };
 
 // Does convolutions of narrow floats in float32, on a CPU whose libraries have nothing faster for those.
 TypedGraph WidenConvolutions(const TypedGraph& graph);
@@ -28,6 +34,8 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph);
 TypedGraph WriteInPlace(const TypedGraph& graph);
 // Gives each matrix product, convolution and attention on a CPU to whichever is fastest there: a routine, or a library.
 TypedGraph ChooseLibraries(const TypedGraph& graph);
+// On a GPU, gives a linear layer and its ReLU or GELU to cuBLASLt as one call.
+TypedGraph FuseGpuEpilogues(const TypedGraph& graph);
 
 // Throws InternalError unless the graph is well formed and each value is what its rule gives.
 void VerifyTypedGraph(const TypedGraph& graph);

@@ -1,5 +1,5 @@
 // Attention, for a block of queries at a time. Its scores stay in the cache between the two products, and the keys
-// that a causal block cannot see are skipped.
+// past the last that the block can see are skipped.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -25,6 +25,7 @@ class Attention {
         width_(call.arrays[kQuery].sizes[3]),
         scale_(static_cast<float>(call.numbers[0])),
         causal_(call.numbers[1] != 0),
+        plain_(call.arrays.size() <= kLogSumExp || call.arrays[kLogSumExp].data == nullptr),
         count_(WorkersFor(call.workers, batch_ * heads_ * group_ * RoundUp(queries_, kStrip) * keys_ * width_ * 2)) {}
 
   void Forward() const {
@@ -153,11 +154,13 @@ class Attention {
 
   // Scaled and masked, for the keys that the last of the queries sees.
   Matrix Scores(const Queries& queries, const Matrix& wide, const Factor& keys, float* scores) const {
-    const int64_t seen = Seen(queries.first + queries.count - 1);
+    int64_t seen = Seen(queries.first + queries.count - 1);
+    const bool masked = call_.arrays[kMask].data != nullptr;
+    const auto mask = [&] { return Part(Of(kMask, queries.head), queries.first, queries.count, 0, seen); };
+    if (masked && !causal_) seen = blocks_.reach(mask());
     Times(wide, keys, seen, scores, score_stride_);
     for (int64_t row = 0; row < queries.count; ++row) blocks_.scale(scores + row * score_stride_, seen, scale_);
-    if (call_.arrays[kMask].data != nullptr)
-      blocks_.add(Part(Of(kMask, queries.head), queries.first, queries.count, 0, seen), scores, score_stride_);
+    if (masked) blocks_.add(mask(), scores, score_stride_);
     return {scores, queries.count, seen, score_stride_};
   }
 
@@ -167,13 +170,13 @@ class Attention {
     std::array<float, kQueryBlock> sums{};
     for (int64_t row = 0; row < queries.count; ++row) {
       float* own = buffers[1] + row * score_stride_;
-      const int64_t seen = Seen(queries.first + row);
-      // As in eager, a query from which every key is masked gives zeros.
+      const int64_t seen = std::min(Seen(queries.first + row), scores.columns);
+      // As in eager's fused attention, a query from which every key is masked gives zeros.
       const float largest = blocks_.largest(own, seen);
       const float shift = largest == -HUGE_VALF ? 0 : largest;
       const float sum = blocks_.exponentiate(own, seen, scores.columns, shift);
-      sums[row] = sum == 0 ? 1 : sum;
-      LogSumExp(queries, row) = shift + std::log(sums[row]);
+      sums[row] = sum == 0 && !plain_ ? 1 : sum;
+      if (!plain_) LogSumExp(queries, row) = shift + std::log(sums[row]);
     }
     Times(scores, values, width_, rows, stride_);
     for (int64_t row = 0; row < queries.count; ++row) blocks_.scale(rows + row * stride_, width_, 1 / sums[row]);
@@ -189,9 +192,14 @@ class Attention {
     Times(of_output, {.panels = gradients.transposed_values}, shares.columns, buffers[4], score_stride_);
     for (int64_t row = 0; row < queries.count; ++row) {
       float* own = buffers[3] + row * score_stride_;
-      blocks_.exponentiate(own, Seen(queries.first + row), shares.columns, LogSumExp(queries, row));
+      const int64_t seen = std::min(Seen(queries.first + row), shares.columns);
+      const float shift = plain_ ? blocks_.largest(own, seen) : LogSumExp(queries, row);
+      const float sum = blocks_.exponentiate(own, seen, shares.columns, shift);
+      if (plain_) blocks_.scale(own, seen, 1 / sum);
       const float mean = blocks_.dot(buffers[1] + row * stride_, buffers[2] + row * stride_, width_);
       blocks_.through_softmax(buffers[4] + row * score_stride_, own, shares.columns, mean, scale_);
+      // No gradient goes back through a score that was replaced, not even a NaN.
+      if (plain_ && shift == -HUGE_VALF) std::fill_n(buffers[4] + row * score_stride_, shares.columns, 0.0F);
     }
     Times(of_scores, {.panels = gradients.keys}, width_, buffers[2], stride_);
     blocks_.narrow(buffers[2], stride_, Of(kQueryGradient, queries));
@@ -217,6 +225,7 @@ class Attention {
   const int64_t width_;
   const float scale_;
   const bool causal_;
+  const bool plain_;  // It keeps no log-sum-exp.
   const int count_;
   const int64_t stride_ = PaddedStride(width_);
   const int64_t score_stride_ = PaddedStride(keys_ + kStrip);

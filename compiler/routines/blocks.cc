@@ -88,24 +88,52 @@ INLINE void CopyRows(const From from, const Matrix matrix, const Place& place) {
   }
 }
 
+// Of each group of four lanes, those that the numbers name. From 4 on they are `b`'s.
+template <int... kPicked, typename V>
+INLINE V Mixed(V a, V b) {
+  if constexpr (kLanes<V> == 4) {
+    return V{(kPicked < 4 ? a : b)[kPicked % 4]...};
+  } else {
+    return V{(kPicked < 4 ? a : b)[kPicked % 4]..., (kPicked < 4 ? a : b)[kPicked % 4 + 4]...};
+  }
+}
+
+// Four rows of as many columns as V has lanes. Each group of four lanes is turned on its own.
+template <typename V, typename From, typename Place>
+INLINE void TurnRows(const From from, int64_t step, int64_t row, int64_t column, const Place& place) {
+  const auto part = [&](int i) LAMBDA { return from.template Load<Four>((column + i) * step + row); };
+  V x[4];
+  UNROLLED for (int i = 0; i < 4; ++i) {
+#ifdef __AVX__
+    asm("vinsertf128 $1, %2, %t1, %0" : "=x"(x[i]) : "x"(part(i)), "xm"(part(i + 4)));
+#else
+    x[i] = part(i);
+#endif
+  }
+  const V pairs[] = {Mixed<0, 4, 1, 5>(x[0], x[1]), Mixed<0, 4, 1, 5>(x[2], x[3]), Mixed<2, 6, 3, 7>(x[0], x[1]),
+                     Mixed<2, 6, 3, 7>(x[2], x[3])};
+  UNROLLED for (int i = 0; i < 4; i += 2) {
+    store(place(row + i, column), Mixed<0, 1, 4, 5>(pairs[i], pairs[i + 1]));
+    store(place(row + i + 1, column), Mixed<2, 3, 6, 7>(pairs[i], pairs[i + 1]));
+  }
+}
+
 template <typename From, typename Place>
 INLINE void CopyColumns(const From from, const Matrix matrix, const Place& place) {
+#ifdef __AVX__
+  constexpr int kTurned = 8;
+#else
+  constexpr int kTurned = 4;
+#endif
   constexpr int kColumnsAhead = 16;
   const int64_t step = matrix.column_stride;
   const int64_t rows = matrix.row_stride == 1 ? matrix.rows / 4 * 4 : 0;
-  const int64_t columns = matrix.columns / 4 * 4;
-  for (int64_t column = 0; column < columns; column += 4) {
+  const int64_t columns = matrix.columns / kTurned * kTurned;
+  for (int64_t column = 0; column < columns; column += kTurned) {
     for (int64_t row = 0; row < rows; row += 4) {
-      const int64_t at = column * step + row;
-      __builtin_prefetch(from.data + at + (kColumnsAhead + row / 4 % 4) * step, 0, 2);
-      Four x[4];
-      UNROLLED for (int i = 0; i < 4; ++i) x[i] = from.template Load<Four>(at + i * step);
-      UNROLLED for (int half = 0; half < 4; half += 2) {
-        const Four left = {x[0][half], x[1][half], x[0][half + 1], x[1][half + 1]};
-        const Four right = {x[2][half], x[3][half], x[2][half + 1], x[3][half + 1]};
-        store(place(row + half, column), Four{left[0], left[1], right[0], right[1]});
-        store(place(row + half + 1, column), Four{left[2], left[3], right[2], right[3]});
-      }
+      UNROLLED for (int i = 0; i < kTurned; i += 4)
+          __builtin_prefetch(from.data + (column + kColumnsAhead + i + (row >> 2 & 3)) * step + row, 0, 2);
+      TurnRows<Vector<f32, kTurned>>(from, step, row, column, place);
     }
   }
   for (int64_t row = columns == matrix.columns ? rows : 0; row < matrix.rows; ++row) {
@@ -237,15 +265,18 @@ void MultiplyBlock(const Matrix& left, const Panels& right, float* to, int64_t s
   (left.column_stride == 1 ? MultiplyStrips<true> : MultiplyStrips<false>)(left, right, to, stride, adds);
 }
 
-// For a right operand whose columns are dense: each element of the result is one dot product.
+// For a right operand whose columns are dense: each element of the result is one dot product. Here and below,
+// what is read side by side lies far apart, since memory is fastest in a few long streams.
 template <int kRows, typename Right>
 INLINE void SkinnyByColumns(const Matrix left, const Right right, const Matrix matrix, float* to, int64_t stride) {
-  constexpr int kColumns = kRows <= 2 ? 8 / kRows : 2;
+  constexpr int kColumns = kRows == 1 ? 6 : 8 / kRows;
   const auto* data = static_cast<const float*>(left.data);
-  for (int64_t first = 0; first < matrix.columns; first += kColumns) {
+  const int64_t apart = (matrix.columns + kColumns - 1) / kColumns;
+  for (int64_t first = 0; first < apart; ++first) {
+    const auto column = [&](int i) LAMBDA { return least(first + i * apart, matrix.columns - 1); };
     Floats sums[kRows][kColumns] = {};
     int64_t starts[kColumns];
-    UNROLLED for (int i = 0; i < kColumns; ++i) starts[i] = least(first + i, matrix.columns - 1) * matrix.column_stride;
+    UNROLLED for (int i = 0; i < kColumns; ++i) starts[i] = column(i) * matrix.column_stride;
     ForVectors(matrix.rows, [&](int64_t at, int count) LAMBDA {
       UNROLLED for (int i = 0; i < kColumns; ++i) {
         const auto x = right.template Load<Floats>(starts[i] + at, count);
@@ -254,7 +285,7 @@ INLINE void SkinnyByColumns(const Matrix left, const Right right, const Matrix m
       }
     });
     UNROLLED for (int row = 0; row < kRows; ++row) {
-      UNROLLED for (int i = 0; i < kColumns; ++i) to[row * stride + first + i] = fold_lanes<Sum<Floats>>(sums[row][i]);
+      UNROLLED for (int i = 0; i < kColumns; ++i) to[row * stride + column(i)] = fold_lanes<Sum<Floats>>(sums[row][i]);
     }
   }
 }
@@ -262,18 +293,19 @@ INLINE void SkinnyByColumns(const Matrix left, const Right right, const Matrix m
 // For one whose rows are dense: a few of them at a time are added to the result.
 template <int kRows, typename Right>
 INLINE void SkinnyByRows(const Matrix left, const Right right, const Matrix matrix, float* to, int64_t stride) {
-  constexpr int kDepth = kRows == 1 ? 8 : 4;
+  constexpr int kDepth = kRows == 1 ? 6 : 4;
   const auto* data = static_cast<const float*>(left.data);
+  const int64_t apart = matrix.rows / kDepth;
   const auto add_rows = [&](int64_t first, auto depth) LAMBDA {
     Floats factors[kRows][depth.value];
     UNROLLED for (int row = 0; row < kRows; ++row) {
       UNROLLED for (int i = 0; i < depth.value; ++i) factors[row][i] =
-          splat<Floats>(data[row * left.row_stride + first + i]);
+          splat<Floats>(data[row * left.row_stride + first + i * apart]);
     }
     ForVectors(matrix.columns, [&](int64_t column, int count) LAMBDA {
       Floats sums[kRows] = {};
       UNROLLED for (int i = 0; i < depth.value; ++i) {
-        const int64_t at = (first + i) * matrix.row_stride + column;
+        const int64_t at = (first + i * apart) * matrix.row_stride + column;
         const auto x = right.template Load<Floats>(at, count);
         UNROLLED for (int row = 0; row < kRows; ++row) sums[row] += x * factors[row][i];
       }
@@ -283,9 +315,8 @@ INLINE void SkinnyByRows(const Matrix left, const Right right, const Matrix matr
       }
     });
   };
-  int64_t first = 0;
-  for (; first + kDepth <= matrix.rows; first += kDepth) add_rows(first, Count<kDepth>());
-  for (; first < matrix.rows; ++first) add_rows(first, Count<1>());
+  for (int64_t first = 0; first < apart; ++first) add_rows(first, Count<kDepth>());
+  for (int64_t first = apart * kDepth; first < matrix.rows; ++first) add_rows(first, Count<1>());
 }
 
 void MultiplySkinny(const Matrix& left, const Matrix& right, float* to, int64_t stride) {
@@ -334,8 +365,59 @@ void ThroughSoftmax(float* row, const float* shares, int64_t count, float mean, 
     store(row + at, load<Floats>(shares + at) * (load<Floats>(row + at) - mean) * factor);
 }
 
-constexpr Blocks kBlocks = {kPanel,         Widen,        Narrow,  Add,   Pack, MultiplyBlock,
-                            MultiplySkinny, Exponentiate, Largest, Scale, Dot,  ThroughSoftmax};
+// A score so far below another adds exactly nothing beside it.
+int64_t Reach(const Matrix& mask) {
+  constexpr float kHidden = -1e30F;
+  constexpr int kRun = 32;
+  int64_t reach = 0;
+  WithElements(mask, [&](auto elements) {
+    for (int64_t row = mask.rows - 1; row >= 0 && reach < mask.columns; --row) {
+      const int64_t at = row * mask.row_stride;
+      int64_t end = mask.columns;
+      for (; mask.column_stride == 1 && end >= kRun; end -= kRun) {
+        Maximum<Floats> best{splat<Floats>(kHidden)};
+        UNROLLED for (int i = kWidth; i <= kRun; i += kWidth) best.add(elements.template Load<Floats>(at + end - i));
+        if (fold(best) != kHidden) break;
+      }
+      while (end > 0 && elements.One(at + (end - 1) * mask.column_stride) <= kHidden) --end;
+      reach = end == 0 ? mask.columns : greatest(reach, end);
+      if (mask.row_stride == 0) break;
+    }
+  });
+  return reach;
+}
+
+// Each tap is loaded once for several neighbouring windows.
+void ConvolveLine(const WindowLine& from, const Matrix& to) {
+  constexpr int kWindows = 8;
+  const WindowLine line = from;
+  const int64_t channels = to.columns;
+  ForVectors(channels, [&](int64_t channel, int count) LAMBDA {
+    const Floats bias = line.bias == nullptr ? Floats{} : load<Floats>(line.bias + channel, count);
+    for (int64_t first = 0; first < to.rows; first += kWindows) {
+      Floats sums[kWindows];
+      int64_t windows[kWindows];
+      UNROLLED for (int i = 0; i < kWindows; ++i) {
+        sums[i] = bias;
+        windows[i] = least(first + i, to.rows - 1);
+      }
+      const float* tap = line.taps + channel;
+      for (int64_t y = 0; y < line.height; ++y) {
+        const float* pixel = line.image + y * line.line_stride + channel;
+        for (int64_t x = 0; x < line.width; ++x, tap += channels, pixel += channels) {
+          const auto factor = load<Floats>(tap, count);
+          UNROLLED for (int i = 0; i < kWindows; ++i) sums[i] +=
+              factor * load<Floats>(pixel + windows[i] * line.window_stride, count);
+        }
+      }
+      UNROLLED for (int i = 0; i < kWindows; ++i)
+          store(static_cast<float*>(to.data) + windows[i] * channels + channel, sums[i], count);
+    }
+  });
+}
+
+constexpr Blocks kBlocks = {kPanel,       Widen,   Narrow, Add, Pack,           MultiplyBlock, MultiplySkinny,
+                            Exponentiate, Largest, Scale,  Dot, ThroughSoftmax, Reach,         ConvolveLine};
 
 #undef LAMBDA
 #undef UNROLLED

@@ -25,6 +25,17 @@ struct Panels {
   int64_t stride = 0;  // From panel to panel.
 };
 
+// What one line of a depthwise convolution reads. Channels are dense everywhere.
+struct WindowLine {
+  const float* image;  // The first pixel of the first window.
+  int64_t line_stride;
+  int64_t window_stride;
+  const float* taps;
+  int64_t height;
+  int64_t width;
+  const float* bias;  // Or null.
+};
+
 // The rows that are multiplied at a time, and the most that the two skinny products take.
 inline constexpr int64_t kStrip = 6;
 inline constexpr int64_t kSkinnyRows = 4;
@@ -49,6 +60,10 @@ struct Blocks {
   float (*dot)(const float* left, const float* right, int64_t count);
   // row = shares * (row - mean) * factor
   void (*through_softmax)(float* row, const float* shares, int64_t count, float mean, float factor);
+  // The first columns of an added mask, past which it hides every score of every row. All, if it hides a whole row.
+  int64_t (*reach)(const Matrix& mask);
+  // `to` has a row for each window, and a column for each channel.
+  void (*convolve_line)(const WindowLine& from, const Matrix& to);
 };
 
 // blocks.cc is built once for each size of vector, in bytes, that the machine's family has.

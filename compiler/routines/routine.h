@@ -49,17 +49,28 @@ struct RoutineCall {
 
 using Routine = void (*)(const RoutineCall&);
 
-// All take float32, bfloat16 and float16, and compute in float32. No result depends on the number of threads.
+// No result depends on the number of threads. Products and attention take float32, bfloat16 and float16, and compute
+// in float32.
 
 // Arrays: left, right, a bias that broadcasts or None, and the result. They may be batches. Number: a dtype, to which
 // left and right are rounded as they are read. For a convolution there are seven more: which of the two is a batch of
 // images that stands for its Patches, and the length, stride and padding of the window, down and then across.
+// Products of matrices that share their left operand may be one call. The last three arrays are then repeated.
 void Multiply(const RoutineCall& call);
+// A convolution that keeps each channel apart, in float32. Arrays: padded images, a window of taps, a bias or None, and
+// the result, all contiguous and with their channels last. Numbers: the strides, down and across.
+void ConvolveApart(const RoutineCall& call);
 // Arrays: query, key, value, a mask that is added or None, the output, and each row's log-sum-exp. Key and value may
-// have fewer heads than the query. Numbers: the scale, and whether it is causal.
+// have fewer heads than the query. Numbers: the scale, and whether it is causal. Without a log-sum-exp it is a plain
+// softmax between two products, which gives NaNs to a query from which every key is masked.
 void Attend(const RoutineCall& call);
 // Arrays: those of Attend, then the gradients of output, query, key and value. Numbers: those of Attend.
 void AttendBackward(const RoutineCall& call);
+
+// Arrays: rows of keys of 32 or 64 bits, None, and for each row the positions of its first keys. In place of None there
+// may be a rank for each row, and then only the key of that rank is found. Numbers: whether it descends, and an
+// Ordering.
+void Order(const RoutineCall& call);
 
 }  // namespace matchstick::compiler
 

@@ -9,6 +9,7 @@
 
 #include "compiler/codegen/cuda/toolchain.h"
 #include "compiler/driver/declared_graph.h"
+#include "compiler/driver/written_attention.h"
 #include "compiler/runtime/executor.h"
 #include "compiler/runtime/multipliers.h"
 #include "compiler/runtime/observing.h"
@@ -79,6 +80,15 @@ PyObject* ToList(c10::ArrayRef<c10::IValue> values) {
 
 Compiled& Unwrap(PyObject* capsule) { return *static_cast<Compiled*>(PyCapsule_GetPointer(capsule, nullptr)); }
 
+// The plan for these inputs, and the values of its symbols.
+auto Planned(const Compiled& compiled, const std::vector<c10::IValue>& inputs) {
+  std::vector<int64_t> symbols;
+  const Arguments arguments = Observe(inputs, /*traces=*/false);
+  std::shared_ptr<const Specialisation> found = compiled.function->Find(arguments, symbols);
+  if (!found) found = compiled.function->Specialise(arguments, symbols);
+  return std::pair(std::move(found), std::move(symbols));
+}
+
 // Takes the list of inputs, and empties it, so that a backward graph frees what was saved as it goes.
 PyObject* Run(PyObject* self, PyObject* list) {
   HANDLE_TH_ERRORS
@@ -87,10 +97,7 @@ PyObject* Run(PyObject* self, PyObject* list) {
   std::vector<c10::IValue> inputs;
   inputs.reserve(PyList_GET_SIZE(list));
   for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); ++i) inputs.push_back(FromPython(PyList_GET_ITEM(list, i)));
-  std::vector<int64_t> symbols;
-  const Arguments arguments = Observe(inputs, /*traces=*/false);
-  std::shared_ptr<const Specialisation> found = compiled.function->Find(arguments, symbols);
-  if (!found) found = compiled.function->Specialise(arguments, symbols);
+  auto [found, symbols] = Planned(compiled, inputs);
   PyList_SetSlice(list, 0, PY_SSIZE_T_MAX, nullptr);
 
   const HostCall host = [&](int function, const std::vector<c10::IValue>& operands) {
@@ -109,13 +116,13 @@ PyObject* Run(PyObject* self, PyObject* list) {
   END_HANDLE_TH_ERRORS
 }
 
+// Returns why the plan cannot be replayed as a CUDA graph, or "", and the inputs that it writes to.
 PyObject* Specialise(PyObject* self, PyObject* list) {
   HANDLE_TH_ERRORS
   const std::vector<c10::IValue> inputs = FromPython(list).toListRef().vec();
-  std::vector<int64_t> symbols;
-  const Arguments arguments = Observe(inputs, /*traces=*/false);
-  if (!Unwrap(self).function->Find(arguments, symbols)) Unwrap(self).function->Specialise(arguments, symbols);
-  Py_RETURN_NONE;
+  const std::shared_ptr<const Specialisation> found = Planned(Unwrap(self), inputs).first;
+  const std::vector<int64_t> written(found->plan.written_inputs.begin(), found->plan.written_inputs.end());
+  return ToList({found->why_not_replayed, written});
   END_HANDLE_TH_ERRORS
 }
 
@@ -169,6 +176,14 @@ PyObject* CompileGraph(PyObject* /*module*/, PyObject* arguments) {
   END_HANDLE_TH_ERRORS
 }
 
+PyObject* FindAttention(PyObject* /*module*/, PyObject* arguments) {
+  HANDLE_TH_ERRORS
+  const char* json = nullptr;
+  if (PyArg_ParseTuple(arguments, "s", &json) == 0) return nullptr;
+  return ToPython(FindWrittenAttention(json, TorchMultipliers()));
+  END_HANDLE_TH_ERRORS
+}
+
 PyObject* ListLoweredOps(PyObject* /*module*/, PyObject* /*nothing*/) {
   const std::vector<std::string> ops = LoweredOps();
   return ToList(std::vector<c10::IValue>(ops.begin(), ops.end()));
@@ -178,9 +193,11 @@ PyObject* ListLoweredOps(PyObject* /*module*/, PyObject* /*nothing*/) {
 }  // namespace matchstick::compiler
 
 PyMODINIT_FUNC PyInit_matchstick_runtime() {
-  static PyMethodDef functions[] = {{"compile_graph", matchstick::compiler::CompileGraph, METH_VARARGS, nullptr},
-                                    {"lowered_ops", matchstick::compiler::ListLoweredOps, METH_NOARGS, nullptr},
-                                    {}};
+  static PyMethodDef functions[] = {
+      {"compile_graph", matchstick::compiler::CompileGraph, METH_VARARGS, nullptr},
+      {"find_written_attention", matchstick::compiler::FindAttention, METH_VARARGS, nullptr},
+      {"lowered_ops", matchstick::compiler::ListLoweredOps, METH_NOARGS, nullptr},
+      {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "matchstick_runtime", nullptr, -1, functions};
   return PyModule_Create(&definition);
 }

@@ -30,7 +30,16 @@ def forms(wide, long, tall, half, index):
         wide.t().gather(1, index.expand(777, 4)),
         wide.index_put((index,), wide[:4], accumulate=True),
     )
-    return wide[1:, 3:].sin(), wide[:0] + 1, (index.int() + 40_000).square().mul(2) < 0, rows, columns, halves, indexed
+    plain = wide[1:, 3:].sin(), wide[:0] + 1, (index.int() + 40_000).square().mul(2) < 0
+    return plain, rows, columns, halves, indexed
+
+
+def rarer_forms(x, index, bias):
+    """Short sorts, scans, scatters that reduce, tiles, special functions, and a layer for cuBLASLt with a NaN in it."""
+    orders = x[:5, :33].round().sort(stable=True), x[:5].topk(3), x[:9].cummax(0), x[:9].logcumsumexp(0)
+    reduced = [x.scatter_reduce(0, index.expand(64, 4).t(), x[:4], kind) for kind in ("amax", "prod")]
+    layer = F.linear(x[:8].log(), x[:64], bias).relu(), F.linear(x, x[:64], bias).relu()
+    return orders, reduced, x.t().contiguous(), x[0].exp().digamma(), x[0].lgamma(), layer
 
 
 def check_forms(device, options):
@@ -47,6 +56,9 @@ def check_forms(device, options):
         ours = torch.compile(forms, backend="matchstick", dynamic=dynamic, options=options)(*args)
         assert_same(ours, forms(*args))
         assert [each.op for each in backend.compilations()[-1].fallbacks] == []
+    args = [each.to(device) for each in (torch.randn(128, 64), torch.tensor([6, 0, 6, 2]), torch.randn(64))]
+    assert_same(torch.compile(rarer_forms, backend="matchstick", options=options)(*args), rarer_forms(*args))
+    assert [each.op for each in backend.compilations()[-1].fallbacks] == []
 
 
 def check_streams_and_graphs():
@@ -61,6 +73,14 @@ def check_streams_and_graphs():
     x.normal_()
     graph.replay()
     assert_same(result, (x * 2).softmax(-1).sum(0))
+    layers = torch.nn.Sequential(torch.nn.Linear(512, 64), torch.nn.GELU("tanh"), torch.nn.LayerNorm(64)).cuda()
+    replayed = torch.compile(layers, backend="matchstick", mode="reduce-overhead")
+    for _ in range(5):
+        x.normal_()
+        assert_same(*(torch.autograd.grad(run(x).sin().sum(), layers[0].bias) for run in (replayed, layers)))
+    for _ in range(5):
+        with torch.no_grad():
+            assert_same(replayed(x.normal_()), layers(x))
     query = torch.randn(2, 4, 64, 32, device="cuda", requires_grad=True)
     torch.compile(lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.1), backend="matchstick")(
         query

@@ -111,11 +111,11 @@ def test_bad_indices_and_divisions_raise_as_in_eager():
 def test_what_is_not_lowered_falls_back_and_is_listed():
     def program(x):
         spectrum = torch.fft.rfft(x.sin())
-        return (spectrum * 2j).conj().imag + 1, x.sort(0).values, x.to(torch.float8_e4m3fn).float()
+        return (spectrum * 2j).conj().imag + 1, x.mode(0).values, x.to(torch.float8_e4m3fn).float()
 
     fallbacks = {each.op: each for each in check(program, torch.randn(3, 8)).fallbacks}
-    assert fallbacks["sort.default"].why == "it has no lowering"
-    assert fallbacks["sort.default"].place.startswith(__file__)
+    assert fallbacks["mode.default"].why == "it has no lowering"
+    assert fallbacks["mode.default"].place.startswith(__file__)
     assert "sin.default" not in fallbacks
 
 

@@ -56,8 +56,8 @@ def test_what_changes_the_graph_changes_the_key():
 
 
 def test_a_message_names_todays_line():
-    first = lambda x: x.cummax(0)  # noqa: E731
-    second = lambda x: x.cummax(0)  # noqa: E731
+    first = lambda x: x.mode(0)  # noqa: E731
+    second = lambda x: x.mode(0)  # noqa: E731
     for function in (first, second):
         run(function, torch.ones(3))
         assert backend.compilations()[-1].fallbacks[0].place.endswith(f":{function.__code__.co_firstlineno}")

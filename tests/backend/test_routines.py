@@ -192,6 +192,7 @@ def test_convolutions_and_their_gradients(dynamic, asked):
         (torch.nn.Conv1d(5, 7, 4, padding=2), (2, 5, 30)),
         (torch.nn.Conv2d(12, 12, 5, padding=2, groups=12), (2, 12, 9, 11)),
         (torch.nn.Conv2d(6, 6, 3, stride=2, groups=6), (2, 6, 9, 8)),
+        (torch.nn.Conv2d(19, 19, (4, 7), stride=(2, 3), groups=19, bias=False), (2, 19, 9, 40)),
     ]
 
     def program(images):
@@ -204,7 +205,7 @@ def test_convolutions_and_their_gradients(dynamic, asked):
     assert_same(ours, eager)
     for pair in zip(*(torch.autograd.grad(each, leaves, gradients) for each in (ours, eager)), strict=True):
         assert_close(*pair)
-    assert (asked.count("routine:convolution"), asked.count("depthwise")) == (10, 4)
+    assert (asked.count("routine:convolution"), asked.count("depthwise")) == (10, 6)
 
 
 @pytest.mark.parametrize("means", ["blas", "onednn"])
@@ -231,3 +232,19 @@ def test_the_ranking_is_measured_and_kept(tmp_path, monkeypatch, threads):
     assert_close(compiled(lambda x: x @ x.t())(x), x @ x.t())
     (entry,) = (tmp_path / "kernels").glob("products-*.txt")
     assert sorted(entry.read_text().splitlines()[0]) == ["0", "1"]
+
+
+@pytest.mark.parametrize("rows", [2, 100])
+def test_products_that_share_an_input_are_one_call(rows, threads, tmp_path):
+    def project(x, first, second, third, bias):
+        results = F.linear(x, first, bias), F.linear(x, second), x @ third
+        x.add_(1)
+        return *results, F.linear(x, first)
+
+    threads(3)
+    x, weights = torch.randn(rows, 800), (torch.randn(290, 800), torch.randn(53, 800), torch.randn(800, 64))
+    args = (*weights, torch.randn(290))
+    run = torch.compile(project, backend="matchstick", options={"show_in": str(tmp_path)})
+    assert_same(run(x.clone(), *args), project(x.clone(), *args))
+    (steps,) = tmp_path.rglob("steps.txt")
+    assert [line.count("mm.default") for line in steps.read_text().splitlines() if "routine" in line] == [3, 1]

@@ -83,3 +83,42 @@ def test_a_healthy_program_runs_and_is_told_what_was_not_tried(tmp_path):
     assert few < 32 < many
     assert "reads a number from the GPU, at train.py:17" in done.stderr
     assert "no kernel ran" in done.stderr
+
+
+REPLAYED = """
+import torch
+
+replays, replay = [], torch.cuda.CUDAGraph.replay
+torch.cuda.CUDAGraph.replay = lambda graph: replays.append(replay(graph))
+layers = [torch.nn.Linear(64, 64), torch.nn.ReLU(), torch.nn.Dropout(0.1), torch.nn.BatchNorm1d(64)]
+model = torch.compile(torch.nn.Sequential(*layers).cuda(), backend="matchstick", mode="reduce-overhead")
+for _ in range(5):
+    replays.clear()
+    model.zero_grad()
+    model(torch.ones(8, 64).cuda()).sum().backward()
+print("replays", len(replays))
+
+replays.clear()
+solve = torch.compile(lambda x: x.cpu() + 1, backend="matchstick", mode="reduce-overhead")
+for _ in range(3):
+    solve(torch.ones(4).cuda())
+print("replays", len(replays))
+
+def layer(x, weight, bias):
+    return torch.nn.functional.gelu(torch.nn.functional.linear(x, weight, bias), approximate="tanh")
+
+weight = torch.ones(64, 64).cuda()
+torch.compile(layer, backend="matchstick", options={"show_in": "shown"})(weight.view(4, 16, 64), weight, weight[0])
+"""
+
+
+def test_the_backend_replays_cuda_graphs_and_calls_cublaslt(tmp_path):
+    (tmp_path / "train.py").write_text(REPLAYED)
+    command = [*MATCHSTICK, "run", "--simulate-gpu", "sm_90", "--", sys.executable, "train.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 3, done.stderr
+    assert done.stdout.splitlines()[:2] == ["replays 2", "replays 0"]
+    assert "without a CUDA graph, because _to_copy.default at" in done.stderr
+    (libraries,) = tmp_path.rglob("*-libraries.txt")
+    assert "_addmm_activation" in libraries.read_text()
+    assert "launch" not in libraries.with_name("steps.txt").read_text()

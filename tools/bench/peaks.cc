@@ -10,7 +10,7 @@ constexpr int kLanes = 8;
 #endif
 using Floats = float __attribute__((vector_size(4 * kLanes), aligned(4)));
 constexpr int kChains = 12;
-constexpr int kStreams = 8;
+constexpr int kStreams = 6;
 
 }  // namespace
 

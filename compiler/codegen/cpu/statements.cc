@@ -116,19 +116,23 @@ std::string Statements::VectorValue(const Instruction& instruction) {
 
 void Statements::WriteStore(const Instruction& store) {
   const bool vector = varies_[&store - kernel_.code.data()] || (axis_ >= 0 && store.op == Op::kAddTo);
+  const auto combined = [&](const std::string& old, const std::string& value) {
+    if (store.op == Op::kStore) return value;
+    return store.name.empty() ? absl::StrCat(old, " + ", value) : absl::StrCat(store.name, "(", old, ", ", value, ")");
+  };
   if (vector && StrideAlong(kernel_, store, axis_, varies_) == 1) {
     const std::string address = source_.Address(store);
     const char* count = ragged_ ? ", n)" : ")";
     const std::string old =
-        store.op == Op::kAddTo ? absl::StrCat("load<", VectorType(store.dtype), ">(", address, count, " + ") : "";
-    return source_.Line("store(", address, ", ", old, Spread(store.operands[0]), count, ";");
+        store.op == Op::kAddTo ? absl::StrCat("load<", VectorType(store.dtype), ">(", address, count) : "";
+    return source_.Line("store(", address, ", ", combined(old, Spread(store.operands[0])), count, ";");
   }
   const Source::Spelling spelling = vector ? InLane() : source_.Plain();
   const std::string element = source_.Element(store, spelling);
   const std::string value = spelling.value(store.operands[0]);
   const bool plain = MemoryType(store.dtype) == RegisterType(store.dtype);
   source_.Line(vector ? OverLanes() : "",
-               plain ? absl::StrCat(element, store.op == Op::kAddTo ? " += " : " = ", value)
+               plain ? absl::StrCat(element, " = ", combined(element, value))
                      : absl::StrCat("write(", element, ", ", value, ")"),
                ";");
 }
@@ -138,9 +142,12 @@ void Statements::Write(int instruction) {
   const std::string name = source_.Name(instruction);
   if (each.op == Op::kConstant) return;
   if (each.stores()) return WriteStore(each);
-  if (each.op == Op::kRunning)
-    return source_.Line("const auto ", name, " = total", instruction, " ", each.name, "= ",
-                        source_.Name(each.operands[0]), ";");
+  if (each.op == Op::kRunning) {
+    const std::string total = absl::StrCat("total", instruction);
+    const auto operand = [&](int which) { return which == instruction ? total : source_.Name(which); };
+    return source_.Line("const auto ", name, " = ", total, " = ",
+                        source_.Scalar(Source::StepOf(each, instruction), {operand, nullptr}), ";");
+  }
   if (!varies_[instruction])
     return source_.Line("const ", RegisterType(each.dtype), " ", name, " = ", source_.Scalar(each, source_.Plain()),
                         ";");

@@ -110,7 +110,8 @@ std::string VectorSymbol(const std::string& function, DType dtype, int lanes, si
 }
 
 std::string CpuFile(const std::vector<const Launch*>& kernels) {
-  std::string text = absl::StrCat("namespace kernels {\n\n", kCpuPrelude, "\n", kScalarsPrelude, "\n", kVectorsPrelude);
+  std::string text = absl::StrCat("namespace kernels {\n\n", kCpuPrelude, "\n", kScalarsPrelude, "\n", kSpecialPrelude,
+                                  "\n", kVectorsPrelude);
   for (const Launch* kernel : kernels) absl::StrAppend(&text, "\n", kernel->source);
   return text + "\n}  // namespace kernels\n";
 }

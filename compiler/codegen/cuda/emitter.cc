@@ -227,9 +227,12 @@ class CudaEmitter {
     if (each.reduces()) return source_.Line("total", i, ".add(", source_.Name(each.operands[0]), ");");
     if (each.op == Op::kRunning) {
       const auto operand = [&](int which) { return which == i ? absl::StrCat("total", i) : source_.Name(which); };
-      const Instruction step = {
-          .op = Op::kOperator, .dtype = each.dtype, .operands = {i, each.operands[0]}, .name = each.name};
+      const Instruction step = Source::StepOf(each, i);
       return source_.Line("const auto v", i, " = total", i, " = ", Arithmetic(step, {operand, spelling.axis}), ";");
+    }
+    if (each.op == Op::kAddTo && !each.name.empty()) {
+      return source_.Line("update(", source_.Element(each, spelling), ", [&](", RegisterType(each.dtype),
+                          " old) { return ", each.name, "(old, ", source_.Name(each.operands[0]), "); });");
     }
     if (each.stores()) {
       return source_.Line(each.op == Op::kAddTo ? "add_to(" : "write(",

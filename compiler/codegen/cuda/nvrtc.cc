@@ -133,8 +133,8 @@ void SuggestNvrtc(const std::string& path) {
 }
 
 std::string CudaFile(const std::vector<const Launch*>& kernels) {
-  std::string text =
-      absl::StrCat("namespace kernels {\n\n", kCudaPrelude, "\n", kScalarsPrelude, "\n", kThreadsPrelude);
+  std::string text = absl::StrCat("namespace kernels {\n\n", kCudaPrelude, "\n", kScalarsPrelude, "\n", kSpecialPrelude,
+                                  "\n", kThreadsPrelude);
   for (const Launch* kernel : kernels) absl::StrAppend(&text, "\n", kernel->source);
   return text + "\n}  // namespace kernels\n";
 }

@@ -22,6 +22,7 @@ INLINE f32 not_a_number() { return as_f32(0x7fc00000u); }
 // The first two give a NaN if either operand is one.
 template <class T> INLINE T maximum(T a, T b) { return (a > b) | (a != a) ? a : b; }
 template <class T> INLINE T minimum(T a, T b) { return (a < b) | (a != a) ? a : b; }
+template <class T> INLINE T product(T a, T b) { return a * b; }
 template <class T> INLINE T magnitude(T x) { return x <= 0 ? 0 - x : x; }
 template <class T> INLINE T shift_left(T x, T by) { return x << by; }
 template <class T> INLINE T shift_right(T x, T by) { return x >> by; }

@@ -31,6 +31,21 @@ INLINE i64 magnitude(i64 x) { return x < 0 ? i64(0 - u64(x)) : x; }
 template <class T> INLINE void add_to(T& element, T x) { atomicAdd(&element, x); }
 INLINE void add_to(i64& element, i64 x) { atomicAdd(reinterpret_cast<u64*>(&element), u64(x)); }
 
+// Atomically, for what has no instruction of its own.
+template <class Bits, class T, class Change> INLINE void update_as(T& element, Change change) {
+  union { Bits bits; T value; } seen, next;
+  seen.value = element;
+  for (Bits expected = ~seen.bits; seen.bits != expected;) {
+    expected = seen.bits;
+    next.value = change(seen.value);
+    seen.bits = atomicCAS(reinterpret_cast<Bits*>(&element), expected, next.bits);
+  }
+}
+template <class T, class Change> INLINE void update(T& element, Change change) {
+  if constexpr (sizeof(T) == 4) update_as<u32>(element, change);
+  else update_as<u64>(element, change);
+}
+
 // Combines the accumulators of a row's threads, in a fixed order, and gives each the result. A row of more than a warp
 // has the block to itself.
 template <int kThreads, class Accumulator> INLINE auto fold(const Accumulator& own) {

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import torch
 
 from matchstick import gates
-from matchstick.backend import native
+from matchstick.backend import attention, native
 from matchstick.backend.declaring import Declaration, SizeFunction
+from matchstick.backend.replaying import Replaying
 from matchstick.internals import lowering
 
 _numbers = itertools.count(1)
@@ -146,13 +147,17 @@ def _identity() -> str:
 def compile_graph(
     module: Any, inputs: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str | None = None
 ) -> Callable[..., Any]:
-    """What Dynamo calls. Inductor's modes mean nothing here, and are accepted so that only `backend` need change."""
+    """What Dynamo calls. Inductor's other modes are accepted, so that only `backend` need change."""
     known = [field.name for field in fields(Options)]
     if unknown := sorted(set(options or {}) - set(known)):
         raise ValueError(f"Matchstick has no option {unknown[0]!r}. Remove it; the options are {', '.join(known)}.")
     native.runtime()
     chosen = Options(**(options or {}))
     compile_aten = functools.partial(CompiledGraph, options=chosen)
+    if not chosen.architecture:
+        attention.fuse(module, _is_on)
+    if mode == "reduce-overhead" and any(isinstance(each, torch.Tensor) and each.is_cuda for each in inputs):
+        return lowering.through_autograd(module, inputs, Replaying(compile_aten, _is_on))
     graph_cache = lowering.graph_cache()
     if graph_cache is None or not graph_cache.serves(module) or not _is_on("graph_cache", ""):
         return lowering.through_autograd(module, inputs, compile_aten)

@@ -17,6 +17,8 @@ from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._inductor import codecache
 from torch._inductor.output_code import OutputCode
 
+from matchstick.internals.lowering import KNOWN_NAMESPACES
+
 FORMAT = 1
 _restore: contextvars.ContextVar[Callable[[Any], Any]] = contextvars.ContextVar("restore")
 
@@ -54,7 +56,7 @@ def serves(module: Any) -> bool:
 
     def is_custom(target: Any) -> bool:
         is_op = isinstance(target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
-        return is_op and not str(target).startswith(("aten.", "prims."))
+        return is_op and str(target).partition(".")[0] not in KNOWN_NAMESPACES
 
     return (
         autograd_cache.should_use_local_autograd_cache()

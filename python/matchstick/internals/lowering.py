@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+NAMESPACE = "matchstick"  # Of the ops that the backend itself puts into a graph.
+KNOWN_NAMESPACES = ("aten", "prims", NAMESPACE)
 _BACKEND_KEYS = {torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA}
 _DIVISIONS = {"FloorDiv": "//", "CleanDiv": "//", "Mod": "%", "PythonMod": "%"}
 _SYMPY_OPERATORS = {"Add": "+", "Mul": "*", "Min": "min", "Max": "max", **_DIVISIONS}
@@ -31,7 +33,7 @@ def through_autograd(
     def partition(joint: Any, joint_inputs: Any, *, num_fwd_outputs: int, **options: Any) -> Any:
         # A saved tensor may change its strides unless the backward graph could tell.
         calls = [node.target for node in joint.graph.nodes if node.op == "call_function"]
-        known = all(getattr(op, "namespace", "aten") in ("aten", "prims") for op in calls)
+        known = all(getattr(op, "namespace", "aten") in KNOWN_NAMESPACES for op in calls)
         blind = known and not any("strided" in op.__name__ for op in calls)
         fixed[0] = num_fwd_outputs if blind else None
         return min_cut_rematerialization_partition(joint, joint_inputs, num_fwd_outputs=num_fwd_outputs, **options)
@@ -77,7 +79,7 @@ def _schema(op: Any) -> Schema:
     effects: dict[str, Any] = {
         "writes": [position for position, info in marked if info.is_write],
         "ordered": not schema.returns
-        or op.namespace not in ("aten", "prims")
+        or op.namespace not in KNOWN_NAMESPACES
         or torch.Tag.nondeterministic_seeded in op.tags,
     }
     if marked and any(result.alias_info for result in schema.returns):
@@ -95,6 +97,18 @@ def schema_of(target: Any) -> Schema | None:
 def is_boxable(fake: Any) -> bool:
     """Whether the dispatcher can take the real value as the runtime holds it."""
     return isinstance(fake, torch.Tensor | torch.SymFloat | torch.SymBool | float | bool)
+
+
+def is_plain_example(example: Any) -> bool:
+    """Whether a value of Dynamo's graph is a dense tensor, of no subclass and under no transform."""
+    fake = type(example) is torch._subclasses.FakeTensor
+    return fake and example.layout == torch.strided and not torch._C._functorch.is_functorch_wrapped_tensor(example)
+
+
+def transforms_autograd(node: Any) -> bool:
+    """Whether a node of Dynamo's graph takes gradients, or belongs to functorch or to forward-mode autograd."""
+    module = str(getattr(node.target, "__module__", ""))
+    return "functorch" in module or module.startswith("torch.autograd")
 
 
 def callable_of(target: Any) -> Callable[..., Any]:

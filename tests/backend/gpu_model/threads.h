@@ -74,6 +74,14 @@ void atomicAdd(T* address, T value) {
   *address += value;
 }
 
+template <typename T>
+T atomicCAS(T* address, T expected, T value) {
+  T old;
+  std::memcpy(&old, address, sizeof old);
+  if (old == expected) std::memcpy(address, &value, sizeof value);
+  return old;
+}
+
 inline void __assertfail(const char* message, const char* /*file*/, unsigned /*line*/, const char* /*function*/,
                          size_t /*width*/) {
   Stop(message);
