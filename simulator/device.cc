@@ -100,6 +100,11 @@ CudaStatus Devices::Wait() {
   return capturing_ ? kNotWhileCapturing : kCudaOk;
 }
 
+CudaStatus Devices::WaitFor(void* stream) {
+  const CudaStatus status = Wait();
+  return status == kNotWhileCapturing && CaptureOf(stream) == 0 ? kCudaOk : status;
+}
+
 CudaStatus Devices::Reserve(int device, size_t bytes) {
   if (const CudaStatus status = Check(); status != kCudaOk) return status;
   const std::lock_guard lock(mutex_);

@@ -76,6 +76,8 @@ class Devices {
   // Start, and then the fault that has shown, if any. No later call succeeds after one.
   CudaStatus Check();
   CudaStatus Wait();
+  // It is allowed while another stream is captured. PyTorch does that for the first random op of a CUDA graph.
+  CudaStatus WaitFor(void* stream);
 
   CudaStatus Reserve(int device, size_t bytes);
   void Release(int device, size_t bytes);

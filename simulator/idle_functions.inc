@@ -12,7 +12,7 @@
 
 // Each waits for the device, and so shows a fault.
 [[gnu::alias("matchstick_wait")]] int cuCtxSynchronize(), cuStreamSynchronize(), cudaDeviceSynchronize(),
-    cudaEventSynchronize(), cudaStreamSynchronize();
+    cudaEventSynchronize();
 
 // Each launches one of PyTorch's own kernels.
 [[gnu::alias("matchstick_launch")]] int __cudaLaunchKernel(), cudaLaunchCooperativeKernel(), cudaLaunchKernel(),

@@ -197,6 +197,8 @@ CudaStatus cudaFuncGetAttributes(int* attributes) {
 
 CudaStatus cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks) { return Giving(blocks, 2); }
 
+CudaStatus cudaStreamSynchronize(void* stream) { return Noted(TheDevices().WaitFor(stream)); }
+
 CudaStatus cudaStreamBeginCapture(void* stream) {
   TheDevices().BeginCapture(stream);
   return matchstick_check();
