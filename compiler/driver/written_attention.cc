@@ -58,7 +58,8 @@ std::optional<BatchedProduct> AsProduct(const Node& node) {
 
 class AttentionFinder {
  public:
-  explicit AttentionFinder(const Json& document) : graph_(document["graph"]), values_(document["values"]) {
+  explicit AttentionFinder(const Json& document)
+      : graph_(document["graph"]), values_(document["values"]), threads_(document["threads"]) {
     for (const Node& node : graph_.nodes) {
       nodes_[node.name] = &node;
       for (const std::string& name : Operands(node)) users_[name].push_back(&node);
@@ -70,7 +71,8 @@ class AttentionFinder {
   std::vector<Json> FindAll() {
     std::vector<Json> all;
     for (const Node& node : graph_.nodes) {
-      if (taken_.contains(node.name) || !Follow(node)) continue;
+      const auto is_taken = [&](const Node* each) { return taken_.contains(each->name); };
+      if (!Follow(node) || std::ranges::any_of(chain_, is_taken)) continue;
       for (const Node* each : chain_) taken_.insert(each->name);
       all.push_back(found_);
     }
@@ -129,6 +131,7 @@ class AttentionFinder {
     const std::optional<Argument> factor = OtherOperand(node, !divides);
     if (!factor || !found_["masks"].empty() || (!divides && !IsOneOf(node, "mul imul mul_"))) return false;
     if (const std::optional<double> constant = Constant(*factor)) {
+      if (ValueOf(*factor).is_object() && ValueOf(*factor)["dtype"] != "float32") return false;
       const double scale = found_["scale"];
       found_["scale"] = divides ? scale / *constant : scale * *constant;
       return std::isfinite(found_["scale"].get<double>());
@@ -193,7 +196,8 @@ class AttentionFinder {
     // A finite fill differs from a sum where it hides a whole row, and that is made good only for a lone mask.
     const Json& masks = found_["masks"];
     const auto is_finite_fill = [](const Json& mask) { return mask.value("fill", Json()).is_number(); };
-    if (key_sizes != values["sizes"] || !std::equal(query_sizes.begin(), query_sizes.end() - 2, key_sizes.begin()) ||
+    if (key_sizes != values["sizes"] || key_sizes.back() != query_sizes.back() || LeavesThreadsIdle(query_sizes) ||
+        !std::equal(query_sizes.begin(), query_sizes.end() - 2, key_sizes.begin()) ||
         ValueOf(*chain_.back())["dtype"] != found_["dtype"] ||
         (masks.size() > 1 && std::ranges::any_of(masks, is_finite_fill)) || IsDisturbed())
       return false;
@@ -205,16 +209,28 @@ class AttentionFinder {
     return true;
   }
 
+  // The backward gives each head to one thread, where two products would share every head among all.
+  bool LeavesThreadsIdle(const Json& sizes) const {
+    int64_t heads = 1;
+    for (size_t dim = 0; dim + 2 < sizes.size(); ++dim)
+      heads *= sizes[dim].is_number() ? sizes[dim].get<int64_t>() : threads_;
+    return ValueOf(*chain_.back())["requires_grad"] == true && 2 * heads <= threads_ && heads > 0;
+  }
+
   // The operands are read where the chain ends, so nothing on the way may change them, or switch a mode.
   bool IsDisturbed() const {
     return std::any_of(chain_.front(), chain_.back(), [&](const Node& node) {
-      const bool harmless = !Mutates(node) && node.target != "unknown" && !ValueOf(node).is_null();
+      // Modules pass `inplace` by its position.
+      const bool in_place = node.target.starts_with("torch.nn.functional.") && node.args.size() > 1 &&
+                            node.args.back() == Argument::Code("True");
+      const bool harmless = !Mutates(node) && !in_place && node.target != "unknown" && !ValueOf(node).is_null();
       return !harmless && node.kind != Node::Kind::kInput && std::ranges::count(chain_, &node) == 0;
     });
   }
 
   const Graph graph_;
   const Json& values_;
+  const int64_t threads_;
   std::map<std::string, const Node*> nodes_;
   std::map<std::string, std::vector<const Node*>> users_;  // Null stands for the graph's result.
   NodeSet taken_;

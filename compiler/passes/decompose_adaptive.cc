@@ -1,5 +1,6 @@
 // Adaptive pooling, and unpooling. Each pooled dimension is cut into its windows, by a view where they are all of one
 // length and otherwise by a table of places.
+#include <algorithm>
 #include <utility>
 
 #include "compiler/passes/decomposition.h"
@@ -17,7 +18,6 @@ struct Spans {
 // Nothing if they are all of one length. `after` dimensions of size 1 are added to the last two tensors.
 std::optional<Spans> SpansOf(const Parts& call, const Expr& size, const Expr& count, int64_t after) {
   Shapes& shapes = call.shapes();
-  Require(count != 0, "it is empty");
   if (shapes.Equal(Mod(size, count), 0)) return std::nullopt;
   const Ref grid = call["self"].Full({count, shapes.AsSize(FloorDiv(size - 1, count) + 2)}, 0);
   const Ref scaled = grid.Positions(0).To(DType::kInt64) * size;
@@ -50,6 +50,34 @@ Exprs WindowCounts(const Parts& call, int64_t rank) {
   return counts;
 }
 
+// Uneven windows are gathered, which fills vectors only along the channels. So those are then made the last dimension.
+class PoolingFrame {
+ public:
+  PoolingFrame(const Parts& call, const Exprs& counts)
+      : channels_(FirstPooled(call, std::ssize(counts)) - 1), order_(PlainOrder(call["self"].rank())) {
+    for (size_t i = 0; i < counts.size(); ++i) {
+      Require(counts[i] != 0, "it is empty");
+      moved_ |= !call.shapes().Equal(Mod(call["self"].sizes()[channels_ + 1 + i], counts[i]), 0);
+    }
+    if (moved_) std::rotate(order_.begin() + channels_, order_.begin() + channels_ + 1, order_.end());
+  }
+
+  Ref Enter(const Ref& x) const { return moved_ ? x("permute", order_).Fresh(Widened(x.dtype())) : x.Wide(); }
+  Ref Leave(const Ref& x) const {
+    Dims back(order_.size());
+    for (int64_t dim = 0; dim < std::ssize(order_); ++dim) back[order_[dim]] = dim;
+    return x("permute", back);
+  }
+  // The first dimension that is pooled, and the number of those after the last.
+  int64_t first() const { return channels_ + (moved_ ? 0 : 1); }
+  int64_t after() const { return moved_ ? 1 : 0; }
+
+ private:
+  const int64_t channels_;
+  Dims order_;
+  bool moved_ = false;
+};
+
 // Only images keep their memory format.
 template <int kRank>
 Ref AsPooled(const Ref& x, const Ref& self) {
@@ -65,20 +93,19 @@ Ref WithFlatChannels(const Ref& x, int64_t rank) {
 
 template <int kRank>
 Argument AdaptiveAveragePool(const Parts& call) {
-  const int64_t first = FirstPooled(call, kRank);
   const Exprs counts = WindowCounts(call, kRank);
-  Ref x = call["self"].Wide();
+  const PoolingFrame frame(call, counts);
+  Ref x = frame.Enter(call["self"]);
   Dims even;
-  // Uneven windows are added up at once. The outer ones come first, which leaves little to gather along memory.
   for (int64_t i = 0; i < kRank; ++i) {
-    const int64_t dim = first + i + std::ssize(even);
-    const std::optional<Spans> spans = SpansOf(call, x.sizes()[dim], counts[i], kRank - 1 - i);
+    const int64_t dim = frame.first() + i + std::ssize(even);
+    const std::optional<Spans> spans = SpansOf(call, x.sizes()[dim], counts[i], kRank - 1 - i + frame.after());
     x = Cut(x, dim, counts[i], spans);
     if (spans)
       x = (spans->inside("where.self", x, x.Full({}, 0)).Sum({dim + 1}) / spans->length)("squeeze.dim", dim + 1);
     if (!spans) even.push_back(dim + 1);
   }
-  return AsPooled<kRank>(even.empty() ? x : x("mean.dim", even), call["self"]);
+  return AsPooled<kRank>(frame.Leave(even.empty() ? x : x("mean.dim", even)), call["self"]);
 }
 
 template <int kRank>
@@ -88,9 +115,12 @@ Argument AdaptiveAveragePoolGradient(const Parts& call) {
   Ref gradient = call.Float("grad_output").Wide();
   Require(gradient.rank() == self.rank(), "its ranks differ");
   for (int64_t dim = 0; dim < first; ++dim) call.ExpectEqual(gradient.sizes()[dim], self.sizes()[dim], "the channels");
-  for (int64_t dim = self.rank() - 1; dim >= first; --dim) {
+  const PoolingFrame frame(call, {gradient.sizes().begin() + first, gradient.sizes().end()});
+  gradient = frame.Enter(gradient);
+  for (int64_t i = kRank - 1; i >= 0; --i) {
+    const int64_t dim = frame.first() + i;
     Exprs sizes = gradient.sizes();
-    const Expr count = std::exchange(sizes[dim], self.sizes()[dim]);
+    const Expr count = std::exchange(sizes[dim], self.sizes()[first + i]);
     const Ref each = gradient("unsqueeze", dim + 1);
     if (const std::optional<Spans> spans = SpansOf(call, sizes[dim], count, self.rank() - 1 - dim)) {
       const Ref shares = spans->inside("where.self", each / spans->length, each.Full({}, 0));
@@ -101,31 +131,33 @@ Argument AdaptiveAveragePoolGradient(const Parts& call) {
     cut[dim + 1] = FloorDiv(sizes[dim], count);
     gradient = (each / cut[dim + 1])("expand", cut).Reshape(sizes);
   }
-  return AsPooled<kRank>(gradient, self);
+  return AsPooled<kRank>(frame.Leave(gradient), self);
 }
 
 // As in eager, the first maximum or the last NaN wins.
 template <int kRank>
 Argument AdaptiveMaxPool(const Parts& call) {
   const Ref self = call["self"];
-  const int64_t first = FirstPooled(call, kRank);
   const Exprs counts = WindowCounts(call, kRank);
-  const Exprs channel(self.sizes().begin() + first, self.sizes().end());
-  Ref x = self.Wide();
+  const PoolingFrame frame(call, counts);
+  const Exprs channel(self.sizes().end() - kRank, self.sizes().end());
+  Ref x = frame.Enter(self);
   Ref places = self.Full({Product(channel)}, 0).Positions(0).Reshape(channel);
+  Dims dims;
   for (int64_t i = kRank - 1; i >= 0; --i) {
     const std::optional<Spans> spans = SpansOf(call, channel[i], counts[i], 0);
-    x = Cut(x, first + i, counts[i], spans);
+    x = Cut(x, frame.first() + i, counts[i], spans);
     places = Cut(places, i, counts[i], spans);
+    dims.push_back(frame.first() + 2 * i + 1);
   }
-  Dims dims;
-  for (int64_t i = 0; i < kRank; ++i) dims.push_back(first + 2 * i + 1);
+  if (frame.after() > 0) places = places("unsqueeze", -1);
   const Ref best = x("amax", dims, true);
   const Ref order = x("isnan")("where.self", places("neg"), places);
   const Ref wins = x("eq.Tensor", best)("logical_or", x("isnan"));
   const Ref place = wins("where.self", order, places.Full({}, Product(channel)))("amin", dims)("abs");
-  return Argument::Tuple({AsPooled<kRank>(best("squeeze.dims", dims), self),
-                          place.Fresh(DType::kInt64, kRank == 2 ? self.SuggestedOrder() : PlainOrder(self.rank()))});
+  return Argument::Tuple(
+      {AsPooled<kRank>(frame.Leave(best("squeeze.dims", dims)), self),
+       frame.Leave(place).Fresh(DType::kInt64, kRank == 2 ? self.SuggestedOrder() : PlainOrder(self.rank()))});
 }
 
 // Zeros of these sizes, with each value at the place in its channel that the op's indices give.

@@ -18,6 +18,7 @@ std::vector<Border> BordersOf(const Parts& call, int64_t rank, bool mirrors) {
   Require(std::ssize(padding) == 2 * rank && (self.rank() == rank + 1 || self.rank() == rank + 2) &&
               self.dtype() != DType::kBool && self.fake().numel() != 0,
           "its operands are unusual");
+  Require(self.rank() == rank + 2 || self.SuggestedOrder() == PlainOrder(self.rank()), "it looks like a batch");
   std::vector<Border> borders;
   for (int64_t i = 0, dim = self.rank() - 1; i < 2 * rank; i += 2, --dim) {
     const Expr& size = self.sizes()[dim];

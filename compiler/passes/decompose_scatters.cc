@@ -72,6 +72,9 @@ Argument FilledAtIndex(const Parts& call) {
   const Ref self = call["self"];
   Require(self.rank() > 0 && call["index"].rank() <= 1 && call["index"].dtype() == DType::kInt64,
           "its index is unusual");
+  const bool fits = call.IsTensor("value") ? call["value"].dtype() == self.dtype()
+                                           : !IsInteger(self.dtype()) || Holds(self.dtype(), call.Fixed("value"));
+  Require(fits, "its value may not fit its dtype");
   const Argument indices = IndicesAlong(call.Dim("dim", self.rank()), call["index"]);
   return self("clone")("index_put_", indices, self.Full({}, 0)("fill.Tensor", call.Raw("value")), false);
 }
@@ -180,7 +183,10 @@ DecompositionRows ScatterDecompositions() {
       {"scatter_reduce.two", "self dim index src reduce include_self=True",
        [](const Parts& call) { return ReducedInto(call, call["index"], call["src"]); }},
       {"index_reduce", "self dim index source reduce include_self=True",
-       [](const Parts& call) { return ReducedInto(call, IndexOverSource(call), call["source"]); }},
+       [](const Parts& call) {
+         Require(call.Raw("reduce").text != "sum", "it has no such reduction");
+         return ReducedInto(call, IndexOverSource(call), call["source"]);
+       }},
       {"masked_scatter", "self mask source", ScatteredByMask},
       {"masked_scatter_backward", "grad_output mask sizes", ScatteredByMaskGradient},
       {"_unsafe_masked_index", "self mask indices fill", IndexedUnderMask},

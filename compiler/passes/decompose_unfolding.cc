@@ -10,6 +10,11 @@ Argument UnfoldGradient(const Parts& call) {
   Require(!sizes.empty() && gradient.rank() == std::ssize(sizes) + 1, "its ranks are unusual");
   const int64_t dim = call.Dim("dim", std::ssize(sizes));
   const Ref sums = gradient.Wide().Full(sizes, 0);
+  if (call.Fixed("step") >= call.Fixed("size")) {
+    const Ref windows = sums("unfold", dim, call.Raw("size"), call.Raw("step"));
+    windows("copy_", gradient);
+    return sums.To(gradient.dtype());
+  }
   const Ref places = sums.Positions(dim).Flat()("unfold", 0, call.Raw("size"), call.Raw("step"));
   Dims order = PlainOrder(std::ssize(sizes));
   order.insert(order.begin() + dim + 1, std::ssize(sizes));

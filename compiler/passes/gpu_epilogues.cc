@@ -1,4 +1,4 @@
-// On a GPU, a linear layer and its activation are one call of cuBLASLt, which LibTorch makes for _addmm_activation.
+// On a GPU, a linear layer and its GELU are one call of cuBLASLt, which LibTorch makes for _addmm_activation.
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 #include "ir/graph.h"
@@ -13,19 +13,15 @@ bool IsLinearLayer(const TypedGraph& graph, size_t position) {
   const Call call(node, FindRule(node.target)->signature, graph);
   const FakeTensor bias = call.Tensor("self");
   const FakeTensor& result = graph.facts(position).value.tensor;
-  return graph.context().IsGpu(result.device) && IsFloating(result.dtype) && bias.dtype == result.dtype &&
+  return result.device.kind == Device::Kind::kCuda && IsFloating(result.dtype) && bias.dtype == result.dtype &&
          bias.sizes == Exprs{result.sizes[1]} && IsContiguous(bias, graph.shapes()) && result.numel() != 0 &&
          call.Tensor("mat1").numel() != 0 && call.Raw("beta") == Argument::Int(1);
 }
 
-// Whether it is GELU, if it is an activation that cuBLASLt has. Its GELU is the one with tanh, and only on a real GPU.
-std::optional<bool> AsActivation(const TypedGraph& graph, size_t position) {
+// cuBLASLt's GELU is the one with tanh. Its ReLU is left alone: that is a maximum, which need not pass on a NaN.
+bool IsTanhGelu(const TypedGraph& graph, size_t position) {
   const Node& node = graph.node(position);
-  if (graph.facts(position).opaque) return std::nullopt;
-  if (ShortName(node.target) == "relu.default") return false;
-  const bool gelu = ShortName(node.target) == "gelu.default" && node.args.back().text == "tanh" &&
-                    graph.facts(position).value.tensor.device.kind == Device::Kind::kCuda;
-  return gelu ? std::optional(true) : std::nullopt;
+  return !graph.facts(position).opaque && ShortName(node.target) == "gelu.default" && node.args.back().text == "tanh";
 }
 
 }  // namespace
@@ -36,11 +32,9 @@ TypedGraph FuseGpuEpilogues(const TypedGraph& graph) {
   for (const Node& node : graph.graph().nodes) {
     for (const std::string& name : Operands(node)) ++uses[name];
   }
-  std::map<size_t, bool> layers;
-  std::set<size_t> activations;
+  std::set<size_t> layers, activations;
   for (size_t position = 0; position < graph.size(); ++position) {
-    const std::optional<bool> gelu = AsActivation(graph, position);
-    if (!gelu) continue;
+    if (!IsTanhGelu(graph, position)) continue;
     const auto operand = [&](size_t user) { return graph.PositionOf(graph.node(user).args[0].text); };
     const auto is_lone = [&](size_t each) { return uses[graph.node(each).name] == 1; };
     size_t source = operand(position);
@@ -49,7 +43,7 @@ TypedGraph FuseGpuEpilogues(const TypedGraph& graph) {
     if (!is_lone(source) || !IsLinearLayer(graph, source) ||
         !graph.IsOn("library:cublaslt", graph.facts(source).origin))
       continue;
-    layers[source] = *gelu;
+    layers.insert(source);
     activations.insert(position);
   }
   if (layers.empty()) return graph;
@@ -58,7 +52,7 @@ TypedGraph FuseGpuEpilogues(const TypedGraph& graph) {
     if (!layers.contains(position)) return CopyNode(builder, node, graph.facts(position));
     node.target = Targets("_addmm_activation")[0];
     node.args.resize(5, Argument::Int(1));
-    node.args.push_back(Spell(layers.at(position)));
+    node.args.push_back(Spell(true));
     return builder.EmitOpaque(node, {graph.facts(position).value}, "");
   });
 }

@@ -11,6 +11,8 @@ namespace {
 // oneDNN takes longer to start on a product, and builds code for each shape that it meets.
 constexpr int64_t kFewestRows = 32;
 constexpr int64_t kFewestProducts = 1 << 23;
+// In multiplications. For a batch of smaller products, LibTorch has plain loops that start sooner.
+constexpr int64_t kSmallestBatched = 400;
 // With at most this many rows, a product waits for memory and not for arithmetic.
 constexpr int64_t kMostSkinnyRows = 4;
 
@@ -58,6 +60,8 @@ std::optional<Argument> ChooseProduct(const Choice& choice) {
                 call.Raw("beta") != Argument::Int(1) || call.Raw("alpha") != Argument::Int(1)))) {
     return std::nullopt;
   }
+  const Expr each = Product(std::span(left.sizes()).last(2)) * right.sizes().back();
+  if (left.rank() == 3 && call.shapes().Hint(each) < kSmallestBatched) return std::nullopt;
   const bool skinny = call.shapes().Hint(left.sizes()[left.rank() - 2]) <= kMostSkinnyRows;
   const std::string& use = choice.facts.origin;
   for (const Multiplier multiplier : graph.context().multipliers(left.dtype(), skinny)) {
@@ -126,9 +130,9 @@ std::optional<Argument> ChooseWrittenAttention(const Choice& choice) {
   if (!SuitsAttention(call)) return std::nullopt;
   const bool backward = call.Has("grad_out");
   std::vector<Argument> arrays = {call["query"], call["key"], call["value"], call.Raw("attn_mask")};
-  if (backward) arrays.insert(arrays.end(), {call["out"], Spell({}), call["grad_out"]});
-  return CallRoutine(choice.builder, backward ? kAttendBackwardTarget : kAttendTarget, arrays, {call.Real("scale"), 0},
-                     choice.facts.value);
+  if (backward) arrays.insert(arrays.end(), {Spell({}), Spell({}), call["grad_out"]});
+  return CallRoutine(choice.builder, backward ? kAttendBackwardTarget : kAttendTarget, arrays,
+                     {call.Real("scale"), 0, call.Real("replaces")}, choice.facts.value);
 }
 
 struct Chooser {
@@ -149,8 +153,8 @@ const std::map<std::string, Chooser>& Choosers() {
        ChooseAttention},
       {"_scaled_dot_product_flash_attention_for_cpu_backward",
        "grad_out query key value out logsumexp dropout_p is_causal attn_mask scale", ChooseAttention},
-      {"/torch.ops.matchstick.attention.default", "query key value attn_mask scale", ChooseWrittenAttention},
-      {"/torch.ops.matchstick.attention_backward.default", "grad_out query key value attn_mask out scale",
+      {"/torch.ops.matchstick.attention.default", "query key value attn_mask scale replaces", ChooseWrittenAttention},
+      {"/torch.ops.matchstick.attention_backward.default", "grad_out query key value attn_mask scale replaces",
        ChooseWrittenAttention},
   }});
   return choosers;

@@ -34,7 +34,7 @@ TypedGraph RemoveDeadCode(const TypedGraph& graph);
 TypedGraph WriteInPlace(const TypedGraph& graph);
 // Gives each matrix product, convolution and attention on a CPU to whichever is fastest there: a routine, or a library.
 TypedGraph ChooseLibraries(const TypedGraph& graph);
-// On a GPU, gives a linear layer and its ReLU or GELU to cuBLASLt as one call.
+// On a GPU, gives a linear layer and its GELU to cuBLASLt as one call.
 TypedGraph FuseGpuEpilogues(const TypedGraph& graph);
 
 // Throws InternalError unless the graph is well formed and each value is what its rule gives.

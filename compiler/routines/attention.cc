@@ -25,6 +25,7 @@ class Attention {
         width_(call.arrays[kQuery].sizes[3]),
         scale_(static_cast<float>(call.numbers[0])),
         causal_(call.numbers[1] != 0),
+        replaces_(call.numbers.size() > 2 && call.numbers[2] != 0),
         plain_(call.arrays.size() <= kLogSumExp || call.arrays[kLogSumExp].data == nullptr),
         count_(WorkersFor(call.workers, batch_ * heads_ * group_ * RoundUp(queries_, kStrip) * keys_ * width_ * 2)) {}
 
@@ -152,6 +153,14 @@ class Attention {
     blocks_.multiply(left, {right.panels.data, columns, right.panels.stride}, to, stride, /*adds=*/false);
   }
 
+  // Adding minus infinity has hidden every score but a NaN or an infinity.
+  void ReplaceHidden(const Matrix& mask, float* row) const {
+    if (!std::isnan(blocks_.largest(row, mask.columns))) return;
+    for (int64_t key = 0; key < mask.columns; ++key) {
+      if (static_cast<const float*>(mask.data)[key * mask.column_stride] == -HUGE_VALF) row[key] = -HUGE_VALF;
+    }
+  }
+
   // Scaled and masked, for the keys that the last of the queries sees.
   Matrix Scores(const Queries& queries, const Matrix& wide, const Factor& keys, float* scores) const {
     int64_t seen = Seen(queries.first + queries.count - 1);
@@ -161,6 +170,8 @@ class Attention {
     Times(wide, keys, seen, scores, score_stride_);
     for (int64_t row = 0; row < queries.count; ++row) blocks_.scale(scores + row * score_stride_, seen, scale_);
     if (masked) blocks_.add(mask(), scores, score_stride_);
+    for (int64_t row = 0; replaces_ && row < queries.count; ++row)
+      ReplaceHidden(RowsOf(mask(), row, 1), scores + row * score_stride_);
     return {scores, queries.count, seen, score_stride_};
   }
 
@@ -186,7 +197,7 @@ class Attention {
   void BackwardBlock(const Queries& queries, const Gradients& gradients, float* const* buffers) const {
     const Matrix wide = Widened(Of(kQuery, queries), buffers[0]);
     const Matrix of_output = Widened(Of(kOutputGradient, queries), buffers[1]);
-    Widened(Of(kOutput, queries), buffers[2]);
+    if (!plain_) Widened(Of(kOutput, queries), buffers[2]);
     const Matrix shares = Scores(queries, wide, {.panels = gradients.transposed_keys}, buffers[3]);
     const Matrix of_scores = {buffers[4], shares.rows, shares.columns, score_stride_};
     Times(of_output, {.panels = gradients.transposed_values}, shares.columns, buffers[4], score_stride_);
@@ -196,10 +207,12 @@ class Attention {
       const float shift = plain_ ? blocks_.largest(own, seen) : LogSumExp(queries, row);
       const float sum = blocks_.exponentiate(own, seen, shares.columns, shift);
       if (plain_) blocks_.scale(own, seen, 1 / sum);
-      const float mean = blocks_.dot(buffers[1] + row * stride_, buffers[2] + row * stride_, width_);
-      blocks_.through_softmax(buffers[4] + row * score_stride_, own, shares.columns, mean, scale_);
+      float* of_row = buffers[4] + row * score_stride_;
+      const float mean = plain_ ? blocks_.dot(own, of_row, seen)
+                                : blocks_.dot(buffers[1] + row * stride_, buffers[2] + row * stride_, width_);
+      blocks_.through_softmax(of_row, own, shares.columns, mean, scale_);
       // No gradient goes back through a score that was replaced, not even a NaN.
-      if (plain_ && shift == -HUGE_VALF) std::fill_n(buffers[4] + row * score_stride_, shares.columns, 0.0F);
+      if (replaces_ && shift == -HUGE_VALF) std::fill_n(of_row, shares.columns, 0.0F);
     }
     Times(of_scores, {.panels = gradients.keys}, width_, buffers[2], stride_);
     blocks_.narrow(buffers[2], stride_, Of(kQueryGradient, queries));
@@ -225,6 +238,7 @@ class Attention {
   const int64_t width_;
   const float scale_;
   const bool causal_;
+  const bool replaces_;
   const bool plain_;  // It keeps no log-sum-exp.
   const int count_;
   const int64_t stride_ = PaddedStride(width_);

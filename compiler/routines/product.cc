@@ -261,6 +261,17 @@ class Multiplication {
 
 }  // namespace
 
-void Multiply(const RoutineCall& call) { Multiplication(call).Run(); }
+void Multiply(const RoutineCall& call) {
+  const Array& result = call.arrays.back();
+  const bool plain = call.arrays.size() == 4 && call.numbers.size() == 1 && !call.epilogue;
+  if (!plain || result.sizes[3] > kSkinnyRows || result.sizes[2] <= kSkinnyRows) return Multiplication(call).Run();
+  // A product of few columns is, transposed, one of few rows.
+  std::array turned = {call.arrays[1], call.arrays[0], call.arrays[2], result};
+  for (Array& array : turned) {
+    std::swap(array.sizes[2], array.sizes[3]);
+    std::swap(array.strides[2], array.strides[3]);
+  }
+  Multiplication({turned, call.numbers, call.workers}).Run();
+}
 
 }  // namespace matchstick::compiler

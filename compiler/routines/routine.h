@@ -61,8 +61,9 @@ void Multiply(const RoutineCall& call);
 // the result, all contiguous and with their channels last. Numbers: the strides, down and across.
 void ConvolveApart(const RoutineCall& call);
 // Arrays: query, key, value, a mask that is added or None, the output, and each row's log-sum-exp. Key and value may
-// have fewer heads than the query. Numbers: the scale, and whether it is causal. Without a log-sum-exp it is a plain
-// softmax between two products, which gives NaNs to a query from which every key is masked.
+// have fewer heads than the query. Numbers: the scale, whether it is causal, and perhaps whether a minus infinity in
+// the mask, which is then float32, replaces its score. Without a log-sum-exp it is a plain softmax between two
+// products: a query from which every key is masked gives NaNs, and the backward needs no output.
 void Attend(const RoutineCall& call);
 // Arrays: those of Attend, then the gradients of output, query, key and value. Numbers: those of Attend.
 void AttendBackward(const RoutineCall& call);

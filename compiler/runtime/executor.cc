@@ -100,8 +100,12 @@ class Execution {
         return slots_[operand.slot];
       case Operand::Kind::kView: {
         const at::Tensor& base = slots_[operand.slot].toTensor();
-        return Over(base.storage(), operand.tensor, static_cast<DType>(base.scalar_type()),
-                    base.storage_offset() + Number(operand.tensor.offset));
+        at::Tensor view = Over(base.storage(), operand.tensor, static_cast<DType>(base.scalar_type()),
+                               base.storage_offset() + Number(operand.tensor.offset));
+        // Or autograd would not notice that a result is changed while a view of it is saved.
+        if (!base.is_inference() && !view.is_inference())
+          view.unsafeGetTensorImpl()->set_version_counter(base.unsafeGetTensorImpl()->version_counter());
+        return view;
       }
       default:
         c10::impl::GenericList list(c10::AnyType::get());

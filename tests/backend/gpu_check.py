@@ -38,7 +38,7 @@ def rarer_forms(x, index, bias):
     """Short sorts, scans, scatters that reduce, tiles, special functions, and a layer for cuBLASLt with a NaN in it."""
     orders = x[:5, :33].round().sort(stable=True), x[:5].topk(3), x[:9].cummax(0), x[:9].logcumsumexp(0)
     reduced = [x.scatter_reduce(0, index.expand(64, 4).t(), x[:4], kind) for kind in ("amax", "prod")]
-    layer = F.linear(x[:8].log(), x[:64], bias).relu(), F.linear(x, x[:64], bias).relu()
+    layer = [F.gelu(F.linear(each, x[:64], bias), approximate="tanh") for each in (x, x[:8].log())]
     return orders, reduced, x.t().contiguous(), x[0].exp().digamma(), x[0].lgamma(), layer
 
 

@@ -312,3 +312,9 @@ def test_a_cache_is_updated_in_place():
     eager = cache.clone()
     assert_same((compiled(program)(cache, rows, values), cache), (program(eager, rows, values), eager))
     assert backend.compilations()[-1].kernels == ["index_put.default", "sum.dim_IntList"]
+
+
+def test_changing_a_result_that_was_saved_is_noticed():
+    result = torch.compile(lambda x: x.sigmoid(), backend="matchstick")(torch.ones(3, requires_grad=True))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.mul_(2).sum().backward()

@@ -102,3 +102,10 @@ def test_a_transposing_kernel_walks_in_tiles(tmp_path, monkeypatch):
         assert_same(run(x, y), y + x.mT)
         (shown,) = (tmp_path / str(on)).rglob("*-tiles.txt")
         assert ("< 32\n" in shown.read_text()) == on
+
+
+def test_evenly_spaced_values_have_eagers_last_bits():
+    def spaced():
+        return [torch.linspace(*each) for each in ((0, 16, 31), (-1, 1, 101), (0.1, -7.3, 1000), (1e-4, 0.02, 777))]
+
+    assert all(map(torch.equal, torch.compile(spaced, backend="matchstick")(), spaced()))

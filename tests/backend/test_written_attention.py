@@ -17,6 +17,7 @@ def fused(monkeypatch):
     monkeypatch.setenv("MATCHSTICK_PRODUCTS", "matchstick")
     torch.compiler.reset()
     torch.manual_seed(0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     uses = []
     monkeypatch.setattr(
         gates, "is_on", lambda name, use: name != "matchstick:written_attention" or not uses.append(use)
@@ -83,6 +84,25 @@ def test_under_autocast_and_with_no_batch(fused):
     assert_same(step(torch.compile(added, backend="matchstick"), *empty), step(added, *empty))
 
 
+def test_its_result_may_be_changed_and_a_hidden_nan_stays_hidden(fused):
+    def attend(q, k, v, seen):
+        first, second = (q.detach() @ each.detach().mT for each in (k, v))
+        both = (first + second).softmax(-1) @ v
+        key = torch.where(seen[-1, :, None], k, torch.nan).detach()
+        hiding = (q.detach() @ key.mT).masked_fill(~seen[-1], -math.inf).softmax(-1) @ v
+        return added(q, k, v, seen).add_(q), hiding, both
+
+    args = operands(length=9)
+    assert_same(step(torch.compile(attend, backend="matchstick"), *args), step(attend, *args))
+    assert len(fused) == 3
+
+
+def changed_on_the_way(q, k):
+    scores = q @ k.mT
+    value = F.leaky_relu(q, 0.1, True)
+    return scores.softmax(-1) @ value
+
+
 def test_what_is_not_quite_attention_is_left_alone(fused):
     def near_misses(q, k, v, seen):
         shares = (q @ k.mT).softmax(-1)
@@ -96,6 +116,8 @@ def test_what_is_not_quite_attention_is_left_alone(fused):
             (q @ k.mT + q[..., :1]).softmax(-1) @ v,
             (q @ k.mT).masked_fill(~seen, -2.0).softmax(-1) @ v,
             ((q @ k.mT).softmax(-1) * 2) @ v,
+            (q[..., :1] @ k[..., :1].mT).softmax(-1) @ v,
+            changed_on_the_way(q.detach() * 1, k.detach()),
         )
 
     args = operands(length=9)

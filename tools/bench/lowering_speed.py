@@ -35,6 +35,7 @@ def workloads() -> dict[str, tuple[Callable[..., Any], Any]]:
         "masked_scatter": (lambda x: x.masked_scatter(mask, x), rows),
         "adaptive_avg_pool": (lambda x: F.adaptive_avg_pool2d(x, 7), trained),
         "adaptive_max_pool": (lambda x: F.adaptive_max_pool2d(x, 7), trained),
+        "adaptive_channels_last": (lambda x: F.adaptive_avg_pool2d(x, 7), images.to(memory_format=torch.channels_last)),
         "reflection_pad": (lambda x: F.pad(x, (3, 3, 3, 3), "reflect"), trained),
         "replication_pad": (lambda x: F.pad(x, (3, 3, 3, 3), "replicate"), trained),
         "unfold": (lambda x: F.unfold(x, 3, padding=1), trained),

@@ -1,5 +1,6 @@
 """Puts one op in place of attention that is written out by hand. compiler/driver/written_attention.cc finds it."""
 
+import builtins
 import functools
 import json
 import math
@@ -15,36 +16,35 @@ from matchstick.internals import lowering, tensors
 from matchstick.places import Json
 
 _LIBRARY = torch.library.Library(lowering.NAMESPACE, "FRAGMENT")
-_OPERANDS = "Tensor query, Tensor key, Tensor value, Tensor? mask"
-_LIBRARY.define(f"attention({_OPERANDS}, float scale) -> Tensor")
-_LIBRARY.define(
-    f"attention_backward(Tensor gradient, {_OPERANDS}, Tensor out, float scale) -> (Tensor, Tensor, Tensor)"
-)
+_OPERANDS = "Tensor query, Tensor key, Tensor value, Tensor? mask, float scale, bool replaces"
+_LIBRARY.define(f"attention({_OPERANDS}) -> Tensor")
+_LIBRARY.define(f"attention_backward(Tensor gradient, {_OPERANDS}) -> (Tensor, Tensor, Tensor)")
 _OPS = getattr(torch.ops, lowering.NAMESPACE)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    ctx.save_for_backward(*inputs[:-1], output)
-    ctx.scale = inputs[-1]
+    """Not the output, which the program is free to change, as it is that of a product."""
+    ctx.save_for_backward(*inputs[:4])
+    ctx.settings = inputs[4:]
 
 
 def _backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
-    return *_OPS.attention_backward.default(gradient, *ctx.saved_tensors, ctx.scale), None, None
+    return *_OPS.attention_backward.default(gradient, *ctx.saved_tensors, *ctx.settings), None, None, None
 
 
-def _shares(query: Any, key: Any, mask: Any, scale: float) -> Any:
-    scores = query @ key.mT * scale
-    return (scores if mask is None else scores + mask).softmax(-1).to(query.dtype)
+def _shares(query: Any, key: Any, mask: Any, scale: float, replaces: bool) -> Any:
+    scores = query @ key.mT * scale + (0 if mask is None else mask)
+    return (scores.masked_fill(mask.isneginf(), -math.inf) if replaces else scores).softmax(-1).to(query.dtype)
 
 
 # These two run only for operands that the routine cannot take, such as empty ones.
-def _attend(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
-    return _shares(query, key, mask, scale) @ value
+def _attend(query: Any, key: Any, value: Any, mask: Any, scale: float, replaces: bool) -> Any:
+    return _shares(query, key, mask, scale, replaces) @ value
 
 
-def _attend_backward(gradient: Any, query: Any, key: Any, value: Any, mask: Any, out: Any, scale: float) -> Any:
-    shares = _shares(query, key, mask, scale)
-    of_scores = shares * (gradient @ value.mT - (gradient * out).sum(-1, keepdim=True)) * scale
+def _attend_backward(gradient: Any, query: Any, key: Any, value: Any, mask: Any, scale: float, replaces: bool) -> Any:
+    shares, of_shares = _shares(query, key, mask, scale, replaces), gradient @ value.mT
+    of_scores = shares * (of_shares - (shares * of_shares).sum(-1, keepdim=True)) * scale
     return of_scores @ key, of_scores.mT @ query, shares.mT @ gradient
 
 
@@ -59,7 +59,11 @@ def _target(node: Any) -> str:
     if node.op == "call_method":
         return str(node.target)
     name = getattr(node.target, "__name__", "")
-    known = (each for each in (operator, math, torch, torch.nn.functional) if getattr(each, name, None) is node.target)
+    known = (
+        each
+        for each in (builtins, operator, math, torch, torch.nn.functional)
+        if getattr(each, name, None) is node.target
+    )
     return next((f"{each.__name__}.{name}" for each in known), "unknown")
 
 
@@ -83,7 +87,7 @@ class _Description(Exporter):
         self.nodes += [{"name": node.name, "kind": "input"} for node in given]
         graph = {"nodes": self.nodes, "result": self.argument(self.write_calls())}
         values = {node.name: _value(tensors.example_of(node)) for node in module.graph.nodes}
-        self.document = {"graph": graph, "values": values}
+        self.document = {"graph": graph, "values": values, "threads": torch.get_num_threads()}
 
     def leaf(self, value: Any) -> Any:
         if isinstance(value, torch.fx.Node):
@@ -115,10 +119,11 @@ def _fused(found: Json, operand: Callable[[str], Any], rank: int) -> Any:
             mask = torch.ops.aten.to.dtype(torch.where(seen, 0.0, hidden), torch.float32)
         masks.append(mask)
     mask = torch.ops.aten.to.dtype(functools.reduce(torch.add, masks), torch.float32) if masks else None
+    settings = found["scale"], any("fill" in each for each in found["masks"])
     if rank == 4:
-        return _OPS.attention.default(query, key, value, mask, found["scale"])
+        return _OPS.attention.default(query, key, value, mask, *settings)
     batches = (torch.unsqueeze(each, 0) for each in (query, key, value))
-    return torch.squeeze(_OPS.attention.default(*batches, mask, found["scale"]), 0)
+    return torch.squeeze(_OPS.attention.default(*batches, mask, *settings), 0)
 
 
 def _replace(graph: Any, found: Json, nodes: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from matchstick.internals import cuda_graphs
+from matchstick.internals import cuda_graphs, tensors
 
 
 class Replaying:
@@ -20,12 +20,16 @@ class Replaying:
     def __call__(self, module: Any, role: str, **settings: Any) -> cuda_graphs.Boxed:
         graph = self._compile_aten(module, role=role, **settings)
         lasting = cuda_graphs.lasting_inputs(module, backward=role == "backward")
-        chosen: list[cuda_graphs.Boxed] = []
+        examples = [tensors.example_of(node) for node in module.graph.find_nodes(op="placeholder")]
+        numbers = [at for at, example in enumerate(examples) if isinstance(example, torch.SymInt | int)]
+        chosen: dict[tuple[int, ...], cuda_graphs.Boxed] = {}
 
+        # Other sizes may get another plan, with other fallbacks.
         def run(inputs: list[Any]) -> Any:
-            if not chosen:
-                chosen.append(self._choose(graph, module, inputs, role, lasting))
-            return chosen[0](inputs)
+            sizes = tuple(inputs[at] for at in numbers)
+            if sizes not in chosen:
+                chosen[sizes] = self._choose(graph, module, inputs, role, lasting)
+            return chosen[sizes](inputs)
 
         run._boxed_call = True  # type: ignore[attr-defined]
         return run

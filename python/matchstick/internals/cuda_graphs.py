@@ -18,7 +18,7 @@ def lasting_inputs(module: Any, backward: bool) -> list[int]:
 def replayed(
     run: Boxed, module: Any, inputs: list[Any], role: str, device: int, lasting: Sequence[int], written: Sequence[int]
 ) -> Boxed:
-    from torch._inductor import cudagraph_trees, cudagraph_utils
+    from torch._inductor import cudagraph_trees, cudagraph_utils, utils
 
     results = module.graph.output_node().args[0]
     replay: Boxed = cudagraph_trees.cudagraphify_impl(
@@ -32,7 +32,13 @@ def replayed(
         placeholders=tuple(cudagraph_utils.get_placeholder_info(module.graph)),
         mutated_input_idxs=tuple(written),
     )
-    return replay
+
+    # The trees would write to an aligned copy of such an input, and never copy that back.
+    def replay_if_aligned(inputs: list[Any]) -> Any:
+        aligned = all(inputs[at].data_ptr() % utils.ALIGNMENT == 0 for at in written if at < len(inputs))
+        return (replay if aligned else as_backward(run, device) if role == "backward" else run)(inputs)
+
+    return replay_if_aligned
 
 
 def as_backward(run: Boxed, device: int) -> Boxed:
