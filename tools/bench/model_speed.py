@@ -10,6 +10,7 @@ import argparse
 import copy
 import ctypes
 import importlib
+import math
 import os
 import statistics
 import subprocess
@@ -62,6 +63,11 @@ class Peaks:
 
     def bandwidth(self) -> float:
         return self.rate(self.library.stream, ctypes.c_void_p(self.data.data_ptr()), ctypes.c_int64(self.data.numel()))
+
+
+def gradient_flops(gradient: Any, _images: Any, weight: Any, *rest: Any, **_shapes: Any) -> int:
+    """Of a convolution's backward, from shapes. PyTorch's own formula counts a grouped one as if it were dense."""
+    return 2 * math.prod(gradient) * math.prod(weight[1:]) * int(sum(rest[-1][:2]))
 
 
 def decoding() -> tuple[Any, Callable[[Any], Any]]:
@@ -123,7 +129,8 @@ def measure(workload: str, autotune: bool, peaks: Peaks) -> dict[str, float]:
         steps[key] = step_of(torch.compile(copy.deepcopy(model), dynamic="dynamic" in flags, **chosen))
         with torch._inductor.config.patch(freezing=key != "matchstick" and "train" not in flags):
             steps[key]()
-    with FlopCounterMode(display=False) as counter, torch.set_grad_enabled("train" in flags):
+    counter = FlopCounterMode(display=False, custom_mapping={torch.ops.aten.convolution_backward: gradient_flops})
+    with counter, torch.set_grad_enabled("train" in flags):
         expected = call(model)
     if "autocast" not in flags:
         torch.testing.assert_close(steps["matchstick"](), expected, rtol=2e-3, atol=2e-3)
