@@ -63,3 +63,17 @@ def test_the_variables_that_change_a_compile_are_recorded(monkeypatch):
     for name in kept | dropped:
         monkeypatch.setenv(name, "1")
     assert current_environment().keys() & (kept | dropped) == kept
+
+
+def test_a_tensor_class_with_tables_is_imported_even_from_a_checkout(tmp_path, monkeypatch):
+    (tmp_path / "tabled_tensors.py").write_text(
+        "import torch\n"
+        "class Plain(torch.Tensor): pass\n"
+        "class Base(torch.Tensor):\n"
+        "    def __init_subclass__(cls): cls.table = {cls: {}}\n"
+        "class Tabled(Base): pass\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    module = __import__("tabled_tensors")
+    assert Extractor().expression(module.Tabled) == "tabled_tensors.Tabled"
+    assert Extractor().expression(module.Plain) == "Plain"

@@ -23,9 +23,17 @@ _LAYERS = "torch.nn.modules."
 _IMPLICIT = {"forward", "backward", "setup_context"}
 
 
+def _keeps_tables(cls: type) -> bool:
+    """A family of tensors, such as torchao's, that registers each member's ops as it is imported. A copy has none."""
+    hooked = (base for base in cls.__mro__ if "__init_subclass__" in vars(base))
+    return issubclass(cls, torch.Tensor) and any(issubclass(base, torch.Tensor) for base in hooked)
+
+
 def is_extracted(extractor: Definitions, cls: type) -> bool:
     module = sys.modules.get(cls.__module__)
-    return cls.__module__ == "__main__" or module is None or extractor.extracts(getattr(module, "__file__", None))
+    if cls.__module__ == "__main__" or module is None:
+        return True
+    return extractor.extracts(getattr(module, "__file__", None)) and not _keeps_tables(cls)
 
 
 def function_in(member: Any) -> types.FunctionType | None:
