@@ -90,7 +90,7 @@ Ref PaddedImages(const Ref& images, const Geometry& geometry) {
   if (geometry.padding == Dims{0, 0}) return images;
   Exprs sizes = images.sizes();
   for (int dim = 0; dim < 2; ++dim) sizes[1 + dim] = sizes[1 + dim] + 2 * geometry.padding[dim];
-  const Ref padded = images.Full(sizes, 0);
+  Ref padded = images.Full(sizes, 0);
   Ref inner = padded;
   for (int dim = 0; dim < 2; ++dim)
     inner = inner.Slice(1 + dim, geometry.padding[dim], sizes[1 + dim] - geometry.padding[dim]);

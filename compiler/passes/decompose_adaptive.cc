@@ -166,7 +166,7 @@ Ref AtPooledPlaces(const Parts& call, const char* scatter, const Ref& values, co
   Require(indices.dtype() == DType::kInt64 && SameSizes(indices.sizes(), values.sizes(), call.shapes()) &&
               values.rank() == std::ssize(sizes),
           "its indices are unusual");
-  const Ref whole = values.Full(sizes, 0);
+  Ref whole = values.Full(sizes, 0);
   WithFlatChannels(whole, rank)(scatter, -1, WithFlatChannels(indices, rank), WithFlatChannels(values, rank));
   return whole;
 }

@@ -115,7 +115,7 @@ Ref ReducedInto(const Parts& call, const Ref& index, const Ref& source) {
   const auto [scatter, identity] = reducings.at(name);
   Require(IsFloating(self.dtype()) || (name != "mean" && (call.Flag("include_self") || std::isfinite(identity))),
           "it is not of floats");
-  const Ref whole = self.Fresh(self.dtype());
+  Ref whole = self.Fresh(self.dtype());
   const auto uniform = [&](double value) { return whole.Full(index.sizes(), value); };
   if (!call.Flag("include_self")) whole("scatter_.src", call.Raw("dim"), index, uniform(identity));
   whole(scatter, call.Raw("dim"), index, source);

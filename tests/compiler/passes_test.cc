@@ -25,7 +25,7 @@ class Pipeline : public testing::Test {
     builder.graph().SetResult(Argument::Tuple(results));
     graph = RunPasses(builder.graph(),
                       [](const std::string& /*pass*/, const TypedGraph& after) { VerifyTypedGraph(after); });
-    schedule = Lower(graph, /*all_on_gpu=*/false);
+    schedule = Lower(graph);
     for (const auto pass : {Fuse, SplitReductions}) {
       pass(schedule);
       for (const Task& task : schedule.tasks) {
