@@ -10,6 +10,7 @@
 #include "compiler/driver/replaying.h"
 #include "compiler/errors.h"
 #include "compiler/passes/passes.h"
+#include "compiler/routines/packer.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -63,8 +64,10 @@ Specialisation Compile(const Arguments& arguments, const History& history, const
   Context context;
   context.all_on_gpu = options.architecture != 0;
   if (options.gate) context.gate = options.gate;
-  if (options.multipliers.sample && options.architecture == 0)
+  if (options.multipliers.sample && options.architecture == 0) {
     context.multipliers = std::bind_front(RankMultipliers, options.multipliers);
+    context.pairs_bfloat16 = IsPaired(DType::kBFloat16);
+  }
   Specialisation compiled = {.guards = FakeInputs(arguments, history, tracing.foreknowledge, context)};
   Builder builder(context);
   std::vector<Argument> inputs;

@@ -25,7 +25,7 @@ constexpr int kTimedRounds = 7;
 // One that is this many times slower than another, twice over, is not timed again.
 constexpr double kHopeless = 4;
 // To be raised when the routines' speed changes.
-constexpr int kRankingFormat = 1;
+constexpr int kRankingFormat = 2;
 
 std::string ProcessorName() {
   std::ifstream file("/proc/cpuinfo");

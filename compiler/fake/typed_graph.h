@@ -50,6 +50,7 @@ struct Context {
   DType default_dtype = DType::kFloat32;
   bool deterministic = false;
   bool has_onednn = false;
+  bool pairs_bfloat16 = false;  // Our routines multiply bfloat16 as it is, and not as float32.
   bool all_on_gpu = false;
   // The fastest first, for products of this dtype with many rows or with few.
   std::function<std::vector<Multiplier>(DType, bool skinny)> multipliers = [](DType /*dtype*/, bool /*skinny*/) {

@@ -37,8 +37,12 @@ bool IsInChannelsLast(const FakeTensor& tensor, const Shapes& shapes) {
 // Nothing unless it is to be ours.
 std::optional<Geometry> ChosenGeometry(const Choice& choice) {
   const Parts& call = choice.call;
+  const TypedGraph& graph = call.graph();
+  const DType dtype = call["weight"].dtype();
+  const bool paired = dtype == DType::kBFloat16 && graph.context().pairs_bfloat16 && call.Fixed("groups") == 1;
+  if (dtype != DType::kFloat32 && !paired) return std::nullopt;
   const auto suits = [&](const FakeTensor& each) {
-    return SuitsRoutines(each, call.shapes()) && each.dtype == DType::kFloat32 &&
+    return SuitsRoutines(each, call.shapes()) && each.dtype == dtype &&
            (each.rank() == 1 || IsInChannelsLast(each, call.shapes()));
   };
   for (const char* name : {"grad_output", "input", "weight", "bias"}) {
@@ -62,8 +66,7 @@ std::optional<Geometry> ChosenGeometry(const Choice& choice) {
                      (!call.Has("bias") || SameSizes(call["bias"].sizes(), {weight[0]}, call.shapes()));
   if (!valid || (geometry.depthwise && (weight[1] != 1 || !call.shapes().Equal(weight[0], call.Int("groups")))))
     return std::nullopt;
-  const TypedGraph& graph = call.graph();
-  const bool ours = graph.context().multipliers(DType::kFloat32, /*skinny=*/false)[0] == Multiplier::kRoutine &&
+  const bool ours = graph.context().multipliers(dtype, /*skinny=*/false)[0] == Multiplier::kRoutine &&
                     graph.IsOn(geometry.depthwise ? "depthwise" : "routine:convolution", choice.facts.origin);
   return ours ? std::optional(geometry) : std::nullopt;
 }
@@ -71,7 +74,8 @@ std::optional<Geometry> ChosenGeometry(const Choice& choice) {
 // One of the operands is images, which stand for their patches.
 Ref PatchProduct(Builder& builder, std::vector<Argument> arrays, int images, const Geometry& geometry,
                  const Exprs& sizes) {
-  std::vector<double> numbers = {static_cast<double>(DType::kFloat32)};
+  const DType dtype = Ref(builder, arrays[images]).dtype();
+  std::vector<double> numbers = {static_cast<double>(dtype)};
   if (geometry.IsOfPixels()) {
     arrays[images] = Flattened(Ref(builder, arrays[images]), 3);
   } else {
@@ -81,7 +85,7 @@ Ref PatchProduct(Builder& builder, std::vector<Argument> arrays, int images, con
         numbers.push_back(static_cast<double>(setting[dim]));
     }
   }
-  const FakeTensor result = {.sizes = sizes, .strides = ContiguousStrides(sizes)};
+  const FakeTensor result = {.dtype = dtype, .sizes = sizes, .strides = ContiguousStrides(sizes)};
   return {builder, CallRoutine(builder, kMultiplyTarget, arrays, numbers, Fake::Of(result))};
 }
 

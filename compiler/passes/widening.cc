@@ -7,7 +7,8 @@
 namespace matchstick::compiler {
 namespace {
 
-// Our product works in float32. Where it is the fastest for a narrow dtype, the processor has no use for that dtype.
+// Where our product is the fastest for a narrow dtype though it works in float32, the processor has no use for that
+// dtype. A depthwise convolution of ours always works in float32.
 bool GainsByWidening(const TypedGraph& graph, size_t position) {
   static const auto& targets = *new std::vector(Targets("convolution convolution_backward"));
   const Node& node = graph.node(position);
@@ -17,8 +18,11 @@ bool GainsByWidening(const TypedGraph& graph, size_t position) {
     const Fake value = graph.ValueOf(argument);
     return value.kind != Fake::Kind::kTensor || (!value.tensor.opaque && value.tensor.dtype == first.dtype);
   };
-  return first.device.kind == Device::Kind::kCpu && IsFloating(first.dtype) && Widened(first.dtype) != first.dtype &&
-         std::ranges::all_of(node.args, alike) &&
+  const Exprs weight = graph.ValueOf(node.args[node.target == targets[0] ? 1 : 2]).tensor.sizes;
+  const bool paired =
+      first.dtype == DType::kBFloat16 && graph.context().pairs_bfloat16 && weight.size() > 1 && weight[1] != 1;
+  return !paired && first.device.kind == Device::Kind::kCpu && IsFloating(first.dtype) &&
+         Widened(first.dtype) != first.dtype && std::ranges::all_of(node.args, alike) &&
          graph.context().multipliers(first.dtype, /*skinny=*/false)[0] == Multiplier::kRoutine;
 }
 

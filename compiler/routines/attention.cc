@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/routines/matrices.h"
+#include "compiler/routines/packer.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -40,8 +40,8 @@ class Attention {
       const int64_t end = std::min(begin + span, queries_);
       const Matrix keys = RowsOf(Of(kKey, head), 0, Seen(end - 1));
       const Matrix values = RowsOf(Of(kValue, head), 0, keys.rows);
-      const Factor by_keys = {Transposed(keys), skinny ? Panels() : Packed(Transposed(keys), buffers[0])};
-      const Factor by_values = {values, skinny ? Panels() : Packed(values, buffers[1])};
+      const Factor by_keys = skinny ? Factor{Transposed(keys)} : Packed(Transposed(keys), buffers[0], buffers[4]);
+      const Factor by_values = skinny ? Factor{values} : Packed(values, buffers[1], buffers[4]);
       for (int64_t member = 0; member < group_; ++member) {
         for (int64_t first = begin; first < end; first += kQueryBlock)
           ForwardBlock({head * group_ + member, first, std::min(kQueryBlock, end - first)}, by_keys, by_values,
@@ -50,15 +50,16 @@ class Attention {
     };
     const int64_t packed = skinny ? 0 : PackedSize(keys_, width_);
     ShareItems(call_.workers, count_, batch_ * heads_ * spans,
-               {packed, packed, kQueryBlock * stride_, kQueryBlock * score_stride_}, work);
+               {packed, packed, kQueryBlock * stride_, kQueryBlock * score_stride_, ScratchSize()}, work);
   }
 
   // One thread has all the queries of a head of keys, so that its gradients are added in a fixed order.
   void Backward() const {
     const auto work = [&](int64_t head, float* const* buffers) {
       const Matrix keys = Of(kKey, head);
-      const Gradients gradients = {Packed(Transposed(keys), buffers[0]), Packed(keys, buffers[1]),
-                                   Packed(Transposed(Of(kValue, head)), buffers[2]), buffers[3], buffers[4]};
+      float* scratch = buffers[11];
+      const Gradients gradients = {Packed(Transposed(keys), buffers[0], scratch), Packed(keys, buffers[1], scratch),
+                                   Packed(Transposed(Of(kValue, head)), buffers[2], scratch), buffers[3], buffers[4]};
       for (float* sums : {gradients.of_keys, gradients.of_values})
         std::fill_n(sums, RoundUp(keys_, kStrip) * stride_, 0.0F);
       for (int64_t member = 0; member < group_; ++member) {
@@ -74,7 +75,8 @@ class Attention {
     const int64_t rows = kQueryBlock * stride_;
     const int64_t scores = kQueryBlock * score_stride_;
     ShareItems(call_.workers, count_, batch_ * heads_,
-               {packed, packed, packed, sums, sums, rows, rows, rows, scores, scores, PackedSize(kQueryBlock, width_)},
+               {packed, packed, packed, sums, sums, rows, rows, rows, scores, scores, PackedSize(kQueryBlock, width_),
+                ScratchSize()},
                work);
   }
 
@@ -102,12 +104,13 @@ class Attention {
   struct Factor {
     Matrix matrix;
     Panels panels;
+    float* scratch = nullptr;
   };
 
   struct Gradients {
-    Panels transposed_keys;
-    Panels keys;
-    Panels transposed_values;
+    Factor transposed_keys;
+    Factor keys;
+    Factor transposed_values;
     float* of_keys;
     float* of_values;
   };
@@ -136,10 +139,10 @@ class Attention {
     return RoundUp(rows, blocks_.panel) * RoundUp(columns, blocks_.panel);
   }
 
-  Panels Packed(const Matrix& matrix, float* buffer) const {
-    const Panels panels = {buffer, matrix.columns, matrix.rows * blocks_.panel};
-    blocks_.pack(matrix, panels);
-    return panels;
+  int64_t ScratchSize() const { return packer_.ScratchSize(std::max({keys_, width_, kQueryBlock})); }
+
+  Factor Packed(const Matrix& matrix, float* buffer, float* scratch) const {
+    return {matrix, packer_.Pack(matrix, buffer, scratch), scratch};
   }
 
   Matrix Widened(const Matrix& matrix, float* buffer) const {
@@ -150,7 +153,8 @@ class Attention {
   void Times(const Matrix& left, const Factor& right, int64_t columns, float* to, int64_t stride) const {
     if (right.panels.data == nullptr)
       return blocks_.multiply_skinny(left, Part(right.matrix, 0, left.columns, 0, columns), to, stride);
-    blocks_.multiply(left, {right.panels.data, columns, right.panels.stride}, to, stride, /*adds=*/false);
+    packer_.Multiply(left, {right.panels.data, columns, right.panels.stride}, to, stride, /*adds=*/false,
+                     right.scratch);
   }
 
   // Adding minus infinity has hidden every score but a NaN or an infinity.
@@ -198,9 +202,9 @@ class Attention {
     const Matrix wide = Widened(Of(kQuery, queries), buffers[0]);
     const Matrix of_output = Widened(Of(kOutputGradient, queries), buffers[1]);
     if (!plain_) Widened(Of(kOutput, queries), buffers[2]);
-    const Matrix shares = Scores(queries, wide, {.panels = gradients.transposed_keys}, buffers[3]);
+    const Matrix shares = Scores(queries, wide, gradients.transposed_keys, buffers[3]);
     const Matrix of_scores = {buffers[4], shares.rows, shares.columns, score_stride_};
-    Times(of_output, {.panels = gradients.transposed_values}, shares.columns, buffers[4], score_stride_);
+    Times(of_output, gradients.transposed_values, shares.columns, buffers[4], score_stride_);
     for (int64_t row = 0; row < queries.count; ++row) {
       float* own = buffers[3] + row * score_stride_;
       const int64_t seen = std::min(Seen(queries.first + row), shares.columns);
@@ -214,22 +218,24 @@ class Attention {
       // No gradient goes back through a score that was replaced, not even a NaN.
       if (replaces_ && shift == -HUGE_VALF) std::fill_n(of_row, shares.columns, 0.0F);
     }
-    Times(of_scores, {.panels = gradients.keys}, width_, buffers[2], stride_);
+    Times(of_scores, gradients.keys, width_, buffers[2], stride_);
     blocks_.narrow(buffers[2], stride_, Of(kQueryGradient, queries));
-    AddTransposed(shares, Packed(of_output, buffers[5]), gradients.of_values);
-    AddTransposed(of_scores, Packed(wide, buffers[5]), gradients.of_keys);
+    AddTransposed(shares, Packed(of_output, buffers[5], gradients.keys.scratch), gradients.of_values);
+    AddTransposed(of_scores, Packed(wide, buffers[5], gradients.keys.scratch), gradients.of_keys);
   }
 
   // The columns of `scores` are made up to whole strips with zeros, or a repeated one would be added to a later key.
-  void AddTransposed(Matrix scores, const Panels& right, float* sums) const {
+  void AddTransposed(Matrix scores, const Factor& right, float* sums) const {
     const int64_t seen = std::exchange(scores.columns, RoundUp(scores.columns, kStrip));
     for (int64_t row = 0; row < scores.rows; ++row)
       std::fill_n(static_cast<float*>(scores.data) + row * score_stride_ + seen, scores.columns - seen, 0.0F);
-    blocks_.multiply(Transposed(scores), right, sums, stride_, /*adds=*/true);
+    if (!packer_.paired()) return blocks_.multiply(Transposed(scores), right.panels, sums, stride_, /*adds=*/true);
+    packer_.Multiply(Transposed(scores), right.panels, sums, stride_, /*adds=*/true, right.scratch);
   }
 
   const RoutineCall& call_;
   const Blocks& blocks_ = ChooseBlocks();
+  const Packer packer_ = Packer(call_.arrays[kQuery].dtype);
   const int64_t batch_;
   const int64_t heads_;  // Of the keys and values.
   const int64_t group_;  // The heads of queries for each of those.

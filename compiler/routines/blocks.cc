@@ -197,9 +197,14 @@ void Add(const Matrix& from, float* to, int64_t stride) {
 }
 
 // Left to itself, GCC moves the sums between registers, and spills one.
+template <bool kPaired>
 INLINE void Accumulate(Floats& sum, Floats left, Floats right) {
 #ifdef __FMA__
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  if constexpr (kPaired) {
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  } else {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  }
 #else
   sum += left * right;
 #endif
@@ -212,7 +217,7 @@ struct Strip {
 };
 
 // The microkernel. It also fetches the row at `ahead`, which a later call will need, from memory.
-template <int kUsed, bool kDense>
+template <int kUsed, bool kDense, bool kPaired>
 INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* ahead, float* to, int64_t stride,
                           bool adds) {
   Floats sums[kStrip][kUsed] = {};
@@ -227,7 +232,7 @@ INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* a
     UNROLLED for (int i = 0; i < kUsed; ++i) right[i] = load<Floats>(panel + i * kWidth);
     UNROLLED for (int row = 0; row < kStrip; ++row) {
       const auto left = splat<Floats>(rows[row][at]);
-      UNROLLED for (int i = 0; i < kUsed; ++i) Accumulate(sums[row][i], left, right[i]);
+      UNROLLED for (int i = 0; i < kUsed; ++i) Accumulate<kPaired>(sums[row][i], left, right[i]);
     }
     panel += kPanel;
   };
@@ -245,7 +250,7 @@ INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* a
   }
 }
 
-template <bool kDense>
+template <bool kDense, bool kPaired>
 void MultiplyStrips(const Matrix left, const Panels right, float* to, int64_t stride, bool adds) {
   const auto* data = static_cast<const float*>(left.data);
   for (int64_t first = 0; first < left.rows; first += kStrip, to += kStrip * stride) {
@@ -255,15 +260,81 @@ void MultiplyStrips(const Matrix left, const Panels right, float* to, int64_t st
     for (int64_t panel = 0, column = 0; column < right.columns; ++panel, column += kPanel) {
       const float* ahead = panel < kStrip ? strip.rows[panel] + kStrip * left.row_stride : strip.rows[0];
       WithCount<kVectors>((right.columns - column + kWidth - 1) / kWidth, [&](auto used) LAMBDA {
-        MultiplyStrip<used.value, kDense>(strip, right.data + panel * right.stride, ahead, to + column, stride, adds);
+        MultiplyStrip<used.value, kDense, kPaired>(strip, right.data + panel * right.stride, ahead, to + column, stride,
+                                                   adds);
       });
     }
   }
 }
 
+template <bool kPaired>
 void MultiplyBlock(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds) {
-  (left.column_stride == 1 ? MultiplyStrips<true> : MultiplyStrips<false>)(left, right, to, stride, adds);
+  (left.column_stride == 1 ? MultiplyStrips<true, kPaired> : MultiplyStrips<false, kPaired>)(left, right, to, stride,
+                                                                                             adds);
 }
+
+#ifdef __AVX512F__
+// Of up to twice as many elements as a vector has floats.
+INLINE Floats Neighbours(const bf16* from, int count) {
+  return Floats(load_bits<Vector<u16, 2 * kWidth>>(from, count));
+}
+INLINE Floats Neighbours(const f32* from, int count) {
+  const auto low = load<Floats>(from, least(count, kWidth));
+  const Floats high = count > kWidth ? load<Floats>(from + kWidth, count - kWidth) : Floats{};
+  Floats pairs;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(low), "v"(high));
+  return pairs;
+}
+
+template <typename T>
+void PairFrom(const Matrix from, float* to, int64_t stride) {
+  constexpr int kRowsAhead = 8;
+  for (int64_t row = 0; row < from.rows; ++row, to += stride) {
+    const T* data = static_cast<const T*>(from.data) + row * from.row_stride;
+    int64_t at = 0;
+    for (; from.column_stride == 1 && at + 2 * kWidth <= from.columns; at += 2 * kWidth) {
+      UNROLLED for (int i = 0; i < 2 * kWidth; i += 64 / sizeof(T))
+          __builtin_prefetch(data + kRowsAhead * from.row_stride + at + i, 0, 2);
+      store(to + at / 2, Neighbours(data + at, 2 * kWidth));
+    }
+    for (T near[2 * kWidth]; at < from.columns; at += 2 * kWidth) {
+      const auto count = static_cast<int>(least(2 * kWidth, from.columns - at));
+      for (int i = 0; from.column_stride != 1 && i < count; ++i) near[i] = data[(at + i) * from.column_stride];
+      store(to + at / 2, Neighbours(from.column_stride == 1 ? data + at : near, count));
+    }
+  }
+}
+
+void Pair(const Matrix& from, float* to, int64_t stride) {
+  (from.dtype == DType::kFloat32 ? PairFrom<f32> : PairFrom<bf16>)(from, to, stride);
+}
+
+template <typename T>
+void PackPairsFrom(const Matrix matrix, const Panels to) {
+  using Bits = Vector<u32, kWidth>;
+  constexpr int kRowsAhead = 8;
+  const Elements<T, bf16> from = {static_cast<T*>(matrix.data)};
+  for (int64_t row = 0; row < matrix.rows; row += 2) {
+    ForVectors(matrix.columns, [&](u64 column, int count) LAMBDA {
+      const auto bits = [&](int64_t of) LAMBDA {
+        __builtin_prefetch(from.data + (of + kRowsAhead) * matrix.row_stride + column, 0, 2);
+        return of < matrix.rows ? Bits(from.template Load<Floats>(of * matrix.row_stride + column, count)) : Bits{};
+      };
+      store(to.data + column / kPanel * to.stride + row / 2 * kPanel + column % kPanel,
+            Floats(bits(row) >> 16 | bits(row + 1)));
+    });
+  }
+}
+
+void PackPairs(const Matrix& from, const Panels& to) {
+  (from.dtype == DType::kFloat32 ? PackPairsFrom<f32> : PackPairsFrom<bf16>)(from, to);
+}
+
+constexpr PairBlocks kPairBlocks = {Pair, PackPairs, MultiplyBlock<true>};
+constexpr const PairBlocks* kPairs = &kPairBlocks;
+#else
+constexpr const PairBlocks* kPairs = nullptr;
+#endif
 
 // For a right operand whose columns are dense: each element of the result is one dot product. Here and below,
 // what is read side by side lies far apart, since memory is fastest in a few long streams.
@@ -416,8 +487,9 @@ void ConvolveLine(const WindowLine& from, const Matrix& to) {
   });
 }
 
-constexpr Blocks kBlocks = {kPanel,       Widen,   Narrow, Add, Pack,           MultiplyBlock, MultiplySkinny,
-                            Exponentiate, Largest, Scale,  Dot, ThroughSoftmax, Reach,         ConvolveLine};
+constexpr Blocks kBlocks = {kPanel,         Widen,        Narrow,  Add,   Pack, MultiplyBlock<false>,
+                            MultiplySkinny, Exponentiate, Largest, Scale, Dot,  ThroughSoftmax,
+                            Reach,          ConvolveLine, kPairs};
 
 #undef LAMBDA
 #undef UNROLLED

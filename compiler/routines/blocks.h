@@ -42,6 +42,17 @@ inline constexpr int64_t kSkinnyRows = 4;
 // Blocks of floats are read and written in whole vectors, so their rows must be padded to a multiple of this.
 inline constexpr int64_t kWidestVector = 16;
 
+// For a processor that multiplies bfloat16 itself. A pair is two that are neighbours along the depth of a product, in
+// the room of one float. The last pair of an odd depth is made up with a zero.
+struct PairBlocks {
+  // From any matrix to rows of pairs.
+  void (*pair)(const Matrix& from, float* to, int64_t stride);
+  // `from` has dense rows, and each two of them become one.
+  void (*pack)(const Matrix& from, const Panels& to);
+  // As Blocks::multiply, for operands that hold pairs.
+  void (*multiply)(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds);
+};
+
 struct Blocks {
   int64_t panel;
   // From any matrix to rows of floats, and back.
@@ -64,6 +75,7 @@ struct Blocks {
   int64_t (*reach)(const Matrix& mask);
   // `to` has a row for each window, and a column for each channel.
   void (*convolve_line)(const WindowLine& from, const Matrix& to);
+  const PairBlocks* pairs;  // Or null.
 };
 
 // blocks.cc is built once for each size of vector, in bytes, that the machine's family has.

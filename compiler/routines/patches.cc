@@ -4,7 +4,12 @@
 
 namespace matchstick::compiler {
 
-Patches::Patches(const Array& images, std::span<const double> window) : images_(images) {
+Patches::Patches(const Array& images, std::span<const double> window)
+    : in_twos_(images.dtype == DType::kBFloat16 && images.sizes[3] % 2 == 0), images_(images) {
+  if (in_twos_) {
+    images_.dtype = DType::kFloat32;
+    images_.sizes[3] /= 2;
+  }
   const auto course = [&](int dim) {
     const auto length = static_cast<int64_t>(window[3 * dim]);
     const auto stride = static_cast<int64_t>(window[3 * dim + 1]);
@@ -17,7 +22,8 @@ Patches::Patches(const Array& images, std::span<const double> window) : images_(
 
 Matrix Patches::Whole() const {
   return {.rows = images_.sizes[0] * down_.windows * across_.windows,
-          .columns = down_.length * across_.length * images_.sizes[3]};
+          .columns = down_.length * across_.length * images_.sizes[3] * (in_twos_ ? 2 : 1),
+          .dtype = in_twos_ ? DType::kBFloat16 : DType::kFloat32};
 }
 
 void Patches::GatherLine(const Matrix& line, int64_t first, int64_t begin, const Matrix& to) const {
@@ -40,6 +46,10 @@ void Patches::GatherLine(const Matrix& line, int64_t first, int64_t begin, const
 }
 
 Matrix Patches::Gather(int64_t row, int64_t rows, int64_t column, int64_t columns, float* to, int64_t stride) const {
+  if (in_twos_) {
+    column /= 2;
+    columns /= 2;
+  }
   const int64_t height = images_.sizes[1];
   const int64_t width = images_.sizes[2] * images_.sizes[3];
   const int64_t run = across_.length * images_.sizes[3];
@@ -57,7 +67,7 @@ Matrix Patches::Gather(int64_t row, int64_t rows, int64_t column, int64_t column
       GatherLine(line, first, at % run, Part(gathered, done, count, at - column, length));
     }
   }
-  return gathered;
+  return in_twos_ ? Matrix{to, rows, 2 * columns, 2 * stride, 1, DType::kBFloat16} : gathered;
 }
 
 }  // namespace matchstick::compiler

@@ -16,7 +16,8 @@ class Patches {
 
   // Without data.
   Matrix Whole() const;
-  // The rows of `to` must have room for a vector more.
+  // The rows of `to` must have room for a vector more. It gives floats, or bfloat16 if the images are that and have an
+  // even number of channels. Then `column` and `columns` must be even.
   Matrix Gather(int64_t row, int64_t rows, int64_t column, int64_t columns, float* to, int64_t stride) const;
 
  private:
@@ -30,7 +31,8 @@ class Patches {
   // For neighbouring windows from `first` on: the elements from `begin` of their part of one line of pixels.
   void GatherLine(const Matrix& line, int64_t first, int64_t begin, const Matrix& to) const;
 
-  const Array& images_;
+  const bool in_twos_;  // Whether `images_` takes each two bfloat16 for one float.
+  Array images_;
   const Blocks& blocks_ = ChooseBlocks();
   Course down_;
   Course across_;

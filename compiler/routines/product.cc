@@ -4,19 +4,19 @@
 #include <algorithm>
 #include <optional>
 
-#include "compiler/routines/matrices.h"
+#include "compiler/routines/packer.h"
 #include "compiler/routines/patches.h"
 
 namespace matchstick::compiler {
 namespace {
 
-// A packed block fills about half of a small second-level cache. It is deep, so that most sums never leave their
-// registers. But if the other operand must be copied for each block, it is wide.
+// A packed block fills about half of a small second-level cache, and is measured in floats. It is deep, so that most
+// sums never leave their registers. But if the other operand must be copied for each block, it is wide.
 constexpr int64_t kBlockDepth = 768;
 constexpr int64_t kBlockColumns = 256;
 constexpr int64_t kBlockElements = 768 * 96;
 // The rows that are finished at a time, and the most whose sums are kept from one block to the next.
-constexpr int64_t kBandRows = 48;
+constexpr int64_t kBandRows = Packer::kRows;
 constexpr int64_t kMostUnfinishedRows = 768;
 static_assert(kBlockColumns <= Tile::kStride && kBandRows <= Tile::kStride && kBandRows % kStrip == 0);
 // What an element costs, in multiplications: to read from memory, to copy, and to copy from a column to a row.
@@ -103,9 +103,10 @@ class Multiplication {
   Blocking BlockingOf(int product, bool transposed) const {
     const Matrix streamed = Streamed(product, transposed);
     const int64_t columns = transposed ? rows_ : Columns(product);
-    const int64_t wide = IsWide(streamed) && streamed.data != nullptr ? 1 : std::min(columns, kBlockColumns);
-    const int64_t depth = CeilDiv(depth_, CeilDiv(depth_, std::min(kBlockDepth, kBlockElements / wide)));
-    const int64_t widest = std::min(kBlockColumns, RoundUp(kBlockElements / depth, blocks_.panel));
+    const int64_t wide = packer_.IsReady(streamed) && streamed.data != nullptr ? 1 : std::min(columns, kBlockColumns);
+    const int64_t blocks = CeilDiv(packer_.Room(depth_), std::min(kBlockDepth, kBlockElements / wide));
+    const int64_t depth = RoundUp(CeilDiv(depth_, blocks), 2);  // So that no pair is split.
+    const int64_t widest = std::min(kBlockColumns, RoundUp(kBlockElements / packer_.Room(depth), blocks_.panel));
     return {transposed, depth, RoundUp(CeilDiv(columns, CeilDiv(columns, widest)), blocks_.panel)};
   }
 
@@ -122,8 +123,8 @@ class Multiplication {
     const auto copying = [](const Matrix& each) { return each.column_stride == 1 ? kCopyCost : kTransposingCost; };
     const auto gathering = [](const Matrix& each) { return each.data == nullptr ? kCopyCost : 0; };
     const int64_t of_packed = (gathering(packed) + copying(packed)) * Packings(blocking, streamed.rows);
-    const int64_t of_streamed =
-        (gathering(streamed) + (IsWide(streamed) ? 0 : copying(streamed))) * CeilDiv(packed.columns, blocking.width);
+    const int64_t readying = packer_.IsReady(streamed) ? 0 : (packer_.paired() ? kCopyCost : copying(streamed));
+    const int64_t of_streamed = (gathering(streamed) + readying) * CeilDiv(packed.columns, blocking.width);
     const int64_t padded = RoundUp(streamed.rows, kStrip) * RoundUp(packed.columns, kWidestVector);
     return (of_packed * packed.columns + of_streamed * streamed.rows + padded) * depth_ +
            (transposed ? kCopyCost * rows_ * Columns(product) : 0);
@@ -208,37 +209,33 @@ class Multiplication {
     const int64_t unfinished = kBandRows * (blocking.depth < depth_ ? CeilDiv(all, down) : 1);
     const int64_t gathered = GatheredStride(blocking.depth) * GatheredStride(std::max(width, kBandRows));
     ShareItems(call_.workers, count, batch_ * down * across,
-               {unfinished * Tile::kStride, blocking.depth * width, kBandRows * PaddedStride(blocking.depth),
+               {unfinished * Tile::kStride, packer_.Room(blocking.depth) * width, packer_.ScratchSize(blocking.depth),
                 transposed ? width * Tile::kStride : 0, patches_ ? gathered : 0},
                work);
   }
 
   void RunItem(std::span<const Band> bands, int64_t batch, int64_t column, int64_t columns, const Blocking& blocking,
                float* const* buffers) const {
-    enum Buffer { kSums, kPanels, kWidened, kTurned, kGathered };
+    enum Buffer { kSums, kPanels, kScratch, kTurned, kGathered };
     const bool transposed = blocking.transposed;
     for (int64_t first = 0; first < depth_; first += blocking.depth) {
       const int64_t depth = std::min(blocking.depth, depth_ - first);
-      const Panels panels = {buffers[kPanels], columns, depth * blocks_.panel};
-      blocks_.pack(Transposed(Block(transposed ? kLeft : kRight, {bands[0].product, batch}, column, columns, first,
-                                    depth, buffers[kGathered])),
-                   panels);
+      const Matrix right = Block(transposed ? kLeft : kRight, {bands[0].product, batch}, column, columns, first, depth,
+                                 buffers[kGathered]);
+      const Panels panels = packer_.Pack(Transposed(right), buffers[kPanels], buffers[kScratch]);
       for (const Band& band : bands) {
         const Which which = {band.product, batch};
-        Matrix left =
+        const Matrix left =
             Block(transposed ? kRight : kLeft, which, band.first, band.count, first, depth, buffers[kGathered]);
-        if (!IsWide(left)) {
-          blocks_.widen(left, buffers[kWidened], PaddedStride(depth));
-          left = {buffers[kWidened], band.count, depth, PaddedStride(depth)};
-        }
         if (const Matrix result = Part(Operand(kResult, which), band.first, band.count, column, columns);
             !transposed && TakesSums(result, which)) {
-          blocks_.multiply(left, panels, static_cast<float*>(result.data), result.row_stride, /*adds=*/first > 0);
+          packer_.Multiply(left, panels, static_cast<float*>(result.data), result.row_stride, /*adds=*/first > 0,
+                           buffers[kScratch]);
           continue;
         }
         float* sums =
             buffers[kSums] + (blocking.depth < depth_ ? (&band - bands.data()) * kBandRows * Tile::kStride : 0);
-        blocks_.multiply(left, panels, sums, Tile::kStride, /*adds=*/first > 0);
+        packer_.Multiply(left, panels, sums, Tile::kStride, /*adds=*/first > 0, buffers[kScratch]);
         if (first + depth < depth_) continue;
         if (transposed)
           blocks_.widen(Transposed({sums, band.count, columns, Tile::kStride}), buffers[kTurned], Tile::kStride);
@@ -251,6 +248,7 @@ class Multiplication {
 
   const RoutineCall& call_;
   const Blocks& blocks_ = ChooseBlocks();
+  const Packer packer_ = Packer(static_cast<DType>(call_.numbers[0]));
   const int products_;
   const int64_t batch_;
   const int64_t rows_;

@@ -89,7 +89,9 @@ const Isa& ChooseIsa() {
 #ifdef __x86_64__
   static const auto& avx2 = *new Isa{32, {"-mavx2", "-mfma", "-mf16c"}};
   static const auto& avx512 =
-      *new Isa{64, {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mf16c", "-mbmi2"}};
+      *new Isa{64,
+               {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mf16c", "-mbmi2"},
+               __builtin_cpu_supports("avx512bf16") != 0};
   const std::string limit = GetEnv("ATEN_CPU_CAPABILITY");
   if (limit == "default" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return portable;
   const bool wide =

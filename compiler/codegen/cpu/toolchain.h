@@ -12,6 +12,7 @@ namespace matchstick::compiler {
 struct Isa {
   int bytes;  // Of a vector.
   std::vector<std::string> flags;
+  bool multiplies_bfloat16 = false;
 };
 
 // The best that the machine has, unless ATEN_CPU_CAPABILITY holds PyTorch to less.
