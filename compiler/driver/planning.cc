@@ -8,6 +8,7 @@
 #include "compiler/loops/phases.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/routines/blocks.h"
 #include "ir/graph.h"
 
 namespace matchstick::compiler {
@@ -27,7 +28,7 @@ bool MayOverwrite(const Kernel& kernel, int input, int output) {
   });
 }
 
-static_assert(Tile::kStride == kTileStride);
+static_assert(Tile::kStride == kTileStride && kBandRows == kNextTile);
 
 Routine RoutineFor(const std::string& target) {
   static const auto& routines = *new std::map<std::string, Routine>{{kMultiplyTarget, Multiply},
@@ -185,10 +186,10 @@ class Planner {
       step.place += ", " + OpAt(graph_.facts(product).op, graph_.node(product).source);
     if (!task.epilogue) return;
     step.tile_symbols = task.epilogue->symbols;
-    AddLaunch(task.epilogue->kernel, task.epilogue->tile);
+    AddLaunch(task.epilogue->kernel);
   }
 
-  void AddLaunch(const Kernel& kernel, int tile = -1) {
+  void AddLaunch(const Kernel& kernel) {
     Exprs reach;
     for (const Instruction& instruction : kernel.code) {
       if (!instruction.accesses()) continue;
@@ -199,7 +200,7 @@ class Planner {
     Step& step = plan_.steps.back();
     Launch launch = schedule_.IsGpu(kernel.device) ? EmitForCuda(kernel, reach, graph_.context())
                                                    : EmitForCpu(kernel, graph_.context());
-    for (int& buffer : launch.buffers) buffer = buffer == tile ? -1 : Use(buffer);
+    for (int& buffer : launch.buffers) buffer = buffer == kernel.tile ? -1 : Use(buffer);
     typed_.insert(launch.buffers.begin(), launch.buffers.end());
     step.launch = std::move(launch);
     step.place = absl::StrJoin(kernel.ops, ", ");

@@ -35,9 +35,9 @@ Epilogue MakeEpilogue(const Kernel& kernel, Exprs variables, const FakeTensor& p
                       Schedule& schedule) {
   Shapes& shapes = schedule.graph->shapes();
   const Exprs bounds = {shapes.NewUnbacked(), shapes.NewUnbacked(), shapes.NewUnbacked(), shapes.NewUnbacked()};
-  Epilogue epilogue = {kernel, schedule.AddBuffer(DType::kFloat32, product.device, kTileStride).storage->id,
-                       bounds[0].atom()->id};
+  Epilogue epilogue = {kernel, bounds[0].atom()->id};
   epilogue.kernel.axes = {{bounds[1]}, {bounds[3]}};
+  epilogue.kernel.tile = schedule.AddBuffer(DType::kFloat32, product.device, kTileStride).storage->id;
   const Exprs inside = {epilogue.kernel.Variable(0), epilogue.kernel.Variable(1)};
   const Exprs at = {bounds[0] + inside[0], bounds[2] + inside[1]};
   for (Expr& variable : variables) {
@@ -47,7 +47,7 @@ Epilogue MakeEpilogue(const Kernel& kernel, Exprs variables, const FakeTensor& p
   }
   Body body;
   const Value element =
-      body.Add({.op = Op::kLoad, .index = inside[0] * kTileStride + inside[1], .buffer = epilogue.tile})
+      body.Add({.op = Op::kLoad, .index = inside[0] * kTileStride + inside[1], .buffer = epilogue.kernel.tile})
           .To(product.dtype);
   if (keeps) {
     body.Add({.op = Op::kStore,

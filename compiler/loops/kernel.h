@@ -83,6 +83,7 @@ struct Kernel {
   std::vector<Instruction> code;
   Device device;
   bool splits = false;           // Its rows are to be reduced in parts, so nothing in a row may need the result.
+  int tile = -1;                 // In an epilogue, the buffer that stands for the tile.
   std::vector<std::string> ops;  // Of the traced graph, for names and messages.
   std::string origin;            // The traced node that it began with.
 };

@@ -15,11 +15,12 @@ namespace matchstick::compiler {
 
 // From row to row of the tiles that an epilogue reads.
 inline constexpr int64_t kTileStride = 272;
+// From one of them to the next, down or across.
+inline constexpr int64_t kNextTile = 48;
 
 // A kernel that a matrix product runs on each tile of its result.
 struct Epilogue {
   Kernel kernel;
-  int tile = 0;     // The buffer that stands for the tile.
   int symbols = 0;  // The first of four size symbols: the tile's first row, its rows, its first column and its columns.
 };
 

@@ -167,6 +167,8 @@ void NarrowTo(const float* from, int64_t stride, const Matrix to) {
     T* data = static_cast<T*>(to.data) + row * to.row_stride;
     if (to.column_stride == 1) {
       ForVectors(to.columns, [&](int64_t column, int count) LAMBDA {
+        __builtin_prefetch(data + column + kBandRows, 1, 2);
+        __builtin_prefetch(data + column + kBandRows * to.row_stride, 1, 2);
         const auto x = load<Floats>(from + column, count);
         store(data + column, __is_same(T, bf16) ? round_bf16(x) : x, count);
       });
@@ -216,9 +218,9 @@ struct Strip {
   int64_t depth;
 };
 
-// The microkernel. It also fetches the row at `ahead`, which a later call will need, from memory.
-template <int kUsed, bool kDense, bool kPaired>
-INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* ahead, float* to, int64_t stride,
+// The microkernel. At every fourth column it calls `fetch`, to get from memory what a later call will need.
+template <int kUsed, bool kDense, bool kPaired, typename Fetch>
+INLINE void MultiplyStrip(const Strip& strip, const float* panel, const Fetch& fetch, float* to, int64_t stride,
                           bool adds) {
   Floats sums[kStrip][kUsed] = {};
   const float* rows[kStrip];
@@ -238,7 +240,7 @@ INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* a
   };
   int64_t at = 0;
   for (const float* end = panel + strip.depth / 4 * 4 * kPanel; panel != end; at += 4 * step) {
-    if constexpr (kDense) __builtin_prefetch(ahead + at, 0, 2);
+    fetch(at);
     UNROLLED for (int i = 0; i < 4; ++i) add_column(at + i * step);
   }
   for (int64_t left = strip.depth % 4; left > 0; --left, at += step) add_column(at);
@@ -250,27 +252,35 @@ INLINE void MultiplyStrip(const Strip& strip, const float* panel, const float* a
   }
 }
 
-template <bool kDense, bool kPaired>
-void MultiplyStrips(const Matrix left, const Panels right, float* to, int64_t stride, bool adds) {
+// `fetcher` gives the microkernel its `fetch`, for a strip and the number of a panel.
+template <bool kDense, bool kPaired, typename Fetcher>
+INLINE void MultiplyStrips(const Matrix left, const Panels right, float* to, int64_t stride, bool adds,
+                           const Fetcher& fetcher) {
   const auto* data = static_cast<const float*>(left.data);
   for (int64_t first = 0; first < left.rows; first += kStrip, to += kStrip * stride) {
     Strip strip = {.step = left.column_stride, .depth = left.columns};
     // A strip that is not full repeats the last row.
     for (int row = 0; row < kStrip; ++row) strip.rows[row] = data + least(first + row, left.rows - 1) * left.row_stride;
     for (int64_t panel = 0, column = 0; column < right.columns; ++panel, column += kPanel) {
-      const float* ahead = panel < kStrip ? strip.rows[panel] + kStrip * left.row_stride : strip.rows[0];
+      const auto fetch = fetcher(strip, panel);
       WithCount<kVectors>((right.columns - column + kWidth - 1) / kWidth, [&](auto used) LAMBDA {
-        MultiplyStrip<used.value, kDense, kPaired>(strip, right.data + panel * right.stride, ahead, to + column, stride,
+        MultiplyStrip<used.value, kDense, kPaired>(strip, right.data + panel * right.stride, fetch, to + column, stride,
                                                    adds);
       });
     }
   }
 }
 
-template <bool kPaired>
+// The first panels each fetch some rows of the next strip. Wide panels are few, so each of those takes more rows.
 void MultiplyBlock(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds) {
-  (left.column_stride == 1 ? MultiplyStrips<true, kPaired> : MultiplyStrips<false, kPaired>)(left, right, to, stride,
-                                                                                             adds);
+  constexpr int kRows = kWidth == 16 ? 4 : 1;
+  const auto nothing = [](const Strip& /*strip*/, int64_t /*panel*/) LAMBDA { return [](int64_t /*at*/) LAMBDA {}; };
+  if (left.column_stride != 1) return MultiplyStrips<false, false>(left, right, to, stride, adds, nothing);
+  MultiplyStrips<true, false>(
+      left, right, to, stride, adds, [step = left.row_stride](const Strip& strip, int64_t panel) LAMBDA {
+        const float* ahead = strip.rows[0] + (panel * kRows < kStrip ? kStrip + panel * kRows : 0) * step;
+        return [=](u64 at) LAMBDA { __builtin_prefetch(ahead + at / 4 % kRows * step + at, 0, 2); };
+      });
 }
 
 #ifdef __AVX512F__
@@ -330,7 +340,30 @@ void PackPairs(const Matrix& from, const Panels& to) {
   (from.dtype == DType::kFloat32 ? PackPairsFrom<f32> : PackPairsFrom<bf16>)(from, to);
 }
 
-constexpr PairBlocks kPairBlocks = {Pair, PackPairs, MultiplyBlock<true>};
+void MultiplyPairs(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds, const Matrix& next) {
+  constexpr int kLine = 64;
+  const int64_t size = next.dtype == DType::kFloat32 ? 4 : 2;
+  const int64_t length = next.columns * size + kLine / 2;
+  const int64_t step = next.row_stride * size;
+  const char* row = static_cast<const char*>(next.data);
+  int64_t rows = next.rows;
+  int64_t done = 0;
+  const auto fetcher = [&](const Strip& /*strip*/, int64_t /*panel*/) LAMBDA {
+    return [&](int64_t /*at*/) LAMBDA {
+      if (rows == 0) return;
+      __builtin_prefetch(row + done, 0, 2);
+      __builtin_prefetch(row + done + kLine, 0, 2);
+      if (done += 2 * kLine; done < length) return;
+      done = 0;
+      row += step;
+      --rows;
+    };
+  };
+  if (left.column_stride == 1) return MultiplyStrips<true, true>(left, right, to, stride, adds, fetcher);
+  MultiplyStrips<false, true>(left, right, to, stride, adds, fetcher);
+}
+
+constexpr PairBlocks kPairBlocks = {Pair, PackPairs, MultiplyPairs};
 constexpr const PairBlocks* kPairs = &kPairBlocks;
 #else
 constexpr const PairBlocks* kPairs = nullptr;
@@ -487,9 +520,9 @@ void ConvolveLine(const WindowLine& from, const Matrix& to) {
   });
 }
 
-constexpr Blocks kBlocks = {kPanel,         Widen,        Narrow,  Add,   Pack, MultiplyBlock<false>,
-                            MultiplySkinny, Exponentiate, Largest, Scale, Dot,  ThroughSoftmax,
-                            Reach,          ConvolveLine, kPairs};
+constexpr Blocks kBlocks = {kPanel,        Widen,          Narrow,       Add,          Pack,
+                            MultiplyBlock, MultiplySkinny, Exponentiate, Largest,      Scale,
+                            Dot,           ThroughSoftmax, Reach,        ConvolveLine, kPairs};
 
 #undef LAMBDA
 #undef UNROLLED

@@ -39,6 +39,8 @@ struct WindowLine {
 // The rows that are multiplied at a time, and the most that the two skinny products take.
 inline constexpr int64_t kStrip = 6;
 inline constexpr int64_t kSkinnyRows = 4;
+// The rows that are finished at a time. So the next tile of a result lies this far down, or across.
+inline constexpr int64_t kBandRows = 48;
 // Blocks of floats are read and written in whole vectors, so their rows must be padded to a multiple of this.
 inline constexpr int64_t kWidestVector = 16;
 
@@ -49,8 +51,8 @@ struct PairBlocks {
   void (*pair)(const Matrix& from, float* to, int64_t stride);
   // `from` has dense rows, and each two of them become one.
   void (*pack)(const Matrix& from, const Panels& to);
-  // As Blocks::multiply, for operands that hold pairs.
-  void (*multiply)(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds);
+  // As Blocks::multiply, for operands that hold pairs. Meanwhile it fetches `next`, which has dense rows, from memory.
+  void (*multiply)(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds, const Matrix& next);
 };
 
 struct Blocks {

@@ -8,7 +8,9 @@ namespace matchstick::compiler {
 
 bool IsPaired(DType dtype) { return dtype == DType::kBFloat16 && ChooseIsa().multiplies_bfloat16; }
 
-int64_t Packer::ScratchSize(int64_t depth) const { return std::max(kRows, blocks_.panel) * PaddedStride(Room(depth)); }
+int64_t Packer::ScratchSize(int64_t depth) const {
+  return std::max(kBandRows, blocks_.panel) * PaddedStride(Room(depth));
+}
 
 bool Packer::IsReady(const Matrix& left) const {
   if (!paired()) return IsWide(left);
@@ -41,11 +43,15 @@ Panels Packer::Pack(const Matrix& right, float* to, float* scratch) const {
   return panels;
 }
 
-void Packer::Multiply(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds,
-                      float* scratch) const {
-  for (int64_t first = 0; first < left.rows; first += kRows) {
-    const Matrix ready = Ready(RowsOf(left, first, std::min(kRows, left.rows - first)), scratch);
-    (paired() ? pairs_->multiply : blocks_.multiply)(ready, right, to + first * stride, stride, adds);
+void Packer::Multiply(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds, float* scratch,
+                      const Matrix& next) const {
+  for (int64_t first = 0; first < left.rows; first += kBandRows) {
+    const Matrix ready = Ready(RowsOf(left, first, std::min(kBandRows, left.rows - first)), scratch);
+    if (paired()) {
+      pairs_->multiply(ready, right, to + first * stride, stride, adds, next.row_stride == 1 ? Transposed(next) : next);
+    } else {
+      blocks_.multiply(ready, right, to + first * stride, stride, adds);
+    }
   }
 }
 

@@ -12,9 +12,6 @@ bool IsPaired(DType dtype);
 
 class Packer {
  public:
-  // The rows of a left operand that are copied at a time.
-  static constexpr int64_t kRows = 48;
-
   // Operands may be float32, or of this dtype.
   explicit Packer(DType dtype) : pairs_(IsPaired(dtype) ? blocks_.pairs : nullptr) {}
 
@@ -27,8 +24,9 @@ class Packer {
   bool IsReady(const Matrix& left) const;
 
   Panels Pack(const Matrix& right, float* to, float* scratch) const;
-  // As Blocks::multiply, for any left operand.
-  void Multiply(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds, float* scratch) const;
+  // As Blocks::multiply, for any left operand. `next` is the one that will follow it, if that is known.
+  void Multiply(const Matrix& left, const Panels& right, float* to, int64_t stride, bool adds, float* scratch,
+                const Matrix& next = {}) const;
 
  private:
   Matrix Ready(const Matrix& left, float* scratch) const;

@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kBlockDepth = 768;
 constexpr int64_t kBlockColumns = 256;
 constexpr int64_t kBlockElements = 768 * 96;
-// The rows that are finished at a time, and the most whose sums are kept from one block to the next.
-constexpr int64_t kBandRows = Packer::kRows;
+// The most rows whose sums are kept from one block to the next.
 constexpr int64_t kMostUnfinishedRows = 768;
 static_assert(kBlockColumns <= Tile::kStride && kBandRows <= Tile::kStride && kBandRows % kStrip == 0);
 // What an element costs, in multiplications: to read from memory, to copy, and to copy from a column to a row.
@@ -218,6 +217,7 @@ class Multiplication {
                float* const* buffers) const {
     enum Buffer { kSums, kPanels, kScratch, kTurned, kGathered };
     const bool transposed = blocking.transposed;
+    const Role streamed = transposed ? kRight : kLeft;
     for (int64_t first = 0; first < depth_; first += blocking.depth) {
       const int64_t depth = std::min(blocking.depth, depth_ - first);
       const Matrix right = Block(transposed ? kLeft : kRight, {bands[0].product, batch}, column, columns, first, depth,
@@ -225,8 +225,10 @@ class Multiplication {
       const Panels panels = packer_.Pack(Transposed(right), buffers[kPanels], buffers[kScratch]);
       for (const Band& band : bands) {
         const Which which = {band.product, batch};
-        const Matrix left =
-            Block(transposed ? kRight : kLeft, which, band.first, band.count, first, depth, buffers[kGathered]);
+        const auto block = [&](const Band& of) {
+          return Block(streamed, {of.product, batch}, of.first, of.count, first, depth, buffers[kGathered]);
+        };
+        const Matrix left = block(band);
         if (const Matrix result = Part(Operand(kResult, which), band.first, band.count, column, columns);
             !transposed && TakesSums(result, which)) {
           packer_.Multiply(left, panels, static_cast<float*>(result.data), result.row_stride, /*adds=*/first > 0,
@@ -235,7 +237,8 @@ class Multiplication {
         }
         float* sums =
             buffers[kSums] + (blocking.depth < depth_ ? (&band - bands.data()) * kBandRows * Tile::kStride : 0);
-        packer_.Multiply(left, panels, sums, Tile::kStride, /*adds=*/first > 0, buffers[kScratch]);
+        const Matrix next = streamed == images_ || &band == &bands.back() ? Matrix() : block((&band)[1]);
+        packer_.Multiply(left, panels, sums, Tile::kStride, /*adds=*/first > 0, buffers[kScratch], next);
         if (first + depth < depth_) continue;
         if (transposed)
           blocks_.widen(Transposed({sums, band.count, columns, Tile::kStride}), buffers[kTurned], Tile::kStride);

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from comparing import assert_close, assert_same
-from instruction_sets import INSTRUCTION_SETS
+from instruction_sets import INSTRUCTION_SETS, PRESENT
 from matchstick import backend, gates
 
 aten = torch.ops.aten
@@ -68,6 +68,7 @@ def test_products_of_any_size_and_layout(capability, dtype, monkeypatch, asked):
         (4, 16, 33),
         (5, 1, 7),
         (7, 401, 830),
+        (9, 1702, 70),
         (811, 35, 290),
         (70, 900, 1),
     ]
@@ -206,6 +207,33 @@ def test_convolutions_and_their_gradients(dynamic, asked):
     for pair in zip(*(torch.autograd.grad(each, leaves, gradients) for each in (ours, eager)), strict=True):
         assert_close(*pair)
     assert (asked.count("routine:convolution"), asked.count("depthwise")) == (10, 6)
+
+
+@pytest.mark.parametrize("capability", INSTRUCTION_SETS[:2])
+def test_convolutions_in_bfloat16(capability, monkeypatch, asked):
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", capability)
+    # Odd channels, a patch that is cut into blocks, a window of one pixel, and a depthwise one.
+    cases = [
+        ((2, 3, 21, 19), (20, 3, 5, 5), 1),
+        ((2, 190, 5, 6), (71, 190, 3, 3), 1),
+        ((1, 12, 5, 5), (8, 12, 1, 1), 1),
+    ]
+    cases.append(((2, 6, 9, 8), (6, 1, 3, 3), 6))
+
+    def program(leaves):
+        pairs = zip(leaves[::2], leaves[1::2], cases, strict=True)
+        return [F.conv2d(x, weight, padding=weight.size(2) // 2, groups=case[2]) for x, weight, case in pairs]
+
+    given = [torch.randn(size).bfloat16().requires_grad_() for case in cases for size in case[:2]]
+    precise = [each.detach().double().requires_grad_() for each in given]
+    ours, truth = compiled(program)(given), program(precise)
+    gradients = [torch.randn_like(each) for each in ours]
+    actual = [*ours, *torch.autograd.grad(ours, given, gradients)]
+    expected = [*truth, *torch.autograd.grad(truth, precise, [each.double() for each in gradients])]
+    for own, true in zip(actual, expected, strict=True):
+        assert_close(own, true.bfloat16())
+    assert asked.count("routine:convolution") == 6
+    assert asked.count("widening") == (2 if capability == "avx512" and "avx512_bf16" in PRESENT else 8)
 
 
 @pytest.mark.parametrize("means", ["blas", "onednn"])

@@ -3,7 +3,8 @@
     .venv/bin/python tools/bench/model_speed.py [--autotune] [WORKLOAD...]
 
 A workload is a model of tests/backend/models.py, with any of ":train", ":autocast" and ":dynamic". "decode" generates
-tokens one by one with a pretrained DistilGPT2, which it downloads. For inference, Inductor has `freezing` on.
+tokens one by one with a pretrained DistilGPT2, which it downloads, and which ":bfloat16" converts. For inference,
+Inductor has `freezing` on.
 """
 
 import argparse
@@ -30,7 +31,8 @@ models = importlib.import_module("models")
 Step = Callable[[], Any]
 FAMILIES = ("llama", "gpt2", "bert", "resnet", "convnext")
 KINDS = ("", ":train", ":autocast", ":train:autocast")
-WORKLOADS = [*(name + kind for kind in KINDS for name in FAMILIES), "llama:dynamic", "decode", "decode:autocast"]
+WORKLOADS = [*(name + kind for kind in KINDS for name in FAMILIES), "llama:dynamic"]
+WORKLOADS += ["decode", "decode:autocast", "decode:bfloat16"]
 TOKENS = 16
 FEWEST_ROUNDS, MOST_ROUNDS, SECONDS = 3, 15, 8
 
@@ -50,7 +52,8 @@ class Peaks:
             source = Path(__file__).with_name("peaks.cc")
             subprocess.run([os.environ.get("CXX", "g++"), *flags, source, "-o", f"{folder}/peaks.so"], check=True)
             self.library = ctypes.CDLL(f"{folder}/peaks.so")
-        self.library.multiply.restype = self.library.stream.restype = ctypes.c_double
+        for function in (self.library.multiply, self.library.multiply_bfloat16, self.library.stream):
+            function.restype = ctypes.c_double
         self.data, self.sink = torch.ones(100_003_000), (ctypes.c_float * 16)()
 
     def rate(self, function: Any, *args: Any) -> float:
@@ -58,8 +61,9 @@ class Peaks:
         seconds = seconds_of(lambda: done.append(function(torch.get_num_threads(), *args, self.sink)))
         return done[0] / seconds
 
-    def flops(self) -> float:
-        return self.rate(self.library.multiply, ctypes.c_int64(10_000_000), ctypes.c_float(1))
+    def flops(self, narrow: bool) -> float:
+        functions = [self.library.multiply, self.library.multiply_bfloat16] if narrow else [self.library.multiply]
+        return max(self.rate(each, ctypes.c_int64(10_000_000), ctypes.c_float(1)) for each in functions)
 
     def bandwidth(self) -> float:
         return self.rate(self.library.stream, ctypes.c_void_p(self.data.data_ptr()), ctypes.c_int64(self.data.numel()))
@@ -70,9 +74,10 @@ def gradient_flops(gradient: Any, _images: Any, weight: Any, *rest: Any, **_shap
     return 2 * math.prod(gradient) * math.prod(weight[1:]) * int(sum(rest[-1][:2]))
 
 
-def decoding() -> tuple[Any, Callable[[Any], Any]]:
+def decoding(flags: list[str]) -> tuple[Any, Callable[[Any], Any]]:
     hf = importlib.import_module("transformers")
     model = hf.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
+    model.to(torch.bfloat16 if "bfloat16" in flags else torch.float32)
     caches: dict[Any, Any] = {}
 
     def generate(run: Any) -> Any:
@@ -110,7 +115,8 @@ def batches(name: str, flags: list[str]) -> tuple[Any, Callable[[Any], Any]]:
 def measure(workload: str, autotune: bool, peaks: Peaks) -> dict[str, float]:
     """Each figure is the median over rounds, in which the backends and the peaks take turns."""
     name, *flags = workload.split(":")
-    model, call = decoding() if name == "decode" else batches(name, flags)
+    model, call = decoding(flags) if name == "decode" else batches(name, flags)
+    narrow = "autocast" in flags or "bfloat16" in flags
 
     def step_of(run: Any) -> Step:
         def step() -> Any:
@@ -132,19 +138,19 @@ def measure(workload: str, autotune: bool, peaks: Peaks) -> dict[str, float]:
     counter = FlopCounterMode(display=False, custom_mapping={torch.ops.aten.convolution_backward: gradient_flops})
     with counter, torch.set_grad_enabled("train" in flags):
         expected = call(model)
-    if "autocast" not in flags:
+    if not narrow:
         torch.testing.assert_close(steps["matchstick"](), expected, rtol=2e-3, atol=2e-3)
     weights = sum(each.nbytes for each in model.parameters()) * (TOKENS if name == "decode" else 1)
 
     rounds: list[dict[str, float]] = []
     started = time.perf_counter()
     while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and time.perf_counter() - started < SECONDS):
-        flops, bandwidth = peaks.flops(), peaks.bandwidth()
+        flops, bandwidth = peaks.flops(narrow), peaks.bandwidth()
         seconds = {key: seconds_of(step) for key, step in steps.items()}
         ours = seconds.pop("matchstick")
         shares = {"arithmetic": counter.get_total_flops() / flops / ours, "bandwidth": weights / bandwidth / ours}
         rounds.append({key: each / ours for key, each in seconds.items()} | shares)
-        rounds[-1] |= {"ms": ours * 1e3, "gflops": flops / 1e9, "gbytes": bandwidth / 1e9}
+        rounds[-1] |= {"ms": ours * 1e3}
     return {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
 
 
@@ -166,8 +172,9 @@ def main() -> None:
         print(f"| {' | '.join(cells)} |", flush=True)
     ratios = [each["inductor"] for each in table]
     print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, median {statistics.median(ratios):.2f}")
-    gflops, gbytes = (statistics.median(each[key] for each in table) for key in ("gflops", "gbytes"))
-    print(f"Peaks on {torch.get_num_threads()} threads: {gflops:.0f} GFLOP/s, and {gbytes:.1f} GB/s")
+    rates = [(peaks.flops(narrow=False), peaks.flops(narrow=True), peaks.bandwidth()) for _ in range(MOST_ROUNDS)]
+    wide, narrow, read = (statistics.median(each) / 1e9 for each in zip(*rates, strict=True))
+    print(f"Peaks on {torch.get_num_threads()} threads: {wide:.0f} GFLOP/s, {narrow:.0f} in bfloat16, {read:.1f} GB/s")
 
 
 if __name__ == "__main__":

@@ -12,10 +12,8 @@ using Floats = float __attribute__((vector_size(4 * kLanes), aligned(4)));
 constexpr int kChains = 12;
 constexpr int kStreams = 6;
 
-}  // namespace
-
-// Returns the floating-point operations that it did. `factor` is 1, which the C++ compiler must not know.
-extern "C" double multiply(int threads, int64_t rounds, float factor, float* sink) {
+template <typename Step>
+double Repeat(int threads, int64_t rounds, float factor, float* sink, const Step& step) {
 #pragma omp parallel num_threads(threads)
   {
     Floats sums[kChains];
@@ -23,7 +21,7 @@ extern "C" double multiply(int threads, int64_t rounds, float factor, float* sin
     for (int i = 0; i < kChains; ++i) sums[i] = Floats{} + factor * static_cast<float>(i);
     for (int64_t round = 0; round < rounds; ++round) {
 #pragma GCC unroll 12
-      for (Floats& sum : sums) sum = sum * factor + factor;
+      for (Floats& sum : sums) step(sum);
     }
     Floats total = {};
 #pragma GCC unroll 12
@@ -31,6 +29,25 @@ extern "C" double multiply(int threads, int64_t rounds, float factor, float* sin
     for (int lane = 0; lane < kLanes; ++lane) sink[lane] = total[lane];
   }
   return 2.0 * kLanes * kChains * threads * static_cast<double>(rounds);
+}
+
+}  // namespace
+
+// These two return the floating-point operations that they did. `factor` is 1, which the C++ compiler must not know.
+extern "C" double multiply(int threads, int64_t rounds, float factor, float* sink) {
+  return Repeat(threads, rounds, factor, sink, [=](Floats& sum) { sum = sum * factor + factor; });
+}
+
+// With AVX-512's own instruction for bfloat16, if there is one. AMX is not tried.
+extern "C" double multiply_bfloat16(int threads, int64_t rounds, float factor, float* sink) {
+#ifdef __AVX512BF16__
+  const Floats pairs = Floats{} + factor;
+  return 2 * Repeat(threads, rounds, factor, sink, [=](Floats& sum) {
+           asm("vdpbf16ps %1, %1, %0" : "+v"(sum) : "v"(pairs));
+         });
+#else
+  return multiply(threads, rounds, factor, sink);
+#endif
 }
 
 // Returns the bytes that it read.

@@ -6,6 +6,7 @@
 #include "compiler/codegen/cpu/statements.h"
 #include "compiler/codegen/emitters.h"
 #include "compiler/loops/phases.h"
+#include "compiler/loops/schedule.h"
 
 namespace matchstick::compiler {
 namespace {
@@ -69,6 +70,7 @@ class CpuEmitter {
     for (int i = 0; i < std::ssize(kernel_.code); ++i) {
       if (kernel_.code[i].stores() && !phases_.per_element[i]) statements_.Write(i);
     }
+    if (kernel_.tile >= 0 && statements_.lanes() > 1) PrefetchNextTile();
     for (int loop = shared_; loop <= kept_; ++loop) source_.Close();
 
     Launch launch = source_.Finish(Function());
@@ -161,6 +163,21 @@ class CpuEmitter {
         continue;
       next.index = next.index + *step;
       source_.Line("__builtin_prefetch(", source_.Address(next), ", 0, 2);");
+    }
+  }
+
+  // A tile's rows are short and far apart, so the processor does not foresee them. The next tile is below or beside it.
+  void PrefetchNextTile() {
+    for (const Instruction& each : kernel_.code) {
+      const auto step = [&](int axis) { return Coefficient(each.index, *kernel_.Variable(axis).atom()).value_or(0); };
+      if (!each.accesses() || each.buffer == kernel_.tile || (!each.stores() && !Inputs(each).empty()) ||
+          step(1) != 1 || !Mentions(each.index, Atom::Kind::kAxis, 0))
+        continue;
+      for (const int axis : {0, 1}) {
+        Instruction next = each;
+        next.index = each.index + step(axis) * kNextTile;
+        source_.Line("__builtin_prefetch(", source_.Address(next), ", 0, 2);");
+      }
     }
   }
 

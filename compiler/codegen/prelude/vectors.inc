@@ -87,6 +87,17 @@ template <class V> INLINE Like<u16, V> to_f16_lanes(V x) {
   return half;
 }
 
+// GCC would widen in two halves.
+template <class V> INLINE V from_bf16_lanes(Like<u16, V> half) {
+  Like<u32, V> bits;
+#ifdef __AVX2__
+  asm("vpmovzxwd %1, %0" : "=v"(bits) : "v"(half));
+#else
+  bits = convert<Like<u32, V>>(half);
+#endif
+  return V(bits << 16);
+}
+
 template <class V> INLINE V round_f16(V x) { return from_f16_lanes<V>(to_f16_lanes(x)); }
 template <class V> INLINE V round_bf16(V x) {
   const auto bits = Like<u32, V>(x);
@@ -99,7 +110,7 @@ template <class V> INLINE V load(const u8* from, int n = kLanes<V>) { return wid
 template <class V> INLINE V load(const i16* from, int n = kLanes<V>) { return convert<V>(load_bits<Like<i16, V>>(from, n)); }
 template <class V> INLINE V load(const flag* from, int n = kLanes<V>) { return load<V>(&from->bits, n) != 0; }
 template <class V> INLINE V load(const f16* from, int n = kLanes<V>) { return from_f16_lanes<V>(load_bits<Like<u16, V>>(from, n)); }
-template <class V> INLINE V load(const bf16* from, int n = kLanes<V>) { return V(convert<Like<u32, V>>(load_bits<Like<u16, V>>(from, n)) << 16); }
+template <class V> INLINE V load(const bf16* from, int n = kLanes<V>) { return from_bf16_lanes<V>(load_bits<Like<u16, V>>(from, n)); }
 
 template <class V> INLINE void store(Lane<V>* to, V x, int n = kLanes<V>) { store_bits(to, x, n); }
 template <class V> INLINE void store(i8* to, V x, int n = kLanes<V>) { store_bits(to, narrow_to_bytes(x), n); }
