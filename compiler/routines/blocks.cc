@@ -284,15 +284,30 @@ void MultiplyBlock(const Matrix& left, const Panels& right, float* to, int64_t s
 }
 
 #ifdef __AVX512F__
-// Of up to twice as many elements as a vector has floats.
-INLINE Floats Neighbours(const bf16* from, int count) {
-  return Floats(load_bits<Vector<u16, 2 * kWidth>>(from, count));
+using Halves = Vector<u16, 2 * kWidth>;
+
+// Unlike round_bf16 it flushes subnormals, as the product would.
+INLINE Halves Rounded(Floats low, Floats high) {
+  Halves halves;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(low), "v"(high));
+  return halves;
 }
+
+// Of up to twice as many elements as a vector has floats.
+INLINE Floats Neighbours(const bf16* from, int count) { return Floats(load_bits<Halves>(from, count)); }
 INLINE Floats Neighbours(const f32* from, int count) {
-  const auto low = load<Floats>(from, least(count, kWidth));
   const Floats high = count > kWidth ? load<Floats>(from + kWidth, count - kWidth) : Floats{};
+  return Floats(Rounded(load<Floats>(from, least(count, kWidth)), high));
+}
+
+// Of each lane of the one with that lane of the other.
+template <typename T>
+INLINE Floats Zipped(Floats first, Floats second) {
+  using Bits = Vector<u32, kWidth>;
+  if constexpr (__is_same(T, bf16)) return Floats(Bits(first) >> 16 | Bits(second));
+  const Bits order = lane_numbers<Bits>() * 0x10001 + (kWidth << 16);
   Floats pairs;
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(low), "v"(high));
+  asm("vpermw %1, %2, %0" : "=v"(pairs) : "v"(Rounded(first, second)), "v"(order));
   return pairs;
 }
 
@@ -321,17 +336,16 @@ void Pair(const Matrix& from, float* to, int64_t stride) {
 
 template <typename T>
 void PackPairsFrom(const Matrix matrix, const Panels to) {
-  using Bits = Vector<u32, kWidth>;
-  constexpr int kRowsAhead = 8;
-  const Elements<T, bf16> from = {static_cast<T*>(matrix.data)};
+  constexpr int kRowsAhead = 16;
   for (int64_t row = 0; row < matrix.rows; row += 2) {
     ForVectors(matrix.columns, [&](u64 column, int count) LAMBDA {
-      const auto bits = [&](int64_t of) LAMBDA {
-        __builtin_prefetch(from.data + (of + kRowsAhead) * matrix.row_stride + column, 0, 2);
-        return of < matrix.rows ? Bits(from.template Load<Floats>(of * matrix.row_stride + column, count)) : Bits{};
+      const auto part = [&](int64_t of) LAMBDA {
+        const T* data = static_cast<const T*>(matrix.data) + of * matrix.row_stride + column;
+        __builtin_prefetch(data + kRowsAhead * matrix.row_stride, 0, 3);
+        return of < matrix.rows ? load<Floats>(data, count) : Floats{};
       };
       store(to.data + column / kPanel * to.stride + row / 2 * kPanel + column % kPanel,
-            Floats(bits(row) >> 16 | bits(row + 1)));
+            Zipped<T>(part(row), part(row + 1)));
     });
   }
 }
