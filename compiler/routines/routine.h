@@ -49,7 +49,7 @@ struct RoutineCall {
 
 using Routine = void (*)(const RoutineCall&);
 
-// No result depends on the number of threads. Products and attention take float32, bfloat16 and float16, and compute
+// No result depends on the number of threads. Products and attention take float32, bfloat16 and float16, and add up
 // in float32.
 
 // Arrays: left, right, a bias that broadcasts or None, and the result. They may be batches. Number: a dtype, to which
