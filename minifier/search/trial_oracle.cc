@@ -25,6 +25,9 @@ bool Mentions(const Outcome& outcome, const Failure& failure, const std::string&
          });
 }
 
+// A trial ends with its main thread. A script that is run by hand waits for the others.
+bool LeavesThreads(const Measurements& measurements) { return NumberIn(measurements, "threads_left") > 0; }
+
 std::string PolicyText(const TrialPolicy& policy) {
   // All of them. Those that are left out follow from the script.
   const auto& [seconds, bytes, repeats, confirmations, compares, alone, stops_early, measures, timed, dry, coarse] =
@@ -121,6 +124,12 @@ absl::StatusOr<Trial> TrialOracle::Run(const Case& probe, const TrialPolicy& pol
   if (const std::optional<Failure> failure = Classify(compiled, eager, probe.aspect)) {
     if (!Mentions(compiled, *failure, rules_.check_text)) {
       return Trial{.verdict = Verdict::kPasses, .caveats = {"it fails without that text: " + Describe(*failure)}};
+    }
+    if (rules_.least == Match::kSame && rules_.reference && !LeavesThreads(rules_.reference->measurements) &&
+        (LeavesThreads(eager.measurements) || LeavesThreads(compiled.measurements))) {
+      return Trial{.verdict = Verdict::kInvalid,
+                   .failure = {.type = "RuntimeError", .message = "it leaves a thread running, and so never exits"},
+                   .seconds = trial.seconds};
     }
     trial.failure = *failure;
     trial.verdict = compiled.ending == Ending::kTimedOut && !policy.waits() ? Verdict::kTimedOut : Verdict::kOther;

@@ -109,3 +109,18 @@ def test_kernels_that_are_not_built(tmp_path, bug, changes, ending, runs):
     outcome = answer(tmp_path, KERNELS.format(bug=bug), start="inductor", mode="compiled", **changes)
     assert (outcome["ending"], "exceptions" in outcome) == (ending, not runs), outcome
     assert not [each for each in (tmp_path / "own").rglob("*.main.so") if not each.is_symlink()]
+
+
+def test_a_job_counts_the_threads_that_would_keep_its_script_from_exiting(tmp_path):
+    script = """
+        import threading, time
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor()
+        pool.submit(int).result()
+        threading.Thread(target=time.sleep, args=(300,), daemon=True).start()
+        threading.Thread(target=time.sleep, args=(300,)).start()
+        raise LookupError
+    """
+    outcome = answer(tmp_path, script)
+    assert (outcome["ending"], outcome["measurements"]) == ("raised", {"threads_left": 1})

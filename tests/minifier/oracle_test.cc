@@ -51,6 +51,25 @@ TEST_F(OracleTest, AVerdictHoldsOnlyUnderItsOwnRules) {
             Verdict::kSame);
 }
 
+TEST_F(OracleTest, AnEditMayNotLeaveAThreadRunningUnlessTheOriginalDid) {
+  const Measurements lingering = {{"threads_left", {1}}};
+  runner.eager = [&](const Job& job) { return Calls(job, "op_3") ? Outcome{.measurements = lingering} : Outcome(); };
+  runner.compiled = [&](const Job& job) {
+    Outcome outcome = Raises("Ours");
+    if (Calls(job, "op_2") && !Calls(job, "op_3")) outcome.measurements = lingering;
+    return outcome;
+  };
+  Failure ours = {.type = "Ours", .message = "it broke"};
+  const auto verdict = [&](int ops) {
+    return TrialOracle(NewSession(), {.reference = ours, .least = Match::kSame}, Stop()).Retry(Chain(ops))->verdict;
+  };
+  EXPECT_EQ(verdict(1), Verdict::kSame);
+  EXPECT_EQ(verdict(2), Verdict::kInvalid);
+  EXPECT_EQ(verdict(3), Verdict::kInvalid);
+  ours.measurements = lingering;
+  EXPECT_EQ(verdict(2), Verdict::kSame);
+}
+
 TEST_F(OracleTest, ATimeoutUnderLoadIsTriedAgainByTheNextCommand) {
   runner.compiled = [](const Job& /*job*/) { return Raises("Ours"); };
   const std::vector<Outcome> timeouts = {

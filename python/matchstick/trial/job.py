@@ -25,6 +25,7 @@ from matchstick.trial import confining
 
 OUTCOME = "outcome.json"
 GATE_LOG = "gates.jsonl"
+THREAD_GRACE_SECONDS = 0.2
 
 
 def limit_memory(allowance: int) -> None:
@@ -75,6 +76,19 @@ def script_figures() -> Json:
     figures = getattr(sys.modules["__main__"], "figures", None)
     items = figures.items() if isinstance(figures, dict) else ()
     return {str(name): value for name, value in items if isinstance(value, int | float) and math.isfinite(value)}
+
+
+def threads_left() -> int:
+    """How many would keep a real interpreter from exiting. It ends those of an executor itself."""
+    deadline, left = time.monotonic() + THREAD_GRACE_SECONDS, 0
+    for thread in threading.enumerate():
+        if thread.daemon or thread is threading.current_thread():
+            continue
+        stack = failures.stack_of(sys._current_frames().get(thread.ident or 0))
+        if stack and not any("/concurrent/futures/" in frame["file"] for frame in stack):
+            thread.join(max(deadline - time.monotonic(), 0))
+            left += thread.is_alive()
+    return left
 
 
 def run_in_mode(job: Json, warm: bool, outcome: Json, finish: Callable[[], None]) -> None:
@@ -189,6 +203,7 @@ def run_job(job: Json, warm: bool, outcome: Json) -> None:
         with failures.memory_limit_lifted():
             ending = failures.describe_exception(error)
     faulthandler.cancel_dump_traceback_later()
-    if figures := script_figures():
+    left = threads_left()
+    if figures := script_figures() | ({"threads_left": left} if left else {}):
         ending["measurements"] = figures | ending.get("measurements", {})
     save(ending | {"peak_bytes": failures.memory_bytes(), "imported": imported()})
